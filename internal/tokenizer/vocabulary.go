@@ -1,0 +1,56 @@
+package tokenizer
+
+// NoToken stands for a special token that a vocabulary lacks.
+const NoToken int32 = -1
+
+// A TokenType is a token's role, numbered as in tokenizer.ggml.token_type.
+type TokenType = int32
+
+// The token types.
+const (
+	Normal TokenType = iota + 1
+	Unknown
+	Control
+	UserDefined
+	Unused
+	Byte
+)
+
+// The kinds of vocabulary, named as in tokenizer.ggml.model.
+const (
+	ByteLevel     = "gpt2"
+	SentencePiece = "llama"
+)
+
+// A Vocabulary is a tokenizer as GGUF stores it. The comments name the keys
+// under tokenizer.ggml.
+type Vocabulary struct {
+	Model  string      // model: ByteLevel or SentencePiece
+	Pre    string      // pre: llama.cpp's name for the way text is split into words
+	Tokens []string    // tokens
+	Types  []TokenType // token_type
+	Scores []float32   // scores; SentencePiece only
+	Merges []string    // merges, as "a b"; ByteLevel only
+
+	// bos_, eos_, eot_, eom_, unknown_ and padding_token_id, or NoToken.
+	BOS, EOS, EOT, EOM, Unknown, Padding int32
+
+	AddBOS, AddEOS bool // add_bos_token, add_eos_token
+	AddSpacePrefix bool // add_space_prefix
+
+	Template string // tokenizer.chat_template
+}
+
+// NewVocabulary returns an empty vocabulary with the values that llama.cpp
+// assumes for the keys that a file leaves out.
+func NewVocabulary(model, pre string) *Vocabulary {
+	v := &Vocabulary{
+		Model: model, Pre: pre,
+		BOS: NoToken, EOS: NoToken, EOT: NoToken, EOM: NoToken, Unknown: NoToken, Padding: NoToken,
+	}
+	if model == SentencePiece {
+		v.Unknown, v.BOS, v.EOS = 0, 1, 2
+		v.AddBOS, v.AddSpacePrefix = true, true
+	}
+	return v
+}
