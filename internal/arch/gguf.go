@@ -1,0 +1,229 @@
+package arch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+)
+
+// A KeyValue is an item of GGUF metadata: a uint32, a float32 or a string.
+type KeyValue struct {
+	Key   string
+	Value any
+}
+
+// A Table is a small F32 tensor in which GGUF holds part of a config.
+type Table struct {
+	Name   string
+	Values []float32
+}
+
+const (
+	frequencyTable = "rope_freqs.weight"
+	longTable      = "rope_factors_long.weight"
+	shortTable     = "rope_factors_short.weight"
+)
+
+// IsTable reports whether a GGUF tensor is a Table, and so no weight.
+func IsTable(name string) bool {
+	return name == frequencyTable || name == longTable || name == shortTable
+}
+
+// GGUFTables returns the tensors that a GGUF export needs besides the weights.
+func (c *Config) GGUFTables() []Table {
+	switch r := cmp.Or(c.Rope, &Rope{}); r.Kind {
+	case ropeLlama3, ropeTable:
+		divisors := make([]float32, r.dims/2)
+		for i := range divisors {
+			divisors[i] = float32(r.divisor(i, 0))
+		}
+		return []Table{{frequencyTable, divisors}}
+	case ropeLong:
+		return []Table{{longTable, r.Long}, {shortTable, r.Short}}
+	default:
+		return nil
+	}
+}
+
+type keyWriter struct {
+	prefix string
+	keys   []KeyValue
+}
+
+func (w *keyWriter) put(key string, value any) {
+	w.keys = append(w.keys, KeyValue{w.prefix + key, value})
+}
+
+func (w *keyWriter) count(key string, value int) { w.put(key, uint32(value)) }
+
+func notInGGUF(what string) error {
+	return &UnsupportedError{"llama.cpp would run this model wrongly, as GGUF cannot state " + what}
+}
+
+// GGUFKeys returns general.architecture and the keys under it. It fails where
+// llama.cpp would compute something other than the config says.
+func (c *Config) GGUFKeys() ([]KeyValue, error) {
+	w := &keyWriter{c.Family.GGUF + ".", []KeyValue{{"general.architecture", c.Family.GGUF}}}
+	w.count("block_count", c.Layers)
+	w.count("context_length", c.Context)
+	w.count("embedding_length", c.Hidden)
+	w.count("feed_forward_length", c.FeedForward)
+	w.count("vocab_size", c.Vocab)
+	w.count("attention.head_count", c.Heads)
+	w.count("attention.head_count_kv", c.KVHeads)
+	w.count("attention.key_length", c.HeadDim)
+	w.count("attention.value_length", c.HeadDim)
+	if c.CenterNorms {
+		w.put("attention.layer_norm_epsilon", c.Epsilon)
+	} else {
+		w.put("attention.layer_norm_rms_epsilon", c.Epsilon)
+	}
+	if c.Experts > 0 {
+		w.count("expert_count", c.Experts)
+		w.count("expert_used_count", c.ExpertsUsed)
+	}
+	if c.GELU != (c.CenterNorms || c.GainOffset != 0) {
+		return nil, notInGGUF("another activation for this family")
+	}
+	err := c.writeRope(w)
+	if c.Family.writeGGUF != nil {
+		err = errors.Join(err, c.Family.writeGGUF(c, w))
+	}
+	return w.keys, err
+}
+
+func (c *Config) writeRope(w *keyWriter) error {
+	r := c.Rope
+	if r == nil {
+		return nil
+	}
+	w.count("rope.dimension_count", r.dims)
+	w.put("rope.freq_base", float32(r.Theta))
+	switch r.Kind {
+	case ropeLinear, ropeYaRN:
+		if r.AttentionFactor != 0 || cmp.Or(r.BetaFast, 32) != 32 || cmp.Or(r.BetaSlow, 1) != 1 {
+			return notInGGUF("YaRN's attention_factor, beta_fast or beta_slow")
+		}
+		w.put("rope.scaling.type", r.Kind)
+		w.put("rope.scaling.factor", float32(r.Factor))
+		w.count("rope.scaling.original_context_length", r.OriginalContext)
+	case ropeLong:
+		w.count("rope.scaling.original_context_length", r.OriginalContext)
+		w.put("rope.scaling.attn_factor", r.Scale())
+	}
+	if c.GGUFTables() != nil && c.Family.GGUF != llama.GGUF && c.Family.GGUF != phi3.GGUF {
+		return notInGGUF("rope_type " + r.Kind + " for this family")
+	}
+	return nil
+}
+
+// A GGUFHeader is what a GGUF file says of its model.
+type GGUFHeader struct {
+	// Metadata holds numbers of any Go type, strings and bools. Other values are ignored.
+	Metadata map[string]any
+	// Shapes has every tensor's, by GGUF name, outermost dimension first.
+	Shapes map[string][]int
+	// Tables has the values of the tensors for which IsTable holds.
+	Tables map[string][]float32
+}
+
+type keyReader struct {
+	GGUFHeader
+	prefix string
+	err    error
+}
+
+// number returns a key's value, or 0 if it is absent.
+func (r *keyReader) number(key string) float64 {
+	switch value := reflect.ValueOf(r.Metadata[r.prefix+key]); {
+	case !value.IsValid():
+	case value.CanInt():
+		return float64(value.Int())
+	case value.CanUint():
+		return float64(value.Uint())
+	case value.CanFloat():
+		// The shortest decimal, so that 1e-05 returns to config.json as it left.
+		number, _ := strconv.ParseFloat(strconv.FormatFloat(value.Float(), 'g', -1, 32), 64)
+		return number
+	default:
+		r.err = &UnsupportedError{r.prefix + key + " is not a single number, which is not implemented"}
+	}
+	return 0
+}
+
+func (r *keyReader) count(key string) int { return int(min(r.number(key), math.MaxUint32)) }
+
+func (r *keyReader) has(tensor string) bool { return r.Shapes[tensor] != nil }
+
+// ConfigFromGGUF reads a config from a GGUF file's header.
+func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
+	name, _ := header.Metadata["general.architecture"].(string)
+	r := &keyReader{GGUFHeader: header, prefix: name + "."}
+	index := slices.IndexFunc(families, func(f *Family) bool {
+		return f.GGUF == name && (r.count("expert_count") > 0) == slices.ContainsFunc(f.modules, func(m module) bool { return m.role == Router })
+	})
+	if index < 0 {
+		return nil, &UnsupportedError{fmt.Sprintf("the architecture %q is not implemented (these families are: %s)", name, familyNames())}
+	}
+	s := &settings{
+		Layers: r.count("block_count"), Context: r.count("context_length"), Hidden: r.count("embedding_length"),
+		FeedForward: r.count("feed_forward_length"), Heads: r.count("attention.head_count"),
+		KVHeads: r.count("attention.head_count_kv"), HeadDim: r.count("attention.key_length"),
+		Epsilon: r.number("attention.layer_norm_rms_epsilon"), Tied: !r.has("output.weight"),
+		AttentionBias: r.has("blk.0.attn_output.bias"), FeedForwardBias: r.has("blk.0.ffn_gate.bias"),
+		expertKeys: expertKeys{LocalExperts: r.count("expert_count"), ExpertsUsed: r.count("expert_used_count")},
+	}
+	if shape := header.Shapes["token_embd.weight"]; len(shape) == 2 {
+		s.Vocab = shape[0]
+	}
+	r.readRope(s)
+	if read := families[index].readGGUF; read != nil {
+		read(r, s)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return families[index].newConfig(s)
+}
+
+func (r *keyReader) readRope(s *settings) {
+	s.Theta = cmp.Or(r.number("rope.freq_base"), 10000)
+	headDim, dims := cmp.Or(s.HeadDim, s.Hidden/max(s.Heads, 1)), r.count("rope.dimension_count")
+	if dims != 0 && dims != headDim {
+		s.Partial = float64(dims) / float64(headDim)
+	}
+	kind, _ := r.Metadata[r.prefix+"rope.scaling.type"].(string)
+	factor := cmp.Or(r.number("rope.scaling.factor"), r.number("rope.scale_linear"))
+	original := r.count("rope.scaling.original_context_length")
+	switch {
+	case r.Tables[longTable] != nil:
+		s.OriginalContext = original
+		s.Scaling = &Rope{OlderKind: ropeLong, Long: r.Tables[longTable], Short: r.Tables[shortTable]}
+	case r.Tables[frequencyTable] != nil:
+		s.Scaling = ropeOfTable(r.Tables[frequencyTable], s.Theta)
+	case kind != "none" && factor != 0:
+		s.Scaling = &Rope{Kind: cmp.Or(kind, ropeLinear), Factor: factor, OriginalContext: original}
+	}
+}
+
+// ropeOfTable recognizes the divisors of Meta's Llama 3 models, which a config.json can state.
+func ropeOfTable(divisors []float32, theta float64) *Rope {
+	table := &Rope{Kind: ropeTable, Short: divisors}
+	if len(divisors) == 0 {
+		return table
+	}
+	guess := &Rope{
+		Kind: ropeLlama3, Theta: theta, Factor: float64(divisors[len(divisors)-1]),
+		Low: 1, High: 4, OriginalContext: 8192, dims: 2 * len(divisors),
+	}
+	for i, divisor := range divisors {
+		if math.Abs(guess.divisor(i, 0)/float64(divisor)-1) > 1e-5 {
+			return table
+		}
+	}
+	return guess
+}

@@ -1,0 +1,10 @@
+package arch
+
+// mistral follows transformers' models/mistral: Llama with a sliding window,
+// which llama.cpp ignores.
+var mistral = Family{
+	Name: "mistral", Class: "MistralForCausalLM", GGUF: "llama", root: "model.",
+	modules:   llama.modules,
+	defaults:  `{"rms_norm_eps": 1e-6, "max_position_embeddings": 131072, "num_key_value_heads": 8, "sliding_window": 4096}`,
+	configure: windowEverywhere,
+}
