@@ -1,2 +1,86 @@
-// Package tokenizer turns text into token ids and back.
+// Package tokenizer turns text into token ids and back. It implements
+// byte-level and SentencePiece-style BPE, read from tokenizer.json or from a
+// GGUF vocabulary, and renders chat templates.
 package tokenizer
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// maxTokens bounds the ids of a vocabulary, at eight times the largest in use.
+const maxTokens = 1 << 21
+
+// A Tokenizer is immutable and safe for concurrent use.
+type Tokenizer struct {
+	definition
+	pipeline pipeline
+	isAdded  map[int32]bool
+
+	bos, eos, unknown, padding int32
+	addBOS, addEOS             bool
+	stops                      []int32
+	template                   string
+
+	source *Vocabulary // set if it came from GGUF
+
+	// An export needs no lookup tables, so they wait for the first text.
+	model func() (*bpe, error)
+}
+
+func newTokenizer(d definition) (*Tokenizer, error) {
+	t := &Tokenizer{definition: d, isAdded: make(map[int32]bool, len(d.added))}
+	for _, token := range d.added {
+		t.isAdded[token.ID] = true
+		if err := t.setToken(int64(token.ID), token.Content); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	t.pipeline, err = newPipeline(&t.definition)
+	t.model = sync.OnceValues(func() (*bpe, error) { return newBPE(&t.definition, t.pipeline.byteLevel) })
+	return t, err
+}
+
+// Len returns one more than the highest token id.
+func (t *Tokenizer) Len() int { return len(t.tokens) }
+
+// BOS returns the token that begins a sequence, or NoToken, and whether Encode adds it.
+func (t *Tokenizer) BOS() (id int32, added bool) { return t.bos, t.addBOS }
+
+// Stops returns the tokens that end an answer.
+func (t *Tokenizer) Stops() []int32 { return slices.Clone(t.stops) }
+
+// Encode tokenizes text, between BOS and EOS if the tokenizer adds them.
+// Special tokens that are spelled out in the text get their ids.
+func (t *Tokenizer) Encode(text string) ([]int32, error) {
+	ids := make([]int32, 0, len(text)/4+2)
+	if t.addBOS {
+		ids = append(ids, t.bos)
+	}
+	ids, err := t.appendText(ids, text)
+	if err != nil {
+		return nil, err
+	}
+	if t.addEOS {
+		ids = append(ids, t.eos)
+	}
+	return ids, nil
+}
+
+func (t *Tokenizer) appendText(ids []int32, text string) ([]int32, error) {
+	model, err := t.model()
+	if err != nil {
+		return nil, err
+	}
+	merger := newMerger(model, ids)
+	err = t.pipeline.run(strings.ToValidUTF8(text, "\uFFFD"), merger.addWord, merger.addToken)
+	return merger.ids, err
+}
+
+func (t *Tokenizer) addStop(id int32) {
+	if id >= 0 && !slices.Contains(t.stops, id) {
+		t.stops = append(t.stops, id)
+	}
+}

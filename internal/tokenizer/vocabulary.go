@@ -38,7 +38,8 @@ type Vocabulary struct {
 	AddBOS, AddEOS bool // add_bos_token, add_eos_token
 	AddSpacePrefix bool // add_space_prefix
 
-	Template string // tokenizer.chat_template
+	Template  string // tokenizer.chat_template
+	ModelName string // general.name, by which llama.cpp knows Phi-3's tokenizer; only read
 }
 
 // NewVocabulary returns an empty vocabulary with the values that llama.cpp
@@ -51,6 +52,8 @@ func NewVocabulary(model, pre string) *Vocabulary {
 	if model == SentencePiece {
 		v.Unknown, v.BOS, v.EOS = 0, 1, 2
 		v.AddBOS, v.AddSpacePrefix = true, true
+	} else if splitting := splittingNamed(pre); splitting != nil {
+		v.AddBOS = splitting.addBOS
 	}
 	return v
 }

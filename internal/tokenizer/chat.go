@@ -1,0 +1,123 @@
+package tokenizer
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/ardanlabs/jinja"
+
+	"gqtui/internal/child"
+)
+
+// Limits on a chat template. Its output may also repeat the messages twice.
+const (
+	maxTemplateBytes  = 1 << 20
+	maxTemplateOutput = 1 << 20
+	maxTemplateMemory = 512 << 20
+	templateTime      = 10 * time.Second
+)
+
+// A Message is one turn of a conversation.
+type Message struct {
+	Role    string // "system", "user" or "assistant"
+	Content string
+}
+
+// HasTemplate reports whether the model has a chat template.
+func (t *Tokenizer) HasTemplate() bool { return t.template != "" }
+
+// Chat returns the tokens that ask the model for the next turn. The template
+// places BOS itself.
+func (t *Tokenizer) Chat(messages []Message) ([]int32, error) {
+	if !t.HasTemplate() {
+		return nil, errors.New("the model has no chat template; prompt it with --raw")
+	}
+	go t.model() //nolint:errcheck // Built while the template renders; appendText reports its error.
+	text, err := renderJob.Run(conversation{Template: t.template, Messages: messages, Specials: t.specialTexts()})
+	if err != nil {
+		return nil, fmt.Errorf("the chat template failed: %w; prompt without it with --raw", err)
+	}
+	return t.appendText(nil, text)
+}
+
+// specialTexts spells the special tokens, under transformers' names for them.
+func (t *Tokenizer) specialTexts() map[string]string {
+	texts := map[string]string{}
+	for name, id := range map[string]int32{"bos_token": t.bos, "eos_token": t.eos, "unk_token": t.unknown, "pad_token": t.padding} {
+		if t.has(id) {
+			texts[name] = t.tokens[id]
+		}
+	}
+	return texts
+}
+
+type conversation struct {
+	Template string
+	Messages []Message
+	Specials map[string]string
+}
+
+// A template is a program from the model's author, and the engine can neither
+// be interrupted nor bound its memory, so it runs in a process of its own.
+var renderJob = child.Job[conversation, string]{Name: "chat-template", Limit: templateTime, Work: func(c conversation) (string, error) {
+	debug.SetMaxStack(maxTemplateMemory / 16)
+	go watchMemory()
+	return c.render()
+}}
+
+func init() { renderJob.Serve() }
+
+func watchMemory() {
+	var usage runtime.MemStats
+	for range time.Tick(10 * time.Millisecond) {
+		if runtime.ReadMemStats(&usage); usage.HeapAlloc > maxTemplateMemory {
+			panic(fmt.Sprintf("more than %d MiB of memory in use", maxTemplateMemory>>20))
+		}
+	}
+}
+
+// transformers' generation tags mark text for training, and render their body.
+var generationTag = regexp.MustCompile(`(\{%-?\s*)(end)?generation(\s*-?%\})`)
+
+func (c conversation) render() (string, error) {
+	if len(c.Template) > maxTemplateBytes {
+		return "", fmt.Errorf("it is longer than %d bytes", maxTemplateBytes)
+	}
+	// Jinja drops a template's final newline.
+	source := generationTag.ReplaceAllStringFunc(strings.TrimSuffix(c.Template, "\n"), func(tag string) string {
+		return strings.NewReplacer("endgeneration", "endif", "generation", "if true").Replace(tag)
+	})
+	template, err := jinja.Compile(source)
+	if err != nil {
+		return "", fmt.Errorf("%.300q", err.Error())
+	}
+	text, err := template.Render(c.variables())
+	if err != nil {
+		return "", fmt.Errorf("%.300q", err.Error())
+	}
+	limit := maxTemplateOutput
+	for _, message := range c.Messages {
+		limit += 2 * len(message.Content)
+	}
+	if len(text) > limit {
+		return "", fmt.Errorf("it wrote more than %d bytes", limit)
+	}
+	return text, nil
+}
+
+func (c conversation) variables() map[string]any {
+	messages := make([]any, len(c.Messages))
+	for i, message := range c.Messages {
+		messages[i] = map[string]any{"role": message.Role, "content": message.Content}
+	}
+	variables := map[string]any{"messages": messages, "add_generation_prompt": true, "tools": nil, "documents": nil}
+	for name, text := range c.Specials {
+		variables[name] = text
+	}
+	return variables
+}

@@ -1,0 +1,55 @@
+package tokenizer
+
+import (
+	"strings"
+	"testing"
+)
+
+var question = []Message{{Role: "user", Content: "the"}}
+
+func withTemplate(file, content string) *Tokenizer {
+	files := byteLevelFiles(nil)
+	files[file] = []byte(content)
+	return must(Parse(files))
+}
+
+func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
+	const template = `{% for m in messages %}\n{{ m.role }}\n{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}` +
+		`{% if add_generation_prompt %}</s>{% endif %}.`
+	for _, tokenizer := range []*Tokenizer{
+		withTemplate(templateFile, "\uFEFF"+strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
+		withTemplate(templateJSONFile, `{"chat_template": "`+template+`"}`),
+		withTemplate(settingsFile, `{"chat_template": "`+template+`"}`),
+		withTemplate(settingsFile, `{"chat_template": [{"name": "tools", "template": "no"}, {"name": "default", "template": "`+template+`"}]}`),
+	} {
+		exported := must(FromVocabulary(must(tokenizer.Vocabulary(300))))
+		for _, each := range []*Tokenizer{tokenizer, exported} {
+			if got := each.Decode(must(each.Chat(question))); got != "user\nthe</s>." {
+				t.Errorf("got %q", got)
+			}
+		}
+	}
+}
+
+func TestTemplateSeesSpecialTokensAndAddsBOSOnce(t *testing.T) {
+	v := sentencePiece()
+	v.Template = "{{ bos_token }}{{ eos_token }}"
+	if ids := must(must(FromVocabulary(v)).Chat(question)); len(ids) != 2 || ids[0] != 1 || ids[1] != 2 {
+		t.Errorf("got %v", ids)
+	}
+}
+
+func TestRunawayTemplatesAreErrors(t *testing.T) {
+	t.Parallel()
+	for want, template := range map[string]string{
+		"no chat template": "",
+		`"jinja`:           "{% if %}",
+		`\x1b[2J`:          "{{ raise_exception('\x1b[2J') }}",
+		"wrote more":       "{{ 'x' * 2000000 }}",
+		"stack":            "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
+		"memory":           "{% set n = namespace(s='xx') %}{% for i in range(29) %}{% set n.s = n.s + n.s %}{% endfor %}",
+	} {
+		_, err := withTemplate(templateFile, template).Chat(question)
+		wantError(t, err, want, "--raw")
+	}
+}

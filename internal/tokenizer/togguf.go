@@ -1,0 +1,125 @@
+package tokenizer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Vocabulary returns the tokenizer as GGUF stores it, with a token for each of
+// the embedding table's rows.
+func (t *Tokenizer) Vocabulary(rows int) (*Vocabulary, error) {
+	if t.Len() > rows {
+		return nil, fmt.Errorf("the tokenizer has %d tokens but the embedding table has only %d rows; "+
+			"use the model's own tokenizer, or resize the embeddings", t.Len(), rows)
+	}
+	if rows > maxTokens {
+		return nil, fmt.Errorf("the embedding table has %d rows, over the limit of %d tokens", rows, maxTokens)
+	}
+	v, err := t.vocabulary()
+	if err != nil {
+		return nil, err
+	}
+	v.pad(rows)
+	if t.source == nil {
+		t.placeStops(v)
+	}
+	return v, nil
+}
+
+func (t *Tokenizer) vocabulary() (*Vocabulary, error) {
+	if t.source != nil {
+		return new(*t.source), nil
+	}
+	v := &Vocabulary{
+		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template,
+		BOS: t.bos, EOS: t.eos, EOT: NoToken, EOM: NoToken, Unknown: t.unknown, Padding: t.padding,
+		AddBOS: t.addBOS, AddEOS: t.addEOS, AddSpacePrefix: t.pipeline.spacePrefix,
+	}
+	switch {
+	case t.pipeline.byteLevel:
+		return v, t.describeByteLevel(v)
+	case t.options.ByteFallback:
+		t.describeSentencePiece(v)
+		return v, nil
+	}
+	return nil, errors.New("GGUF cannot hold this tokenizer, which has neither byte-level tokens nor byte fallback; choose another target")
+}
+
+func (t *Tokenizer) tokenTypes() []TokenType {
+	types := slices.Repeat([]TokenType{Normal}, t.Len())
+	for _, token := range t.added {
+		types[token.ID] = UserDefined
+		if token.Special || strings.HasPrefix(token.Content, "<|") && strings.HasSuffix(token.Content, "|>") {
+			types[token.ID] = Control
+		}
+	}
+	return types
+}
+
+func (t *Tokenizer) describeByteLevel(v *Vocabulary) error {
+	v.Model, v.Pre = ByteLevel, t.splittingName()
+	if v.Pre == "" || v.AddSpacePrefix {
+		return errors.New("tokenizer.json splits words in a way that has no known name in llama.cpp, " +
+			"so a GGUF would be tokenized wrongly; choose another target")
+	}
+	v.Merges = make([]string, len(t.merges))
+	for rank, pair := range t.merges {
+		v.Merges[rank] = pair[0] + " " + pair[1]
+	}
+	return nil
+}
+
+// describeSentencePiece scores each token by the first merge that forms it,
+// which keeps the order of the merges.
+func (t *Tokenizer) describeSentencePiece(v *Vocabulary) {
+	v.Model, v.Pre = SentencePiece, "default"
+	v.Scores = slices.Repeat([]float32{-float32(len(t.merges))}, t.Len())
+	ids := indexTokens(t.tokens)
+	for rank, pair := range slices.Backward(t.merges) {
+		if id, ok := ids[pair[0]+pair[1]]; ok {
+			v.Scores[id] = -float32(rank)
+		}
+	}
+	for id, token := range t.tokens {
+		if _, ok := byteValue(token); ok {
+			v.Types[id] = Byte
+		}
+	}
+	if id, ok := ids[t.options.UnknownToken]; ok {
+		v.Unknown, v.Types[id] = id, Unknown
+	}
+}
+
+// pad fills the ids that have no token, in copies of the lists.
+func (v *Vocabulary) pad(rows int) {
+	v.Tokens = extend(v.Tokens, rows, "")
+	v.Types = extend(v.Types, rows, Normal)
+	if len(v.Scores) > 0 {
+		v.Scores = extend(v.Scores, rows, slices.Min(v.Scores))
+	}
+	for id, token := range v.Tokens {
+		if token == "" {
+			v.Tokens[id], v.Types[id] = paddingToken(id), Unused
+		}
+	}
+}
+
+func paddingToken(id int) string { return fmt.Sprintf("[PAD%d]", id) }
+
+func extend[T any](list []T, length int, filler T) []T {
+	return slices.Concat(list, slices.Repeat([]T{filler}, length-len(list)))
+}
+
+// placeStops fills GGUF's two places for stop tokens besides EOS. Tokens that
+// llama.cpp knows by their text yield them to the others.
+func (t *Tokenizer) placeStops(v *Vocabulary) {
+	others := slices.DeleteFunc(t.Stops(), func(id int32) bool { return id == v.EOS || int(id) >= len(v.Tokens) })
+	slices.SortStableFunc(others, func(a, b int32) int {
+		return cmp.Compare(slices.Index(stopTexts, v.Tokens[a]), slices.Index(stopTexts, v.Tokens[b]))
+	})
+	others = append(others, NoToken, NoToken)
+	v.EOT, v.EOM = others[0], others[1]
+}
