@@ -1,0 +1,108 @@
+// Package ioformats opens checkpoints and writes exports. Readers translate
+// every dialect into one form in memory, and targets translate out of it.
+package ioformats
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/gguf"
+	"gqtui/quant"
+)
+
+// A Checkpoint is an opened model. It is never written to, and is safe for concurrent use.
+type Checkpoint struct {
+	Name   string // for display
+	Path   string // the first file of weights
+	Format string // the container, or the dialect of its quantized tensors
+	Bytes  int64  // of the files of weights
+
+	// Config is nil where the model cannot be run, and ConfigErr then says why.
+	Config    *arch.Config
+	ConfigErr error
+
+	Tensors  []*Tensor
+	Metadata []Field
+	Recipe   string // the recipe that an export of ours recorded
+
+	home      *Target
+	lone      bool          // tensors only, with no model around them
+	floatType *quant.Scheme // of the weights that are not quantized
+	byName    map[string]*Tensor
+	side      map[string]sideFile
+	gguf      *ggufSource // nil for other containers
+	sources   sources
+
+	sideFiles     func() (map[string][]byte, error)
+	tokenizer     func() (*tokenizer.Tokenizer, error)
+	modelMetadata func() (gguf.Metadata, error)
+}
+
+// A Field is an item of a file's metadata, as text that may be shortened.
+type Field struct{ Key, Value string }
+
+func newCheckpoint() *Checkpoint {
+	c := &Checkpoint{floatType: quant.BF16}
+	c.sideFiles = sync.OnceValues(c.readSideFiles)
+	c.tokenizer = sync.OnceValues(c.readTokenizer)
+	c.modelMetadata = sync.OnceValues(c.describeModel)
+	return c
+}
+
+// Tensor returns the tensor of a Hugging Face name, or nil.
+func (c *Checkpoint) Tensor(name string) *Tensor { return c.byName[name] }
+
+// Home returns the target nearest to the way that the checkpoint is stored.
+func (c *Checkpoint) Home() *Target { return c.home }
+
+// IsQuantized reports whether any weights are stored as codes.
+func (c *Checkpoint) IsQuantized() bool {
+	return slices.ContainsFunc(c.Tensors, (*Tensor).isQuantized)
+}
+
+// Tokenizer parses the tokenizer on first use.
+func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
+
+// Close unmaps the files. No weight may be read afterwards.
+func (c *Checkpoint) Close() error { return c.sources.close() }
+
+func (c *Checkpoint) readTokenizer() (*tokenizer.Tokenizer, error) {
+	parsed, err := c.parseTokenizer()
+	if err != nil {
+		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
+	}
+	return parsed, nil
+}
+
+func (c *Checkpoint) parseTokenizer() (*tokenizer.Tokenizer, error) {
+	if c.gguf != nil {
+		vocabulary, err := readVocabulary(c.gguf.metadata)
+		if err != nil {
+			return nil, err
+		}
+		return tokenizer.FromVocabulary(vocabulary)
+	}
+	files, err := c.sideFiles()
+	if err != nil {
+		return nil, err
+	}
+	return tokenizer.Parse(files)
+}
+
+// readSideFiles returns the config, tokenizer and template as a folder holds them.
+func (c *Checkpoint) readSideFiles() (map[string][]byte, error) {
+	if c.gguf != nil && !c.lone {
+		return c.sideFilesOfGGUF()
+	}
+	files := map[string][]byte{}
+	for name, read := range c.side {
+		var err error
+		if files[name], err = read(); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}

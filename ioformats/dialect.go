@@ -1,0 +1,135 @@
+package ioformats
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gqtui/ioformats/safetensors"
+)
+
+// A pool holds a checkpoint's parts until they are claimed by tensors, and what its files say of them.
+type pool struct {
+	parts    map[string]part
+	metadata map[string]string
+	records  map[string]tensorRecord
+	settings quantizationSettings
+	modules  map[string]json.RawMessage // MLX's settings for single modules
+}
+
+// quantizationSettings are the keys of config.json's quantization and quantization_config.
+type quantizationSettings struct {
+	Method    string `json:"quant_method"`
+	Bits      int    `json:"bits"`
+	GroupSize int    `json:"group_size"`
+	Tile      []int  `json:"weight_block_size"`
+	Format    string `json:"checkpoint_format"`
+	Version   any    `json:"version"`
+}
+
+// A dialect is one convention for storing a quantized tensor as several parts.
+type dialect struct {
+	name string
+	home *Target
+	// claim returns the tensor whose codes are in the part, or nil if it is not of this dialect.
+	claim func(*pool, part) (*Tensor, error)
+}
+
+func dialects() []dialect {
+	return []dialect{}
+}
+
+// knownMethods are the values of quant_method whose tensors some dialect claims.
+var knownMethods = []string{"", "awq", "compressed-tensors", "fbgemm_fp8", "fp8", "gptq", "modelopt", "mxfp4"}
+
+func (p *pool) readSettings(mlx, other json.RawMessage) error {
+	for _, text := range []json.RawMessage{other, mlx} {
+		if len(text) > 0 && text[0] == '{' {
+			p.settings, p.modules = quantizationSettings{}, nil
+			if err := errors.Join(json.Unmarshal(text, &p.settings), json.Unmarshal(text, &p.modules)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addMetadata merges a file's metadata. What an Ollama blob says of all its tensors is noted for each.
+func (p *pool) addMetadata(header *safetensors.Header) {
+	maps.Copy(p.metadata, header.Metadata)
+}
+
+func (c *Checkpoint) readDialects(p *pool) error {
+	if !slices.Contains(knownMethods, strings.ToLower(p.settings.Method)) {
+		return fmt.Errorf("quant_method %q is not implemented; open the model that it was made from", p.settings.Method)
+	}
+	if text := p.metadata[tensorsKey]; text != "" {
+		if err := json.Unmarshal([]byte(text), &p.records); err != nil {
+			return fmt.Errorf("metadata %s: %w", tensorsKey, err)
+		}
+	}
+	names, known := slices.Sorted(maps.Keys(p.parts)), dialects()
+	for _, name := range names {
+		if err := c.claim(p, name, known); err != nil {
+			return fmt.Errorf("tensor %q: %w", name, err)
+		}
+	}
+	for _, name := range names {
+		if unclaimed, ok := p.parts[name]; ok {
+			if err := p.checkPlain(unclaimed); err != nil {
+				return fmt.Errorf("tensor %q: %w", name, err)
+			}
+			c.Tensors = append(c.Tensors, plainTensor(unclaimed))
+		}
+	}
+	return nil
+}
+
+func (c *Checkpoint) claim(p *pool, name string, known []dialect) error {
+	codes, ok := p.parts[name]
+	if !ok || codes.isFloat() || codes.bytes == 0 || len(codes.shape) == 0 {
+		return nil
+	}
+	for _, d := range known {
+		t, err := d.claim(p, codes)
+		if err != nil {
+			return err
+		}
+		if t != nil {
+			for _, claimed := range t.parts {
+				delete(p.parts, claimed.name)
+			}
+			c.Tensors, c.Format, c.home = append(c.Tensors, t), d.name, d.home
+			return nil
+		}
+	}
+	return nil
+}
+
+// checkPlain refuses codes that no dialect could pair with their scales.
+func (p *pool) checkPlain(unclaimed part) error {
+	for _, suffix := range []string{".qweight", ".weight_packed", ".weight.absmax", ".SCB", ".q_weight", ".W_q"} {
+		if strings.HasSuffix(unclaimed.name, suffix) {
+			return errors.New("it is packed in a way that is not implemented, or its scales are missing; open the model that it was made from")
+		}
+	}
+	return nil
+}
+
+// first returns the first of the named parts that exists.
+func (p *pool) first(names ...string) (part, bool) {
+	for _, name := range names {
+		if found, ok := p.parts[name]; ok {
+			return found, true
+		}
+	}
+	return part{}, false
+}
+
+func mismatch(companion, codes part) error {
+	return fmt.Errorf("it is %s %v, which does not go with %q, %s %v",
+		codes.dtype, codes.shape, companion.name, companion.dtype, companion.shape)
+}

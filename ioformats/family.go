@@ -1,0 +1,193 @@
+package ioformats
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gqtui/internal/arch"
+	"gqtui/quant"
+)
+
+// applyFamily gives tensors that have Hugging Face's or MLX's names the form that the family's table prescribes.
+func (c *Checkpoint) applyFamily() error {
+	var tensors []*Tensor
+	stacks := map[arch.Place][]*Tensor{}
+	for _, t := range c.Tensors {
+		entry, known := c.Config.Lookup(t.Name)
+		switch {
+		case !known:
+			tensors = append(tensors, t)
+		case entry.Expert != arch.NoExpert:
+			t.entry, stacks[entry.Place] = &entry, append(stacks[entry.Place], t)
+		case entry.Role == arch.GateUp && len(entry.Shape) == 3:
+			tensors = append(tensors, c.splitFused(t, entry)...)
+		default:
+			// Quantized weights are always stored a row for each output.
+			if entry.Transposed && t.Name != entry.MLX && len(t.Shape) == 2 && t.Weights != nil && !t.isQuantized() {
+				t.Weights, t.Shape = transposed(t.Weights.(quant.Matrix)), []int{t.Shape[1], t.Shape[0]}
+			}
+			t.assign(entry)
+			tensors = append(tensors, t)
+		}
+	}
+	for _, experts := range stacks {
+		stack, err := c.stackExperts(experts)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.Path, err)
+		}
+		tensors = append(tensors, stack)
+	}
+	c.Tensors = tensors
+	return nil
+}
+
+func (t *Tensor) assign(entry arch.Entry) {
+	t.entry, t.Name, t.Place = &entry, entry.Name, entry.Place
+	if m, ok := t.Weights.(quant.Matrix); ok && m.Cols != t.width() && m.Scheme.IsFloat() {
+		t.Weights = reshaped(m, product(t.Shape)/t.width())
+	}
+}
+
+func (c *Checkpoint) stackExperts(experts []*Tensor) (*Tensor, error) {
+	slices.SortFunc(experts, func(a, b *Tensor) int { return cmp.Compare(a.entry.Expert, b.entry.Expert) })
+	first, entry := experts[0], *experts[0].entry
+	entry.Expert = arch.NoExpert
+	stack := &Tensor{StoredName: first.StoredName, Shape: slices.Concat([]int{c.Config.Experts}, first.Shape), Scheme: first.Scheme}
+	var sources []quant.Source
+	for i := range max(c.Config.Experts, len(experts)) {
+		if i >= len(experts) || experts[i].entry.Expert != i {
+			return nil, fmt.Errorf("tensor %q is missing or repeated", entry.ExpertName(i))
+		}
+		expert := experts[i]
+		if expert.Weights == nil || !slices.Equal(expert.Shape, first.Shape) {
+			return nil, fmt.Errorf("expert %q is %s %v, which does not stack with the rest", expert.StoredName, expert.Scheme, expert.Shape)
+		}
+		if expert.Scheme != stack.Scheme {
+			stack.Scheme = "mixed"
+		}
+		sources = append(sources, expert.Weights)
+		stack.attach(expert.parts...)
+		stack.activationScales = append(stack.activationScales, expert.activationScales...)
+	}
+	stack.Weights = stacked(sources)
+	stack.assign(entry)
+	return stack, nil
+}
+
+// splitFused parts a stack in which each expert holds its gate above its up projection.
+func (c *Checkpoint) splitFused(t *Tensor, entry arch.Entry) []*Tensor {
+	if t.Weights == nil || !slices.Equal(t.Shape, entry.Shape) {
+		return []*Tensor{t}
+	}
+	t.assign(entry)
+	gate, up := c.Config.Halves(entry)
+	var halves []*Tensor
+	for side, entry := range []arch.Entry{gate, up} {
+		rows := entry.Shape[1]
+		windows := make([]quant.Source, c.Config.Experts)
+		for expert := range windows {
+			windows[expert] = window(t.Weights, (2*expert+side)*rows, rows)
+		}
+		half := *t
+		half.Shape, half.Bytes, half.Weights = entry.Shape, t.Bytes/2, stacked(windows)
+		half.assign(entry)
+		halves = append(halves, &half)
+	}
+	return halves
+}
+
+// checkFamily reports the first tensor that disagrees with the config.
+func (c *Checkpoint) checkFamily() error {
+	present := map[arch.Place]bool{}
+	for _, t := range c.Tensors {
+		switch {
+		case t.entry == nil || t.entry.Unused:
+		case t.Weights == nil:
+			return fmt.Errorf("tensor %q is %s with no scales, so its weights are unknown", t.StoredName, t.Scheme)
+		case !slices.Equal(t.Shape, t.entry.Shape):
+			return fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.entry.Shape)
+		default:
+			present[t.Place] = true
+		}
+	}
+	for _, entry := range c.Config.Tensors() {
+		if !present[entry.Place] {
+			return fmt.Errorf("the config calls for tensor %q, which is missing", entry.Name)
+		}
+	}
+	return nil
+}
+
+// index orders the tensors and fills in what depends on all of them.
+func (c *Checkpoint) index() error {
+	if c.Config != nil {
+		if err := c.checkFamily(); err != nil {
+			c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", c.Path, err)
+		}
+	}
+	for _, t := range c.Tensors {
+		if t.entry == nil && c.Config == nil {
+			t.Place = arch.Classify(t.Name)
+		} else if t.entry == nil {
+			t.Place = arch.Place{Layer: arch.NoLayer} // a vision tower has queries and layers too
+		}
+	}
+	c.sortTensors()
+	c.byName = make(map[string]*Tensor, len(c.Tensors))
+	for i, t := range c.Tensors {
+		if other := c.byName[t.Name]; other != nil {
+			return fmt.Errorf("%s: %q and %q are the same tensor", c.Path, other.StoredName, t.StoredName)
+		}
+		t.Index, t.model, c.byName[t.Name] = i, c, t
+	}
+	c.link()
+	return nil
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// sortTensors puts a family's tensors in the order of a forward pass, and the rest by name and number.
+func (c *Checkpoint) sortTensors() {
+	keys := make(map[*Tensor]string, len(c.Tensors))
+	for _, t := range c.Tensors {
+		switch {
+		case t.entry == nil || t.Role == arch.Other:
+			keys[t] = "3" + digits.ReplaceAllStringFunc(t.Name, func(number string) string { return fmt.Sprintf("%012s", number) })
+		case t.Role >= arch.FinalNorm:
+			keys[t] = fmt.Sprintf("2%02d%t", t.Role, t.Bias)
+		default:
+			keys[t] = fmt.Sprintf("1%06d%02d%t", t.Layer+1, t.Role, t.Bias)
+		}
+	}
+	slices.SortStableFunc(c.Tensors, func(a, b *Tensor) int { return cmp.Compare(keys[a], keys[b]) })
+}
+
+// link groups the weights that a runtime fuses: siblings whose roles go together.
+func (c *Checkpoint) link() {
+	type group struct {
+		parent string
+		role   arch.Role
+	}
+	groups := map[group][]*Tensor{}
+	for _, t := range c.Tensors {
+		if roles := t.Role.Linked(); roles != nil && !t.Bias && len(t.Shape) > 1 {
+			module := moduleOf(t.Name)
+			key := group{module[:strings.LastIndexByte(module, '.')+1], roles[0]}
+			groups[key] = append(groups[key], t)
+		}
+	}
+	for _, members := range groups {
+		for _, t := range members {
+			if len(members) > 1 {
+				t.linked = members
+			}
+		}
+	}
+}
+
+const weightSuffix = ".weight"
+
+func moduleOf(name string) string { return strings.TrimSuffix(name, weightSuffix) }

@@ -1,0 +1,166 @@
+package ioformats
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gqtui/quant"
+)
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(tb testing.TB) T {
+		tb.Helper()
+		if err != nil {
+			tb.Fatal(err)
+		}
+		return value
+	}
+}
+
+func open(tb testing.TB, path string) *Checkpoint {
+	tb.Helper()
+	c := must(Open(tb.Context(), path, Options{}))(tb)
+	tb.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func wantError(tb testing.TB, err error, phrases ...string) {
+	tb.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			tb.Fatalf("got error %v, want one with %q", err, phrase)
+		}
+	}
+}
+
+func writeFile(tb testing.TB, path, content string) string {
+	tb.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return path
+}
+
+// listing names everything in a folder, hidden files too.
+func listing(tb testing.TB, dir string) (names []string) {
+	tb.Helper()
+	for _, entry := range must(os.ReadDir(dir))(tb) {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func decoded(m quant.Matrix) []float32 {
+	values := make([]float32, m.Rows*m.Cols)
+	decodeFloats(values, m)
+	return values
+}
+
+func values(t *Tensor) []float32 { return decoded(whole(t.Weights)) }
+
+// exportOf gives one scheme, or "keep", to every tensor that may be quantized.
+func exportOf(tb testing.TB, c *Checkpoint, target *Target, name, file string) Export {
+	tb.Helper()
+	e := Export{Checkpoint: c, Target: target, Recipe: "# " + name, Path: filepath.Join(tb.TempDir(), file)}
+	for _, t := range c.Tensors {
+		scheme, _ := target.Keep(t)
+		if name != "keep" && target.Quantizable(t) {
+			scheme, _ = target.Substitute(t, name)
+		}
+		e.Schemes = append(e.Schemes, scheme)
+	}
+	return e
+}
+
+// encoded returns a tensor in a scheme.
+func encoded(tb testing.TB, t *Tensor, scheme *quant.Scheme, linked []*Tensor) quant.Matrix {
+	tb.Helper()
+	if scheme == t.Stored() {
+		return whole(t.Weights)
+	}
+	return whole(shifted(t.Weights, 0))
+}
+
+// write pushes every tensor in ragged tiles, last first, and commits.
+func write(tb testing.TB, e Export) (Result, error) {
+	tb.Helper()
+	w, err := e.Create()
+	if err != nil {
+		return Result{}, err
+	}
+	for i, t := range slices.Backward(e.Checkpoint.Tensors) {
+		align := w.RowAlign(i)
+		if align == 0 {
+			continue
+		}
+		m, step := encoded(tb, t, e.Schemes[i], e.Target.Linked(t)), (align+76)/align*align
+		for from := (m.Rows - 1) / step * step; from >= 0; from -= step {
+			if err := w.WriteRows(i, from, m.Slice(from, min(from+step, m.Rows))); err != nil {
+				tb.Fatal(err)
+			}
+		}
+	}
+	return w.Commit()
+}
+
+// roundTrip writes an export, and checks its size and that it reads back as it was encoded.
+func roundTrip(tb testing.TB, e Export) *Checkpoint {
+	tb.Helper()
+	predicted, exact, err := e.Size()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	result := must(write(tb, e))(tb)
+	var onDisk int64
+	for _, path := range result.Files {
+		onDisk += must(os.Stat(path))(tb).Size()
+	}
+	if result.Bytes != onDisk || exact && predicted != onDisk {
+		tb.Errorf("predicted %d bytes, reported %d, wrote %d", predicted, result.Bytes, onDisk)
+	}
+	back := open(tb, result.Files[0])
+	if back.Recipe != e.Recipe || (back.Config == nil) != (e.Checkpoint.Config == nil) {
+		tb.Fatalf("read back recipe %q and config error %v", back.Recipe, back.ConfigErr)
+	}
+	for t, scheme := range e.written() {
+		checkTensor(tb, e, t, scheme, back)
+	}
+	return back
+}
+
+func checkTensor(tb testing.TB, e Export, t *Tensor, scheme *quant.Scheme, back *Checkpoint) {
+	tb.Helper()
+	got := back.Tensor(t.Name)
+	if got == nil || !slices.Equal(got.Shape, t.Shape) {
+		tb.Fatalf("%s %v came back as %+v", t.Name, t.Shape, got)
+	}
+	if want := e.Target.TensorBytes(t, scheme); got.Bytes != want && e.Target != JSON {
+		tb.Errorf("%s takes %d bytes, predicted %d", t.Name, got.Bytes, want)
+	}
+	if scheme == nil {
+		if !slices.Equal(got.parts[0].data, t.parts[0].data) {
+			tb.Errorf("%s changed", t.Name)
+		}
+		return
+	}
+	if got.Scheme != scheme.Name {
+		tb.Errorf("%s came back as %s, not %s", t.Name, got.Scheme, scheme)
+	}
+	wantClose(tb, t.Name, values(got), decoded(encoded(tb, t, scheme, e.Target.Linked(t))))
+}
+
+// wantClose allows for the last bit of a float32.
+func wantClose(tb testing.TB, name string, got, want []float32) {
+	tb.Helper()
+	if len(got) != len(want) {
+		tb.Fatalf("%s has %d values, want %d", name, len(got), len(want))
+	}
+	for i := range want {
+		if limit := 3e-7 * max(want[i], -want[i]); !(got[i] <= want[i]+limit && got[i] >= want[i]-limit) {
+			tb.Fatalf("%s[%d] = %g, want %g", name, i, got[i], want[i])
+		}
+	}
+}

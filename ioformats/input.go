@@ -1,0 +1,178 @@
+package ioformats
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"unsafe"
+
+	"github.com/edsrzf/mmap-go"
+)
+
+// An input is one file of weights.
+type input struct {
+	path   string
+	size   int64
+	reader io.ReaderAt
+	data   []byte // the whole file, mapped; nil if it is remote
+}
+
+// bytesAt returns a range that the file's header has vouched for.
+func (in input) bytesAt(offset, length int64) []byte {
+	if in.data == nil || length == 0 {
+		return nil
+	}
+	return in.data[offset : offset+length : offset+length]
+}
+
+// sources are the local files that a checkpoint was read from.
+type sources struct {
+	infos    []fs.FileInfo
+	files    []*os.File
+	mappings []mmap.MMap
+}
+
+// open maps a file, which stays mapped until close.
+func (s *sources) open(path string) (input, error) {
+	size, err := s.note(path)
+	if err != nil {
+		return input{}, err
+	}
+	if size == 0 {
+		return input{}, fmt.Errorf("%s is empty; download it again", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return input{}, err
+	}
+	s.files = append(s.files, file)
+	mapping, err := mmap.MapRegion(file, int(size), mmap.RDONLY, 0, 0)
+	if err != nil {
+		return input{}, fmt.Errorf("mapping %s: %w", path, err)
+	}
+	s.mappings = append(s.mappings, mapping)
+	return input{path: path, size: size, reader: file, data: mapping}, nil
+}
+
+// note records a file as one that no export may replace, and returns its size.
+func (s *sources) note(path string) (int64, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a regular file", path)
+	}
+	s.infos = append(s.infos, info)
+	return info.Size(), nil
+}
+
+// includes reports whether a path leads to one of the files, by any link.
+func (s *sources) includes(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc(s.infos, func(source fs.FileInfo) bool { return os.SameFile(source, info) })
+}
+
+// maps reports whether data lies in one of the files, and so not on the heap.
+func (s *sources) maps(data []byte) bool {
+	address := func(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
+	return slices.ContainsFunc(s.mappings, func(m mmap.MMap) bool { return address(data)-address(m) < uintptr(len(m)) })
+}
+
+func (s *sources) close() error {
+	var err error
+	for _, mapping := range s.mappings {
+		err = errors.Join(err, mapping.Unmap())
+	}
+	for _, file := range s.files {
+		err = errors.Join(err, file.Close())
+	}
+	s.files, s.mappings = nil, nil
+	return err
+}
+
+// maxSideFileBytes is several times the largest tokenizer in use.
+const maxSideFileBytes = 256 << 20
+
+// A sideFile yields a config, a tokenizer or a template, when it is needed.
+type sideFile func() ([]byte, error)
+
+func (s *sources) sideFile(path string) (sideFile, error) {
+	size, err := s.note(path)
+	if err != nil {
+		return nil, err
+	}
+	return func() ([]byte, error) {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return input{path: path, size: size, reader: file}.text()
+	}, nil
+}
+
+// text reads a whole side file, without its byte order mark.
+func (in input) text() ([]byte, error) {
+	if in.size > maxSideFileBytes {
+		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d for a file of its kind", in.path, in.size, maxSideFileBytes)
+	}
+	data := make([]byte, in.size)
+	if _, err := io.ReadFull(io.NewSectionReader(in.reader, 0, in.size), data); err != nil {
+		return nil, fmt.Errorf("%s: %w", in.path, err)
+	}
+	if bytes.HasPrefix(data, []byte(lfsPointer)) {
+		return nil, lfsError(in.path)
+	}
+	return bytes.TrimPrefix(data, []byte(byteOrderMark)), nil
+}
+
+const (
+	byteOrderMark = "\uFEFF"
+	lfsPointer    = "version https://git-lfs"
+)
+
+func lfsError(path string) error {
+	return fmt.Errorf("%s is a Git LFS pointer, not the file itself; run `git lfs pull` in %s, or open the model by its hub id",
+		path, filepath.Dir(path))
+}
+
+type container int
+
+const (
+	safetensorsFile container = iota
+	ggufFile
+	jsonFile
+)
+
+// container tells a file's kind from its first bytes, since blobs have no suffix.
+func (in input) container() (container, error) {
+	start := make([]byte, min(in.size, 32))
+	if _, err := io.ReadFull(io.NewSectionReader(in.reader, 0, in.size), start); err != nil {
+		return 0, fmt.Errorf("%s: %w", in.path, err)
+	}
+	text := bytes.TrimLeft(start, byteOrderMark+" \t\r\n")
+	switch {
+	case bytes.HasPrefix(start, []byte("GGUF")):
+		return ggufFile, nil
+	case len(start) <= 8 && filepath.Ext(in.path) == safetensorsSuffix, len(start) > 8 && start[7] == 0 && start[8] == '{':
+		return safetensorsFile, nil
+	case bytes.HasPrefix(text, []byte(lfsPointer)):
+		return 0, lfsError(in.path)
+	case bytes.HasPrefix(text, []byte("{")):
+		return jsonFile, nil
+	case bytes.HasPrefix(text, []byte("<")):
+		return 0, fmt.Errorf("%s is a web page, not weights; download the file itself", in.path)
+	case bytes.HasPrefix(start, []byte("PK")), bytes.HasPrefix(start, []byte{0x80, 2}):
+		return 0, fmt.Errorf("%s is a zip archive or a PyTorch pickle; convert it to safetensors first", in.path)
+	}
+	return 0, fmt.Errorf("%s is not a safetensors, GGUF or JSON tensor file", in.path)
+}

@@ -1,0 +1,211 @@
+package ioformats
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gqtui/internal/tokenizer"
+)
+
+const (
+	configName  = "config.json"
+	weightsName = "model.safetensors"
+	indexName   = weightsName + indexSuffix
+
+	safetensorsSuffix = ".safetensors"
+	ggufSuffix        = ".gguf"
+	jsonSuffix        = ".json"
+	indexSuffix       = ".index.json"
+)
+
+// sideFileNames are the files that go with a model's weights.
+var sideFileNames = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tokenizer.FileNames, []string{
+	configName, "generation_config.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json",
+	"special_tokens_map.json", "preprocessor_config.json", "processor_config.json",
+}))))
+
+// A fileSet is the files of one model, found but not yet parsed.
+type fileSet struct {
+	name    string
+	weights []input
+	side    map[string]sideFile
+	indexed map[string]string // from the index: the file that should hold each tensor
+}
+
+// locate finds the model that a path leads to.
+func (s *sources) locate(path string) (*fileSet, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() && filepath.Base(path) == configName {
+		return s.locate(filepath.Dir(path))
+	}
+	if info.IsDir() {
+		if path, err = weightsIn(path); err != nil {
+			return nil, err
+		}
+	}
+	set := &fileSet{name: modelName(path), side: map[string]sideFile{}}
+	paths, err := s.shardsOf(path, set)
+	if err != nil {
+		return nil, err
+	}
+	for _, shard := range paths {
+		in, err := s.open(shard)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("shard %w; download it", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		set.weights = append(set.weights, in)
+	}
+	return set, s.findSideFiles(filepath.Dir(path), set)
+}
+
+func (s *sources) findSideFiles(dir string, set *fileSet) error {
+	for _, name := range sideFileNames {
+		file, err := s.sideFile(filepath.Join(dir, name))
+		if err == nil {
+			set.side[name] = file
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// weightsIn picks the file that stands for a folder's model.
+func weightsIn(dir string) (string, error) {
+	names, err := visibleNames(dir)
+	if err != nil {
+		return "", err
+	}
+	for _, suffix := range []string{safetensorsSuffix + indexSuffix, safetensorsSuffix, ggufSuffix} {
+		sets := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, suffix) })
+		sets = slices.CompactFunc(sets, func(a, b string) bool { return stem(a) == stem(b) })
+		switch {
+		case slices.Contains(names, weightsName): // as transformers does, even beside a stale index
+			return filepath.Join(dir, weightsName), nil
+		case slices.Contains(sets, indexName):
+			return filepath.Join(dir, indexName), nil
+		case len(sets) == 1:
+			return filepath.Join(dir, sets[0]), nil
+		case len(sets) > 1:
+			return "", fmt.Errorf("%s holds several models (%s); name one of the files", dir, strings.Join(sets, ", "))
+		}
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "pytorch_model") }) {
+		return "", fmt.Errorf("%s holds only PyTorch pickles; convert them to safetensors first", dir)
+	}
+	return "", fmt.Errorf("%s holds no .safetensors or .gguf file", dir)
+}
+
+// visibleNames lists a folder in order, without its hidden files.
+func visibleNames(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+var shardPattern = regexp.MustCompile(`^(.*)-(\d{5})-of-(\d{5})(\.\w+)$`)
+
+func shardName(stem string, index, count int, suffix string) string {
+	return fmt.Sprintf("%s-%05d-of-%05d%s", stem, index+1, count, suffix)
+}
+
+// stem returns a file's name without its shard number and its suffix.
+func stem(path string) string {
+	name := strings.TrimSuffix(filepath.Base(path), indexSuffix)
+	if match := shardPattern.FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+// modelName is the file's stem, or the folder's name where the file's says nothing.
+func modelName(path string) string {
+	absolute, err := filepath.Abs(path)
+	if stem(path) != "model" || err != nil {
+		return stem(path)
+	}
+	dir := filepath.Dir(absolute)
+	if snapshots := filepath.Dir(dir); filepath.Base(snapshots) == "snapshots" {
+		repository := strings.Split(filepath.Base(filepath.Dir(snapshots)), "--")
+		return repository[len(repository)-1]
+	}
+	return filepath.Base(dir)
+}
+
+// shardsOf returns every file of the set that path belongs to.
+func (s *sources) shardsOf(path string, set *fileSet) ([]string, error) {
+	if strings.HasSuffix(path, indexSuffix) {
+		return s.readIndex(path, set)
+	}
+	dir, name := filepath.Split(path)
+	if name != weightsName && filepath.Ext(name) == safetensorsSuffix {
+		for _, index := range []string{stem(name) + safetensorsSuffix + indexSuffix, indexName} {
+			if paths, err := s.readIndex(dir+index, set); err == nil && slices.Contains(paths, filepath.Clean(path)) {
+				return paths, nil
+			}
+		}
+		set.indexed = nil
+	}
+	match := shardPattern.FindStringSubmatch(name)
+	if match == nil {
+		return []string{path}, nil
+	}
+	count, _ := strconv.Atoi(match[3])
+	paths := make([]string, max(count, 1))
+	for i := range paths {
+		paths[i] = dir + shardName(match[1], i, count, match[4])
+	}
+	return paths, nil
+}
+
+func (s *sources) readIndex(path string, set *fileSet) ([]string, error) {
+	file, err := s.sideFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := file()
+	if err != nil {
+		return nil, err
+	}
+	var index struct {
+		WeightMap map[string]string `json:"weight_map"`
+	}
+	if err := json.Unmarshal(text, &index); err != nil {
+		return nil, fmt.Errorf("%s is not a shard index: %w", path, err)
+	}
+	if len(index.WeightMap) == 0 {
+		return nil, fmt.Errorf("%s lists no tensors under weight_map", path)
+	}
+	set.indexed = index.WeightMap
+	paths := slices.Compact(slices.Sorted(maps.Values(index.WeightMap)))
+	for i, name := range paths {
+		if !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("%s names a shard outside its folder: %q", path, name)
+		}
+		paths[i] = filepath.Join(filepath.Dir(path), name)
+	}
+	return paths, nil
+}

@@ -1,0 +1,119 @@
+package ioformats
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats/safetensors"
+	"gqtui/quant"
+)
+
+func (c *Checkpoint) readSafetensors(set *fileSet) error {
+	p := &pool{parts: map[string]part{}, metadata: map[string]string{}}
+	for _, in := range set.weights {
+		header, err := safetensors.Read(in.reader, in.size)
+		if err != nil {
+			return fmt.Errorf("%s: %w", in.path, err)
+		}
+		for _, t := range header.Tensors {
+			if _, repeated := p.parts[t.Name]; repeated {
+				return fmt.Errorf("%s: tensor %q is in another shard too", in.path, t.Name)
+			}
+			p.parts[t.Name] = part{t.Name, t.DType, t.Shape, t.Bytes, in.bytesAt(t.Offset, t.Bytes)}
+		}
+		p.addMetadata(header)
+	}
+	for name, file := range set.indexed {
+		if _, found := p.parts[name]; !found {
+			return fmt.Errorf("%s lacks tensor %q, which the index puts there; download both again",
+				filepath.Join(filepath.Dir(c.Path), file), name)
+		}
+	}
+	c.Format, c.home = "safetensors", Safetensors
+	return c.readParts(p, set.side)
+}
+
+// readParts makes tensors of parts that have Hugging Face's or MLX's names.
+func (c *Checkpoint) readParts(p *pool, beside map[string]sideFile) error {
+	if err := c.readRecord(p.metadata, beside); err != nil {
+		return err
+	}
+	if err := c.readConfig(p); err != nil {
+		return err
+	}
+	if err := c.readDialects(p); err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
+	c.findFloatType()
+	if c.Config != nil && !slices.ContainsFunc(c.Tensors, func(t *Tensor) bool { _, known := c.Config.Lookup(t.Name); return known }) {
+		c.Config, c.lone = nil, true
+		c.ConfigErr = fmt.Errorf("%s has none of the tensors that the %s beside it describes", c.Path, configName)
+	}
+	if c.lone {
+		c.side = nil
+	}
+	if c.Config == nil {
+		return nil
+	}
+	return c.applyFamily()
+}
+
+func (c *Checkpoint) readRecord(metadata map[string]string, beside map[string]sideFile) error {
+	c.Recipe, c.side = metadata[recipeKey], beside
+	isOneFile := metadata[versionKey] != "" && metadata[filesKey] == ""
+	if isOneFile {
+		c.side = map[string]sideFile{} // whatever lies beside it is another model's
+	}
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		c.addField(key, metadata[key])
+		if name, ok := strings.CutPrefix(key, filePrefix); ok && isOneFile && slices.Contains(sideFileNames, name) {
+			c.side[name] = func() ([]byte, error) { return []byte(metadata[key]), nil }
+		}
+	}
+	return c.checkVersion(metadata[versionKey])
+}
+
+// readConfig fails only if the file cannot be read. A config that we cannot use leaves the tensors open to exploring.
+func (c *Checkpoint) readConfig(p *pool) error {
+	read := c.side[configName]
+	if read == nil {
+		c.lone, c.ConfigErr = true, fmt.Errorf("%s has no %s beside it, so it is only a set of tensors", c.Path, configName)
+		return nil
+	}
+	text, err := read()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(filepath.Dir(c.Path), configName)
+	if c.Config, err = arch.ParseConfig(text); err != nil {
+		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var keys struct {
+		ModelType string          `json:"model_type"`
+		MLX       json.RawMessage `json:"quantization"`
+		Other     json.RawMessage `json:"quantization_config"`
+	}
+	if json.Unmarshal(text, &keys) == nil {
+		c.lone = keys.ModelType == "" // an image model's, say
+		if err := p.readSettings(keys.MLX, keys.Other); err != nil {
+			return fmt.Errorf("%s: its quantization settings: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func (c *Checkpoint) findFloatType() {
+	weights := map[*quant.Scheme]int64{}
+	for _, t := range c.Tensors {
+		if t.Weights != nil && !t.isQuantized() {
+			if weights[t.Stored()] += t.Count(); weights[t.Stored()] > weights[c.floatType] {
+				c.floatType = t.Stored()
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package ioformats
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/gguf"
+)
+
+const (
+	vocabularyPrefix = "tokenizer.ggml."
+	templateKey      = "tokenizer.chat_template"
+	noVocabulary     = "none"
+)
+
+type vocabularyField[T any] struct {
+	key   string
+	value *T
+}
+
+func specialTokens(v *tokenizer.Vocabulary) []vocabularyField[int32] {
+	return []vocabularyField[int32]{
+		{"bos_token_id", &v.BOS}, {"eos_token_id", &v.EOS}, {"eot_token_id", &v.EOT}, {"eom_token_id", &v.EOM},
+		{"unknown_token_id", &v.Unknown}, {"padding_token_id", &v.Padding},
+	}
+}
+
+func vocabularyFlags(v *tokenizer.Vocabulary) []vocabularyField[bool] {
+	return []vocabularyField[bool]{{"add_bos_token", &v.AddBOS}, {"add_eos_token", &v.AddEOS}, {"add_space_prefix", &v.AddSpacePrefix}}
+}
+
+func readVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
+	model := m.Text(vocabularyPrefix + "model")
+	if model == "" || model == noVocabulary || model == "no_vocab" {
+		return nil, tokenizer.ErrMissing
+	}
+	v := tokenizer.NewVocabulary(model, m.Text(vocabularyPrefix+"pre"))
+	v.Template, v.ModelName = m.Text(templateKey), m.Text("general.name")
+	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types),
+		readField(m, "scores", &v.Scores), readField(m, "merges", &v.Merges))
+	for _, flag := range vocabularyFlags(v) {
+		err = errors.Join(err, readField(m, flag.key, flag.value))
+	}
+	for _, token := range specialTokens(v) {
+		// As in llama.cpp, an id that is out of range leaves the default.
+		if id, ok := m.Int(vocabularyPrefix + token.key); ok && id >= 0 && id < len(v.Tokens) {
+			*token.value = int32(id)
+		}
+	}
+	return v, err
+}
+
+func readField[T any](m gguf.Metadata, key string, dst *T) error {
+	switch value := m.Get(vocabularyPrefix + key).(type) {
+	case nil:
+	case T:
+		*dst = value
+	default:
+		return fmt.Errorf("%s holds %T, where %T belongs", vocabularyPrefix+key, value, *dst)
+	}
+	return nil
+}
+
+func writeVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
+	m.Set(vocabularyPrefix+"model", v.Model)
+	m.Set(vocabularyPrefix+"pre", cmp.Or(v.Pre, "default"))
+	m.Set(vocabularyPrefix+"tokens", v.Tokens)
+	m.Set(vocabularyPrefix+"token_type", v.Types)
+	if v.Model == tokenizer.SentencePiece {
+		m.Set(vocabularyPrefix+"scores", v.Scores)
+	} else {
+		m.Set(vocabularyPrefix+"merges", v.Merges)
+	}
+	for _, token := range specialTokens(v) {
+		if *token.value != tokenizer.NoToken {
+			m.Set(vocabularyPrefix+token.key, uint32(*token.value))
+		}
+	}
+	for _, flag := range vocabularyFlags(v) {
+		m.Set(vocabularyPrefix+flag.key, *flag.value)
+	}
+	if v.Template != "" {
+		m.Set(templateKey, v.Template)
+	}
+}
+
+// sideFilesOfGGUF makes a folder's files from a GGUF's metadata.
+func (c *Checkpoint) sideFilesOfGGUF() (map[string][]byte, error) {
+	if c.Config == nil {
+		return nil, nil // the tensors keep GGUF's names, so no config could describe them
+	}
+	text, err := c.Config.JSON()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	vocabulary, err := readVocabulary(c.gguf.metadata)
+	if errors.Is(err, tokenizer.ErrMissing) {
+		return map[string][]byte{configName: text}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	files, err := vocabulary.Files()
+	if err != nil {
+		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
+	}
+	files[configName], err = editConfig(text, tokenSettings(vocabulary))
+	return files, err
+}
+
+// tokenSettings are the keys of config.json that name tokens.
+func tokenSettings(v *tokenizer.Vocabulary) map[string]any {
+	settings := map[string]any{}
+	if v.BOS != tokenizer.NoToken {
+		settings["bos_token_id"] = v.BOS
+	}
+	var stops []int32
+	for _, id := range []int32{v.EOS, v.EOT, v.EOM} {
+		if id != tokenizer.NoToken {
+			stops = append(stops, id)
+		}
+	}
+	if len(stops) == 1 {
+		settings["eos_token_id"] = stops[0]
+	} else if len(stops) > 1 {
+		settings["eos_token_id"] = stops
+	}
+	return settings
+}
