@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -149,8 +150,8 @@ func (p *pipeline) normalize(text string) string {
 func (p *pipeline) run(text string, word func(string), token func(int32)) error {
 	state := &pass{deadline: time.Now().Add(patternTime + time.Duration(len(text))*patternTimePerByte)}
 	split := func(text string, _ bool) { word(text) }
-	for i := len(p.splitters) - 1; i >= 0; i-- {
-		step, emit := p.splitters[i], split
+	for _, step := range slices.Backward(p.splitters) {
+		emit := split
 		split = func(text string, first bool) { step(state, text, first, emit) }
 	}
 	p.rawAdded.cut(text, func(raw string, rawFirst bool) {
