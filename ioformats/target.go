@@ -75,6 +75,24 @@ func (g *Target) Suffix(c *Checkpoint) string { return g.suffix(c) }
 // LeftOut says why an export omits the tensor, or is empty.
 func (g *Target) LeftOut(t *Tensor) string { return g.leftOut(t) }
 
+// StoredName returns the name that an export gives the tensor, or its codes, or its first expert.
+func (g *Target) StoredName(t *Tensor, scheme *quant.Scheme) string {
+	name := t.Name
+	switch {
+	case t.entry == nil || t.entry.Unused:
+	case g == GGUF:
+		return t.entry.GGUF
+	case g == MLX:
+		return t.entry.MLX
+	case t.experts() > 0:
+		name = t.entry.ExpertName(0)
+	}
+	if g == CompressedTensors && scheme != nil && !scheme.IsFloat() {
+		return name + "_packed"
+	}
+	return name
+}
+
 // Quantizable reports whether the tensor may take a scheme other than a float.
 func (g *Target) Quantizable(t *Tensor) bool { return g.whyFloat(t) == "" }
 
