@@ -60,7 +60,7 @@ func (c *Checkpoint) Home() *Target { return c.home }
 
 // IsQuantized reports whether any weights are stored as codes.
 func (c *Checkpoint) IsQuantized() bool {
-	return slices.ContainsFunc(c.Tensors, (*Tensor).isQuantized)
+	return slices.ContainsFunc(c.Tensors, (*Tensor).IsQuantized)
 }
 
 // Tokenizer parses the tokenizer on first use.

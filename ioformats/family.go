@@ -26,7 +26,7 @@ func (c *Checkpoint) applyFamily() error {
 			tensors = append(tensors, c.splitFused(t, entry)...)
 		default:
 			// Quantized weights are always stored a row for each output.
-			if entry.Transposed && t.Name != entry.MLX && len(t.Shape) == 2 && t.Weights != nil && !t.isQuantized() {
+			if entry.Transposed && t.Name != entry.MLX && len(t.Shape) == 2 && t.Weights != nil && !t.IsQuantized() {
 				t.Weights, t.Shape = transposed(t.Weights.(quant.Matrix)), []int{t.Shape[1], t.Shape[0]}
 			}
 			t.assign(entry)

@@ -149,7 +149,7 @@ func (c *Checkpoint) applyFamilyToGGUF() error {
 		if t.Weights == nil || !slices.Equal(t.Shape, entries[i].Shape) {
 			return fmt.Errorf("tensor %q is %s %v, but the metadata implies weights of shape %v", t.Name, t.Scheme, t.Shape, entries[i].Shape)
 		}
-		if len(t.Shape) == 1 && t.isQuantized() {
+		if len(t.Shape) == 1 && t.IsQuantized() {
 			return &arch.UnsupportedError{What: fmt.Sprintf("tensor %q is a quantized vector, which is not implemented", t.Name)}
 		}
 	}

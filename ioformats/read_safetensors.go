@@ -110,7 +110,7 @@ func (c *Checkpoint) readConfig(p *pool) error {
 func (c *Checkpoint) findFloatType() {
 	weights := map[*quant.Scheme]int64{}
 	for _, t := range c.Tensors {
-		if t.Weights != nil && !t.isQuantized() {
+		if t.Weights != nil && !t.IsQuantized() {
 			if weights[t.Stored()] += t.Count(); weights[t.Stored()] > weights[c.floatType] {
 				c.floatType = t.Stored()
 			}

@@ -138,7 +138,7 @@ func (g *Target) Keep(t *Tensor) (scheme *quant.Scheme, reason string) {
 		return nil, ""
 	case t.Stored().Name == t.Scheme && (g.keeps(t) || g.leftOut(t) != ""):
 		return t.Stored(), ""
-	case !t.isQuantized():
+	case !t.IsQuantized():
 		return quant.F32, "" // widening a float loses nothing, and is all that the target allows
 	}
 	return quant.F32, fmt.Sprintf("target %s cannot hold this %s as it is stored; f32 has the same values", g.Name, t.Scheme)

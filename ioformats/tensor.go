@@ -101,7 +101,8 @@ func release(data []byte) {
 	}
 }
 
-func (t *Tensor) isQuantized() bool {
+// IsQuantized reports whether the weights are stored as codes.
+func (t *Tensor) IsQuantized() bool {
 	return t.Weights != nil && (!t.Stored().IsFloat() || t.Scheme != t.Stored().Name)
 }
 
