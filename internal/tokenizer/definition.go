@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -99,10 +100,12 @@ func parseDefinition(data []byte) (definition, error) {
 }
 
 func checkJSON(data []byte) error {
-	if json.Valid(data) {
+	// gjson checks several times as fast, but recurses without a limit.
+	shallow := bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) < maxTokens/2
+	if shallow && gjson.ValidBytes(data) || json.Valid(data) {
 		return nil
 	}
-	if strings.HasPrefix(string(data), "version https://git-lfs") {
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
 		return errors.New("it is a Git LFS pointer; get the file with `git lfs pull`")
 	}
 	return fmt.Errorf("it is not JSON (%w); download it again", json.Unmarshal(data, new(struct{})))

@@ -1,0 +1,100 @@
+"""Builds tokenizers of each kind, and reports what the reference libraries make of texts.
+
+Usage: tokenizer.py make KIND BYTE_LEVEL_FOLDER CORPUS OUT
+       tokenizer.py encode TEXTS.json FOLDER...
+       tokenizer.py chat TEXT FOLDER...
+"""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import sentencepiece
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+TEKKEN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+PATTERNS = {"llama3": LLAMA3, "qwen2": LLAMA3.replace("{1,3}", ""), "tekken": TEKKEN}
+MARK = "▁"
+
+
+def byte_level(kind: str, folder: Path) -> Tokenizer:
+    """A real byte-level vocabulary under another family's pre-tokenizer."""
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(PATTERNS[kind]), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    tokenizer.model.ignore_merges = kind != "qwen2"
+    if kind == "qwen2":
+        tokenizer.normalizer = normalizers.NFC()
+    return tokenizer
+
+
+def sentence_piece(kind: str, corpus: Path) -> Tokenizer:
+    """A vocabulary trained by SentencePiece, with the merges that its scores imply."""
+    trained = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        input=corpus,
+        model_writer=trained,
+        model_type="bpe",
+        vocab_size=1500,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        normalization_rule_name="identity",
+        minloglevel=2,
+    )
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=trained.getvalue())
+    vocab = {pieces.id_to_piece(i): i for i in range(pieces.vocab_size())}
+    halves = [(token[:cut], token[cut:]) for token in vocab for cut in range(1, len(token))]
+    merges = [(left, right) for left, right in halves if left in vocab and right in vocab]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    if kind == "llama2":
+        tokenizer.normalizer = normalizers.Sequence(
+            [normalizers.Prepend(MARK), normalizers.Replace(" ", MARK)]
+        )
+    elif kind == "gemma":
+        tokenizer.normalizer = normalizers.Replace(" ", MARK)
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(MARK, "first", split=kind == "metaspace")
+        tokenizer.add_tokens([AddedToken("<|end|>", rstrip=True, normalized=False), AddedToken("of the")])
+    tokenizer.add_special_tokens(["<unk>", "<s>", "</s>"])
+    tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    return tokenizer
+
+
+def make(kind: str, folder: str, corpus: str, out: str) -> None:
+    tokenizer = byte_level(kind, Path(folder)) if kind in PATTERNS else sentence_piece(kind, Path(corpus))
+    tokenizer.save(str(Path(out) / "tokenizer.json"))
+
+
+def encode(texts_file: str, *folders: str) -> None:
+    texts = json.loads(Path(texts_file).read_text(encoding="utf-8"))
+    tokenizers = [Tokenizer.from_file(str(Path(folder) / "tokenizer.json")) for folder in folders]
+    print(json.dumps([[tokenizer.encode(text).ids for text in texts] for tokenizer in tokenizers]))
+
+
+def chat(text: str, *folders: str) -> None:
+    from transformers import AutoTokenizer
+
+    messages = [{"role": "user", "content": text}]
+    tokenizers = [AutoTokenizer.from_pretrained(folder) for folder in folders]
+    encodings = [each.apply_chat_template(messages, add_generation_prompt=True) for each in tokenizers]
+    print(json.dumps([encoding["input_ids"] for encoding in encodings]))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
