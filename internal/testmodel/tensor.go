@@ -55,7 +55,7 @@ func (t Tensor) Floats() []float32 {
 	}
 	seed := fnv.New64a()
 	_, _ = seed.Write([]byte(t.Name))
-	random := rand.New(rand.NewPCG(seed.Sum64(), 0)) //nolint:gosec // weights must be reproducible
+	random := rand.New(rand.NewPCG(seed.Sum64(), 0))
 	values := make([]float32, count)
 	for i := range values {
 		// A normal of random variance has the long tails of trained weights.

@@ -62,6 +62,6 @@ func appendEntry(head []byte, tensor *Tensor) []byte {
 }
 
 func appendJSON[T string | map[string]string](dst []byte, value T) []byte {
-	text, _ := json.Marshal(value) //nolint:errchkjson // strings always marshal
+	text, _ := json.Marshal(value) // strings always marshal
 	return append(dst, text...)
 }

@@ -1,0 +1,46 @@
+package testmodel
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"gqtui/internal/arch"
+)
+
+// familyKeys are what each family's config needs beyond a Llama's, with the options that exercise its traps.
+var familyKeys = map[string]map[string]any{
+	"mistral":   {"sliding_window": nil},
+	"mixtral":   {"num_local_experts": 4, "num_experts_per_tok": 2},
+	"qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 256, "norm_topk_prob": true},
+	"gemma":     gemmaKeys, "gemma2": gemmaKeys, "gemma3_text": gemmaKeys,
+	"gpt2": {"hidden_act": nil, "n_positions": 128, "max_position_embeddings": nil, "tie_word_embeddings": true},
+}
+
+var gemmaKeys = map[string]any{"hidden_act": "gelu_pytorch_tanh", "tie_word_embeddings": true, "query_pre_attn_scalar": 64}
+
+// Family returns a tiny model of one of arch's families, stored as Hugging Face stores it.
+func Family(family *arch.Family) *Model {
+	m := &Model{Config: llamaConfig(Small()), Files: tokenizerFiles(Tokens)}
+	m.Config["model_type"], m.Config["architectures"] = family.Name, []string{family.Class}
+	maps.Copy(m.Config, familyKeys[family.Name])
+	text, _ := json.Marshal(m.Config)
+	config, err := arch.ParseConfig(text)
+	if err != nil {
+		panic(err)
+	}
+	for _, entry := range config.Tensors() {
+		switch {
+		case len(entry.Shape) == 3:
+			for expert := range entry.Shape[0] {
+				m.Add(entry.ExpertName(expert), entry.Shape[1:]...)
+			}
+		case entry.Transposed:
+			slices.Reverse(entry.Shape)
+			fallthrough
+		default:
+			m.Add(entry.Name, entry.Shape...)
+		}
+	}
+	return m
+}
