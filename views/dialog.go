@@ -1,0 +1,78 @@
+package views
+
+import "slices"
+
+// A Dialog is a box over the panes.
+type Dialog struct {
+	Title string
+	Body  Block
+	Row   int // the line of Body to keep in sight
+	Hints []Hint
+}
+
+// DialogWidth returns the room for a dialog's body on a screen.
+func DialogWidth(screen Size) int { return inside(Size{W: min(screen.W-2, 78)}).W }
+
+// Draw returns the box, which is no larger than the screen.
+func (d Dialog) Draw(screen Size) Block {
+	size := Size{W: DialogWidth(screen) + 4, H: min(len(d.Body)+2, screen.H)}
+	f := frame{title: d.Title, note: hintLine(d.Hints, size.W-6), focused: true}
+	if len(d.Body) > inside(size).H {
+		f.about = Faint.Text("↑↓ for more")
+	}
+	return f.draw(d.Body.around(d.Row, inside(size).H), size)
+}
+
+// An Item is one entry of a menu, or of the help.
+type Item struct {
+	Name, About string
+	Current     bool
+}
+
+// Menu lists items to choose from.
+func Menu(items []Item, cursor, width int) Block {
+	block := make(Block, len(items))
+	nameWidth := itemWidth(items)
+	for i, item := range items {
+		name := Plain.Text(" " + item.Name)
+		if item.Current {
+			name = Key.Text("✓" + item.Name)
+		}
+		block[i] = Join(pointer(i == cursor), name.fit(nameWidth+3), Faint.Text(item.About)).fit(width)
+		if i == cursor {
+			block[i] = block[i].highlight()
+		}
+	}
+	return block
+}
+
+func itemWidth(items []Item) int {
+	width := 0
+	for _, item := range items {
+		width = max(width, Plain.Text(item.Name).Width())
+	}
+	return width
+}
+
+// Labelled puts a label before a value that may run over several lines.
+func Labelled(label Line, labelWidth int, value Block) Block {
+	block := slices.Clone(value)
+	for i := range block {
+		block[i] = Join(label.fit(labelWidth), block[i])
+		label = nil
+	}
+	return block
+}
+
+// Field draws text that is being typed, scrolled so that the caret shows.
+// A negative caret is none.
+func Field(text []rune, caret, width int) Line {
+	if caret < 0 {
+		return Plain.Text(string(text)).shorten(width)
+	}
+	text = append(slices.Clip(text), ' ')
+	before := Join(Plain.Text(string(text[:caret])), Caret.Text(string(text[caret])))
+	line := Join(before, Plain.Text(string(text[caret+1:])))
+	from := max(before.Width()-width, 0)
+	return line.cut(from, from+width)
+}

@@ -1,0 +1,126 @@
+package views
+
+// A SchemeRow is one scheme that the selection might take.
+type SchemeRow struct {
+	Name          string
+	BitsPerWeight float64
+	Bytes         int64
+	Signal        Signal
+	Current       bool
+	Reason        string // why it is not legal
+}
+
+// Picker is the pane of schemes.
+type Picker struct {
+	Subject      string
+	Rows         []SchemeRow
+	Cursor       int
+	CurrentBytes int64
+	Focused      bool
+}
+
+// Draw returns the pane.
+func (p Picker) Draw(size Size) Block {
+	f := frame{title: "Scheme", about: Plain.Text(p.Subject), focused: p.Focused}
+	if len(p.Rows) == 0 {
+		return f.draw(Faint.Wrap("Nothing to choose here.", inside(size).W), size)
+	}
+	var reason Block
+	cursor := -1
+	if p.Focused {
+		cursor = p.Cursor
+		if why := p.Rows[cursor].Reason; why != "" {
+			reason = Warn.Wrap(why, inside(size).W)
+			reason = reason[:min(len(reason), TableRows(size)/2)]
+		}
+	}
+	indexes := make([]int, len(p.Rows))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	rows := table(p.columns(cursor), indexes, cursor, inside(size).W)
+	f.note = Faint.Text("◆ best for its size")
+	if len(p.Rows) > TableRows(size) {
+		f.counter = Faint.Textf("%d/%d", p.Cursor+1, len(p.Rows))
+	}
+	body := append(Block{rows[0]}, rows[1:].around(p.Cursor, TableRows(size)-len(reason))...)
+	return f.draw(append(body, reason...), size)
+}
+
+func (p Picker) columns(cursor int) []column[int] {
+	nameWidth := len("scheme")
+	for _, row := range p.Rows {
+		nameWidth = max(nameWidth, len(row.Name))
+	}
+	legal := func(cell func(SchemeRow, int) Line) func(int, int) Line {
+		return func(i, width int) Line {
+			if p.Rows[i].Reason != "" {
+				return nil
+			}
+			return cell(p.Rows[i], width)
+		}
+	}
+	return []column[int]{
+		{title: "   scheme", width: nameWidth + 3, cell: func(i, _ int) Line { return Join(pointer(i == cursor), p.name(i)) }},
+		{title: "bpw", width: 5, rank: 1, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
+		{title: "size", width: 7, right: true, cell: func(i, _ int) Line { return p.Rows[i].size() }},
+		{title: "change", width: 8, rank: 3, right: true, cell: legal(p.change)},
+		{title: "SQNR", width: 5, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Signal.figure() })},
+		{title: signalScale, width: 8, most: 40, rank: 2, cell: legal(func(r SchemeRow, width int) Line { return r.Signal.meter(width) })},
+	}
+}
+
+func (p Picker) name(i int) Line {
+	row := p.Rows[i]
+	mark := gap(1)
+	if p.bestForItsSize(row) {
+		mark = Faint.Text("◆")
+	}
+	switch {
+	case row.Current:
+		return Join(mark, Key.Text("✓"+row.Name))
+	case row.Reason != "":
+		return Faint.Text("  " + row.Name)
+	default:
+		return Join(mark, Plain.Text(" "+row.Name))
+	}
+}
+
+func (r SchemeRow) size() Line {
+	if r.Reason != "" {
+		return Faint.Text("no fit")
+	}
+	return Plain.Text(Bytes(r.Bytes))
+}
+
+func (p Picker) change(r SchemeRow, _ int) Line {
+	if r.Bytes == p.CurrentBytes {
+		return nil
+	}
+	return Faint.Text(Change(r.Bytes - p.CurrentBytes))
+}
+
+// Change formats a difference in size with its sign: "+1.20 MB".
+func Change(bytes int64) string {
+	if bytes < 0 {
+		return "−" + Bytes(-bytes)
+	}
+	return "+" + Bytes(bytes)
+}
+
+// bestForItsSize reports whether no other scheme is as small and better, or as good and smaller.
+func (p Picker) bestForItsSize(row SchemeRow) bool {
+	quality := func(r SchemeRow) float64 {
+		if r.Signal.Certainty == Lossless {
+			return 1000
+		}
+		return r.Signal.level()
+	}
+	for _, other := range p.Rows {
+		better, smaller := quality(other)-quality(row), row.Bytes-other.Bytes
+		if other.Reason == "" && better >= 0 && smaller >= 0 && (better > 0 || smaller > 0) {
+			return false
+		}
+	}
+	return row.Reason == "" && quality(row) > 0
+}

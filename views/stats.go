@@ -1,0 +1,144 @@
+package views
+
+import (
+	"math"
+	"slices"
+)
+
+// Stats is the pane of error figures for the selection.
+type Stats struct {
+	TensorRow
+	Subject                    string
+	MaxError, Cosine, Sparsity float64
+	Substitute                 string // why the scheme is not the one asked for
+	Problem                    string
+	Detail                     *Detail // nil until it is measured
+	DetailOf                   string  // which tensor, where the selection has several
+	Focused                    bool
+}
+
+// Detail is a closer look at one tensor.
+type Detail struct {
+	histogram []float64
+	limit     float64
+	rowErrors []float64
+	typical   float64
+}
+
+// NewDetail takes counts of weights from -limit to limit, and each row's root mean square error.
+func NewDetail(histogram []int, limit float32, rowErrors []float32) *Detail {
+	const widestChart = 512
+	rows := floats(rowErrors)
+	return &Detail{floats(histogram), float64(limit), resample(rows, min(len(rows), widestChart), largest), mean(rows)}
+}
+
+func floats[T int | float32](values []T) []float64 {
+	converted := make([]float64, len(values))
+	for i, value := range values {
+		converted[i] = float64(value)
+	}
+	return converted
+}
+
+// Draw returns the pane.
+func (s Stats) Draw(size Size) Block {
+	room := inside(size)
+	f := frame{title: "Stats", about: Plain.Text(s.Subject), focused: s.Focused}
+	if s.Scheme == "" {
+		return f.draw(nil, size)
+	}
+	f.note = firstFitting(room.W-2,
+		Faint.Textf("%s  %s → %s", s.Shape, s.Source, s.Scheme), Faint.Textf("%s → %s", s.Source, s.Scheme))
+	body := s.figures(room.W)
+	if s.Problem != "" {
+		body = Bad.Wrap(s.Problem, room.W)
+	}
+	if s.Substitute != "" {
+		body = append(body, Faint.Wrap("* "+s.Substitute, room.W)...)
+	}
+	if s.Detail != nil && s.Problem == "" {
+		body = append(body, s.Detail.draw(s.DetailOf, Size{W: room.W, H: room.H - len(body)})...)
+	}
+	return f.draw(body, size)
+}
+
+func (s Stats) figures(width int) Block {
+	if s.Signal.Certainty == Pending {
+		return Block{Faint.Text("measuring…")}
+	}
+	signal := s.Signal.figure()
+	if s.Signal.Certainty == Estimated || s.Signal.Certainty == Measured {
+		signal = Join(signal, Faint.Text(" dB"))
+	}
+	maxError := "max error"
+	if width < 36 {
+		maxError = "max"
+	}
+	return facts(width,
+		fact{"SQNR", signal}, fact{maxError, Plain.Textf("%.3g", s.MaxError)},
+		fact{"cos", Plain.Textf("%.5f", s.Cosine)}, fact{"zeros", Plain.Text(Percent(s.Sparsity))})
+}
+
+type fact struct {
+	label string
+	value Line
+}
+
+// facts lays labelled figures out in two columns, or in four where there is room.
+func facts(width int, list ...fact) Block {
+	across := 2
+	if width >= 90 {
+		across = 4
+	}
+	cellWidth := min((width+2)/across-2, 26)
+	var block Block
+	for row := range slices.Chunk(list, across) {
+		cells := make([]Line, len(row))
+		for i, f := range row {
+			cells[i] = apart(Faint.Text(f.label), f.value, cellWidth)
+		}
+		block = append(block, spaced(min(width-across*cellWidth, 4), cells...))
+	}
+	return block
+}
+
+func (d *Detail) draw(of string, size Size) Block {
+	if size.H < 4 {
+		return d.sparklines(size.W)
+	}
+	var spacer Block
+	if size.H >= 10 {
+		spacer = Block{nil}
+	}
+	rows := size.H - 2 - 2*len(spacer)
+	rowsChart := min(rows/2, 8)
+	weights := firstFitting(size.W-8, Faint.Textf("weights of %s, log count", of), Faint.Text("weights of "+of), Faint.Text("weights"))
+	if of == "" {
+		weights = firstFitting(size.W-8, Faint.Text("weights, log count"), Faint.Text("weights"))
+	}
+	return slices.Concat(
+		spacer, Block{apart(weights, Faint.Textf("±%.2g", d.limit), size.W)},
+		d.weightsChart(Size{W: size.W, H: min(rows-rowsChart, 12)}),
+		spacer, Block{apart(Faint.Text("error by row"), Faint.Textf("0 … %.2g", largest(d.rowErrors)), size.W)},
+		d.rowsChart(Size{W: size.W, H: rowsChart}))
+}
+
+func (d *Detail) sparklines(width int) Block {
+	size := Size{W: width - 8, H: 1}
+	return Block{Join(Faint.Text("weights "), d.weightsChart(size)[0]), Join(Faint.Text("row err "), d.rowsChart(size)[0])}
+}
+
+// weightsChart is logarithmic, since it is the rare large weights that do harm.
+func (d *Detail) weightsChart(size Size) Block {
+	counts := resample(d.histogram, size.W, mean)
+	for i, count := range counts {
+		counts[i] = math.Log1p(count)
+	}
+	return columnChart(counts, largest(counts), size.H, func(float64) Ink { return Accent })
+}
+
+func (d *Detail) rowsChart(size Size) Block {
+	return columnChart(resample(d.rowErrors, size.W, largest), largest(d.rowErrors), size.H, func(value float64) Ink {
+		return grade(-value/d.typical, [...]float64{-1.25, -1.6, -2.2, -3})
+	})
+}

@@ -1,0 +1,133 @@
+package views
+
+import "slices"
+
+// Fold says whether a row is a group, and whether its members are shown.
+type Fold uint8
+
+// The kinds of rows.
+const (
+	Single Fold = iota
+	Closed
+	Open
+	Member
+)
+
+// A TensorRow is a tensor, or a group of them.
+type TensorRow struct {
+	Name           string
+	Fold           Fold
+	Count, Marked  int
+	Shape          string
+	Source, Scheme string
+	Substituted    bool
+	BitsPerWeight  float64
+	Bytes          int64
+	Share          float64 // of all tensors' bytes
+	Signal         Signal
+	Members        []Signal // a group's, in order; a large one gives the worst of each run
+}
+
+// Tensors is the pane that lists the model.
+type Tensors struct {
+	Rows            []TensorRow // the visible ones
+	Cursor          int         // within Rows
+	Position, Total int
+	Order           string
+	Filter          Line
+	Marked          int
+	Measured, ToDo  int
+	NameWidth       int // the longest name and scheme in the whole list, which keep the columns still
+	SchemeWidth     int
+	ShowSource      bool
+	Focused         bool
+}
+
+// StripWidth is how many members of a group a row can chart.
+const StripWidth = 32
+
+// Draw returns the pane.
+func (t Tensors) Draw(size Size) Block {
+	f := frame{title: "Tensors", about: spaced(2, Faint.Text(t.Order), t.Filter), note: t.note(), focused: t.Focused}
+	if t.Total == 0 {
+		return f.draw(Faint.Wrap("No tensor matches. Esc clears the filter.", inside(size).W), size)
+	}
+	f.counter = Faint.Textf("%d/%d", t.Position+1, t.Total)
+	return f.draw(table(t.columns(), t.Rows, t.Cursor, inside(size).W), size)
+}
+
+func (t Tensors) note() Line {
+	var marks, progress Line
+	if t.Marked > 0 {
+		marks = Accent.Textf("● %d marked", t.Marked)
+	}
+	if t.Measured < t.ToDo {
+		progress = Join(Faint.Textf("measuring %d/%d ", t.Measured, t.ToDo), meter(Accent, float64(t.Measured)/float64(t.ToDo), 10))
+	} else if slices.ContainsFunc(t.Rows, func(r TensorRow) bool { return r.Substituted }) {
+		progress = Faint.Text("* substitute")
+	}
+	return spaced(2, marks, progress)
+}
+
+func (t Tensors) columns() []column[TensorRow] {
+	drawn := 0
+	name := func(r TensorRow, width int) Line {
+		drawn++
+		return Join(pointer(drawn-1 == t.Cursor), r.label(width-1))
+	}
+	natural := t.NameWidth + 4
+	columns := []column[TensorRow]{
+		{title: "    name", width: min(natural, 22), most: min(natural, 60), cell: name},
+		{title: "shape", width: 11, most: 14, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
+		{title: "scheme", width: max(t.SchemeWidth+1, 6), cell: func(r TensorRow, _ int) Line { return r.scheme() }},
+		{title: "bpw", width: 5, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
+		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
+		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},
+		{title: "SQNR", width: 5, right: true, cell: func(r TensorRow, _ int) Line { return r.Signal.figure() }},
+		{title: signalScale, width: 10, most: StripWidth, rank: 4, cell: TensorRow.chart},
+	}
+	source := column[TensorRow]{title: "source", width: max(t.SchemeWidth, 6), rank: 7, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Source) }}
+	if t.ShowSource {
+		source.rank = 1
+	}
+	return slices.Insert(columns, 2, source)
+}
+
+func (r TensorRow) label(width int) Line {
+	mark := gap(1)
+	if r.Marked == r.Count {
+		mark = Accent.Text("●")
+	} else if r.Marked > 0 {
+		mark = Accent.Text("○")
+	}
+	lead := Faint.Text([...]string{Single: "  ", Closed: "▸ ", Open: "▾ ", Member: "    "}[r.Fold])
+	name := Plain.Text(r.Name)
+	room := width - 1 - lead.Width()
+	if r.Fold == Closed || r.Fold == Open {
+		if counted := Join(name, Faint.Textf(" ×%d", r.Count)); counted.Width() <= room {
+			name = counted
+		}
+	}
+	return Join(mark, lead, name.shorten(room))
+}
+
+func (r TensorRow) scheme() Line {
+	name := bitsInk(r.BitsPerWeight).Text(r.Scheme)
+	if r.Substituted {
+		return Join(name, Faint.Text("*"))
+	}
+	return name
+}
+
+// chart shows a tensor's signal as a meter, and a group's member by member.
+func (r TensorRow) chart(width int) Line {
+	if len(r.Members) == 0 || r.Signal.Certainty == Lossless {
+		return r.Signal.meter(width)
+	}
+	levels := make([]float64, len(r.Members))
+	for i, member := range r.Members {
+		levels[i] = member.level()
+	}
+	// Seven eighths at most, which keeps a row clear of the one above.
+	return columnChart(resample(levels, width, slices.Min), fullSignal*8.0/7, 1, decibelInk)[0]
+}
