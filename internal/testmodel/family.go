@@ -13,8 +13,12 @@ var familyKeys = map[string]map[string]any{
 	"mistral":   {"sliding_window": nil},
 	"mixtral":   {"num_local_experts": 4, "num_experts_per_tok": 2},
 	"qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 256, "norm_topk_prob": true},
-	"gemma":     gemmaKeys, "gemma2": gemmaKeys, "gemma3_text": gemmaKeys,
-	"gpt2": {"hidden_act": nil, "n_positions": 128, "max_position_embeddings": nil, "tie_word_embeddings": true},
+	"gemma":     gemmaKeys, "gemma2": gemmaKeys,
+	// Six layers reach the first one without a window.
+	"gemma3_text": {"hidden_act": "gelu_pytorch_tanh", "tie_word_embeddings": true, "query_pre_attn_scalar": 64, "num_hidden_layers": 6, "intermediate_size": 256, "sliding_window": 8},
+	"gpt2": {
+		"n_layer": 2, "n_embd": 256, "n_head": 4, "n_positions": 128, "n_ctx": 128, "layer_norm_epsilon": 1e-5, "tie_word_embeddings": true,
+	},
 }
 
 var gemmaKeys = map[string]any{"hidden_act": "gelu_pytorch_tanh", "tie_word_embeddings": true, "query_pre_attn_scalar": 64}
@@ -22,6 +26,9 @@ var gemmaKeys = map[string]any{"hidden_act": "gelu_pytorch_tanh", "tie_word_embe
 // Family returns a tiny model of one of arch's families, stored as Hugging Face stores it.
 func Family(family *arch.Family) *Model {
 	m := &Model{Config: llamaConfig(Small()), Files: tokenizerFiles(Tokens)}
+	if family.Name == "gpt2" { // it has names of its own for the sizes
+		m.Config = map[string]any{"vocab_size": Small().Vocab, "bos_token_id": StartToken, "eos_token_id": EndToken}
+	}
 	m.Config["model_type"], m.Config["architectures"] = family.Name, []string{family.Class}
 	maps.Copy(m.Config, familyKeys[family.Name])
 	text, _ := json.Marshal(m.Config)
