@@ -1,0 +1,230 @@
+package arch
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const sizes = `"num_hidden_layers": 6, "hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4,
+	"num_key_value_heads": 2, "vocab_size": 320, "num_local_experts": 8, "moe_intermediate_size": 128, "norm_topk_prob": true`
+
+func configText(family, keys string) string {
+	if keys != "" {
+		keys = ", " + keys
+	}
+	return `{"model_type": "` + family + `", ` + sizes + keys + `}`
+}
+
+func parse(t *testing.T, family, keys string) *Config {
+	t.Helper()
+	c, err := ParseConfig([]byte(configText(family, keys)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestEveryNameLeadsBackToItsEntry(t *testing.T) {
+	for _, family := range Families() {
+		c := parse(t, family.Name, "")
+		for _, want := range c.Tensors() {
+			byName, _ := c.Lookup(want.Name)
+			byMLX, _ := c.Lookup(want.MLX)
+			byGGUF, _ := c.LookupGGUF(want.GGUF)
+			if byMLX.Name = want.Name; !reflect.DeepEqual([]Entry{byName, byMLX, byGGUF}, []Entry{want, want, want}) {
+				t.Errorf("%s: %+v came back as %+v, %+v and %+v", family.Name, want, byName, byMLX, byGGUF)
+			}
+		}
+	}
+}
+
+func TestLookupOfOtherSpellings(t *testing.T) {
+	multimodal, err := ParseConfig([]byte(`{"model_type": "gemma3", "text_config": {` + sizes + `}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		config    *Config
+		name      string
+		gguf, mlx string
+		expert    int
+	}{
+		{parse(t, "gpt2", ""), "h.3.mlp.c_proj.weight", "blk.3.ffn_down.weight", "model.h.3.mlp.c_proj.weight", NoExpert},
+		{parse(t, "mixtral", ""), "model.layers.1.block_sparse_moe.experts.7.w3.weight", "blk.1.ffn_up_exps.weight", "model.layers.1.block_sparse_moe.switch_mlp.up_proj.weight", 7},
+		{parse(t, "mixtral", ""), "model.layers.1.mlp.experts.down_proj", "blk.1.ffn_down_exps.weight", "model.layers.1.block_sparse_moe.switch_mlp.down_proj.weight", NoExpert},
+		{multimodal, "model.language_model.layers.0.pre_feedforward_layernorm.weight", "blk.0.ffn_norm.weight", "language_model.model.layers.0.pre_feedforward_layernorm.weight", NoExpert},
+	} {
+		if e, ok := c.config.Lookup(c.name); !ok || e.GGUF != c.gguf || e.MLX != c.mlx || e.Expert != c.expert {
+			t.Errorf("%s: got %+v", c.name, e)
+		}
+	}
+	for _, name := range []string{
+		"vision_tower.vision_model.encoder.layers.0.self_attn.q_proj.weight", "model.layers.6.mlp.up_proj.weight",
+		"model.layers.#.mlp.up_proj.weight", "model.layers.01.mlp.up_proj.weight", "model.layers.-1.mlp.up_proj.weight",
+	} {
+		if e, ok := multimodal.Lookup(name); ok {
+			t.Errorf("%s was taken for %+v", name, e)
+		}
+	}
+	for _, name := range []string{"lm_head.weight", "model.layers.0.self_attn.rotary_emb.inv_freq"} {
+		if e, _ := parse(t, "llama", `"tie_word_embeddings": true`).Lookup(name); !e.Unused {
+			t.Errorf("%s is not marked unused", name)
+		}
+	}
+}
+
+func TestClassify(t *testing.T) {
+	for name, want := range map[string]Place{
+		"model.layers.12.self_attn.k_proj.bias": {Key, 12, true},
+		"blk.3.ffn_down.weight":                 {Down, 3, false},
+		"transformer.h.0.mlp.c_proj.weight":     {Down, 0, false},
+		"transformer_blocks.2.norm1.weight":     {OtherNorm, 2, false},
+		"lm_head.weight":                        {Head, NoLayer, false},
+		"conv_in.weight":                        {Other, NoLayer, false},
+	} {
+		if got := Classify(name); got != want {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}
+
+func TestGGUFRowInterleavesEachHead(t *testing.T) {
+	var got []int
+	for row := range 8 {
+		got = append(got, Entry{PermutedHead: 4}.GGUFRow(row))
+	}
+	if want := []int{0, 2, 1, 3, 4, 6, 5, 7}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// arithmetic is what the forward pass reads of a config.
+func arithmetic(c *Config) []any {
+	plain := *c
+	plain.Family, plain.settings, plain.Rope, plain.LocalRope, plain.windowed, plain.window = nil, nil, nil, nil, nil, 0
+	facts := []any{plain}
+	for layer := range c.Layers {
+		facts = append(facts, c.Window(layer))
+	}
+	for _, r := range []*Rope{c.Rope, c.LocalRope} {
+		if r != nil {
+			facts = append(facts, r.Frequencies(1), r.Frequencies(c.Context), r.Scale())
+		}
+	}
+	return facts
+}
+
+func headerOf(t *testing.T, c *Config) GGUFHeader {
+	t.Helper()
+	keys, err := c.GGUFKeys()
+	if err != nil {
+		t.Fatal(err)
+	}
+	header := GGUFHeader{map[string]any{}, map[string][]int{}, map[string][]float32{}}
+	for _, kv := range keys {
+		header.Metadata[kv.Key] = kv.Value
+	}
+	for _, e := range c.Tensors() {
+		header.Shapes[e.GGUF] = e.Shape
+	}
+	for _, table := range c.GGUFTables() {
+		header.Tables[table.Name] = table.Values
+	}
+	return header
+}
+
+func TestConfigSurvivesGGUFAndJSON(t *testing.T) {
+	cases := map[string]string{
+		"llama":       `"mlp_bias": true, "attention_bias": true, "rope_theta": 5e5, "rope_scaling": {"rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}`,
+		"mistral":     `"sliding_window": null, "rope_scaling": {"type": "linear", "factor": 2}`,
+		"qwen3":       `"rope_parameters": {"rope_type": "yarn", "rope_theta": 1e6, "factor": 4, "original_max_position_embeddings": 8192}`,
+		"gemma3_text": `"rope_parameters": {"full_attention": {"rope_type": "linear", "factor": 8, "rope_theta": 1e6}, "sliding_attention": {"rope_theta": 2e4}}`,
+		"phi3":        `"max_position_embeddings": 8192, "partial_rotary_factor": 0.0625, "rope_scaling": {"type": "su", "short_factor": [1, 2], "long_factor": [3, 4]}`,
+		"gpt2":        `"num_key_value_heads": 4`,
+	}
+	for _, family := range Families() {
+		original := parse(t, family.Name, cases[family.Name])
+		read, err := ConfigFromGGUF(headerOf(t, original))
+		if err != nil {
+			t.Fatalf("%s: %v", family.Name, err)
+		}
+		text, err := read.JSON()
+		if err != nil {
+			t.Fatalf("%s: %v", family.Name, err)
+		}
+		again, err := ParseConfig(text)
+		if err != nil {
+			t.Fatalf("%s: %v", family.Name, err)
+		}
+		for _, c := range []*Config{read, again} {
+			if !reflect.DeepEqual(arithmetic(c), arithmetic(original)) {
+				t.Errorf("%s:\n got %+v\nwant %+v", family.Name, arithmetic(c), arithmetic(original))
+			}
+		}
+	}
+}
+
+func TestRefusalsNameTheKey(t *testing.T) {
+	for _, c := range []struct {
+		family, keys, named string
+		unsupported         bool
+	}{
+		{"mamba", "", "mamba", true},
+		{"llama", `"hidden_act": "relu"`, "hidden_act", true},
+		{"llama", `"rope_scaling": {"type": "dynamic", "factor": 2}`, "dynamic", true},
+		{"qwen3_moe", `"mlp_only_layers": [0]`, "mlp_only_layers", true},
+		{"gpt2", `"scale_attn_by_inverse_layer_idx": true`, "scale_attn_by_inverse_layer_idx", true},
+		{"llama", `"num_key_value_heads": 3`, "num_key_value_heads", false},
+		{"llama", `"num_hidden_layers": 1000000000`, "num_hidden_layers", false},
+		{"llama", `"hidden_size": "256"`, "hidden_size", false},
+		{"mixtral", `"num_experts_per_tok": 9`, "num_experts_per_tok", false},
+	} {
+		_, err := ParseConfig([]byte(configText(c.family, c.keys)))
+		if _, ok := errors.AsType[*UnsupportedError](err); err == nil || ok != c.unsupported || !strings.Contains(err.Error(), c.named) {
+			t.Errorf("%s with %s: got %v", c.family, c.keys, err)
+		}
+	}
+}
+
+func TestGGUFRefusesWhatLlamaCppWouldIgnore(t *testing.T) {
+	for family, keys := range map[string]string{
+		"gemma2":    `"query_pre_attn_scalar": 100`,
+		"qwen3_moe": `"norm_topk_prob": false`,
+		"qwen2":     `"use_sliding_window": true, "max_window_layers": 2`,
+		"llama":     `"hidden_act": "gelu_new"`,
+	} {
+		if _, err := parse(t, family, keys).GGUFKeys(); err == nil {
+			t.Errorf("%s with %s was accepted", family, keys)
+		}
+	}
+}
+
+func TestGGUFValuesByLayerAreRefused(t *testing.T) {
+	header := headerOf(t, parse(t, "llama", ""))
+	header.Metadata["llama.attention.head_count_kv"] = []int32{1, 2}
+	if _, err := ConfigFromGGUF(header); err == nil || !strings.Contains(err.Error(), "head_count_kv") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzParseConfig(f *testing.F) {
+	for _, family := range Families() {
+		f.Add([]byte(configText(family.Name, `"rope_scaling": {"type": "yarn", "factor": 2}, "layer_types": null`)))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c, err := ParseConfig(text)
+		if err != nil {
+			return
+		}
+		arithmetic(c)
+		_, _ = c.GGUFKeys() // only a panic matters
+		for _, entry := range c.Tensors() {
+			if slices.Min(entry.Shape) < 1 {
+				t.Fatalf("%+v has no elements", entry)
+			}
+		}
+	})
+}
