@@ -143,7 +143,6 @@ func TestConfigSurvivesGGUFAndJSON(t *testing.T) {
 		"qwen3":       `"rope_parameters": {"rope_type": "yarn", "rope_theta": 1e6, "factor": 4, "original_max_position_embeddings": 8192}`,
 		"gemma3_text": `"rope_parameters": {"full_attention": {"rope_type": "linear", "factor": 8, "rope_theta": 1e6}, "sliding_attention": {"rope_theta": 2e4}}`,
 		"phi3":        `"max_position_embeddings": 8192, "partial_rotary_factor": 0.0625, "rope_scaling": {"type": "su", "short_factor": [1, 2], "long_factor": [3, 4]}`,
-		"gpt2":        `"num_key_value_heads": 4`,
 	}
 	for _, family := range Families() {
 		original := parse(t, family.Name, cases[family.Name])
@@ -164,6 +163,13 @@ func TestConfigSurvivesGGUFAndJSON(t *testing.T) {
 				t.Errorf("%s:\n got %+v\nwant %+v", family.Name, arithmetic(c), arithmetic(original))
 			}
 		}
+	}
+}
+
+func TestJSONKeepsFloatsFloats(t *testing.T) {
+	text, err := parse(t, "gemma2", "").JSON()
+	if err != nil || !strings.Contains(string(text), `"final_logit_softcapping": 30.0,`) {
+		t.Errorf("got %s and %v", text, err)
 	}
 }
 

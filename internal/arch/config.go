@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 )
 
@@ -223,7 +224,11 @@ func (c *Config) JSON() ([]byte, error) {
 	if slices.Contains(c.ropeKinds(), ropeTable) {
 		return nil, &UnsupportedError{"config.json has no way to state this model's rope_freqs table"}
 	}
-	return json.MarshalIndent(c.settings, "", "  ")
+	text, err := json.MarshalIndent(c.settings, "", "  ")
+	return wholeFloat.ReplaceAll(text, []byte("${1}.0${2}")), err
 }
+
+// wholeFloat finds the floats that Go writes as integers, which transformers refuses.
+var wholeFloat = regexp.MustCompile(`(?m)((?:softcapping|factor|theta|freq)": \d+)(,?)$`)
 
 func inverseRoot(x float64) float32 { return float32(1 / math.Sqrt(x)) }

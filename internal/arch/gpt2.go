@@ -39,6 +39,8 @@ var gpt2 = Family{
 			return unsupported("scale_attn_by_inverse_layer_idx", true)
 		}
 		c.FeedForward, c.Epsilon, c.CenterNorms = cmp.Or(s.NInner, 4*c.Hidden), float32(s.NormEpsilon), true
+		c.KVHeads, c.HeadDim = c.Heads, c.Hidden/c.Heads // the keys for them mean nothing here
+		c.AttentionScale = inverseRoot(float64(c.HeadDim))
 		return nil
 	},
 	readGGUF: func(r *keyReader, s *settings) {
