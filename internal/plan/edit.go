@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// Set asks for a scheme of the plan's target for some tensors, and for those
+// linked to them. A tensor that cannot take it gets a substitute.
+func (p Plan) Set(selection []int, name string) Plan {
+	p.choices = slices.Clone(p.choices)
+	p.assign(selection, name)
+	return p
+}
+
+// assign changes choices in place.
+func (p Plan) assign(selection []int, name string) {
+	for _, i := range selection {
+		p.choices[i] = p.Would(i, name)
+		for _, linked := range p.target.Linked(p.checkpoint.Tensors[i]) {
+			p.choices[linked.Index] = p.Would(linked.Index, name)
+		}
+	}
+}
+
+// WithMethod changes how codes are chosen.
+func (p Plan) WithMethod(method quant.Method) Plan {
+	p.method = method
+	return p
+}
+
+// WithPreset starts again from a preset of the plan's target.
+func (p Plan) WithPreset(name string) (Plan, error) {
+	start, err := Recipe{Preset: name}.checkStart(p.target)
+	if err != nil {
+		return p, err
+	}
+	return p.begin(start), nil
+}
+
+// An Option is a scheme as it would apply to a selection.
+type Option struct {
+	Name          string
+	Bytes         int64 // of the selection, substitutes included
+	BitsPerWeight float64
+	// Reason says why no tensor of the selection can take the scheme, or is empty.
+	Reason string
+}
+
+// Options returns every scheme of the target for a selection: keep, and then
+// the rest from most bits to fewest.
+func (p Plan) Options(selection []int) []Option {
+	var options []Option
+	for _, name := range SchemeNames(p.target) {
+		var totals Totals
+		option, legal := Option{Name: name}, name == KeepName
+		for _, i := range selection {
+			choice := p.Would(i, name)
+			totals.TensorBytes += p.bytes(i, choice)
+			totals.Weights += p.checkpoint.Tensors[i].Count()
+			option.Reason, legal = cmp.Or(option.Reason, choice.Reason), legal || choice.Reason == ""
+		}
+		if legal {
+			option.Reason = ""
+		}
+		option.Bytes, option.BitsPerWeight = totals.TensorBytes, totals.BitsPerWeight()
+		options = append(options, option)
+	}
+	return options
+}
+
+// Step moves each selected tensor to its next legal scheme with more bits, or
+// with fewer if direction is negative. One that has none stays.
+func (p Plan) Step(selection []int, direction int) Plan {
+	next := p
+	next.choices = slices.Clone(p.choices)
+	rungs := ladder(p.target)
+	for _, i := range selection {
+		t := p.checkpoint.Tensors[i]
+		if p.choices[i].Scheme == nil || !p.target.Quantizable(t) && len(t.Shape) < 2 {
+			continue
+		}
+		now := precision(p.choices[i].Scheme)
+		if name := p.closest(i, rungs, now, direction); name != "" {
+			next.assign([]int{i}, name)
+		}
+	}
+	return next
+}
+
+// WithTarget maps each choice to the legal scheme of another target that is nearest in bits.
+func (p Plan) WithTarget(target *ioformats.Target) Plan {
+	if target == p.target {
+		return p
+	}
+	next := p
+	next.target, next.choices = target, make([]Choice, len(p.choices))
+	rungs := ladder(target)
+	for i, choice := range p.choices {
+		next.assign([]int{i}, next.translate(i, choice, rungs))
+	}
+	return next.restarted()
+}
+
+// restarted counts the same choices as edits of their commonest scheme.
+func (p Plan) restarted() Plan { return p.countedFrom(Recipe{Scheme: p.commonest()}) }
+
+// countedFrom counts the same choices as edits of another start.
+func (p Plan) countedFrom(start Recipe) Plan {
+	q := p.begin(start)
+	q.choices = p.choices
+	return q
+}
+
+func (p Plan) translate(tensor int, choice Choice, rungs []rung) string {
+	t := p.checkpoint.Tensors[tensor]
+	if choice.Requested == KeepName || choice.Scheme == nil {
+		return KeepName
+	}
+	if _, err := p.target.Scheme(t, choice.Scheme.Name); err == nil {
+		return choice.Scheme.Name
+	}
+	if !p.target.Quantizable(t) {
+		return KeepName
+	}
+	return cmp.Or(p.closest(tensor, rungs, precision(choice.Scheme), 0), KeepName)
+}
+
+// commonest returns the name that the most quantizable tensors ask for.
+func (p Plan) commonest() string {
+	counts := map[string]int{}
+	best := KeepName
+	for i, choice := range p.choices {
+		if p.target.Quantizable(p.checkpoint.Tensors[i]) {
+			if counts[choice.Requested]++; counts[choice.Requested] > counts[best] {
+				best = choice.Requested
+			}
+		}
+	}
+	return best
+}
+
+// A rung is a scheme that stepping and switching target can land on.
+type rung struct {
+	name string
+	bits float64
+}
+
+// favourites end the names that win among schemes of the same size.
+var favourites = []string{"_k", "_xs", "_nl", "_g64", "_g32", "_g128", "_sym_channel", "bf16"}
+
+// ladder returns a target's schemes, favourites first.
+func ladder(target *ioformats.Target) []rung {
+	var rungs []rung
+	for _, scheme := range target.Schemes() {
+		rungs = append(rungs, rung{scheme.Name, precision(scheme)})
+	}
+	rank := func(r rung) uint { // a name with no favourite ending wraps around to last
+		return uint(slices.IndexFunc(favourites, func(end string) bool { return strings.HasSuffix(r.name, end) }))
+	}
+	slices.SortStableFunc(rungs, func(a, b rung) int { return cmp.Compare(rank(a), rank(b)) })
+	return rungs
+}
+
+// closest returns the legal name whose bits are nearest to the given ones, on
+// the side that direction's sign gives or on either for 0. It is empty if there is none.
+func (p Plan) closest(tensor int, rungs []rung, bits float64, direction int) string {
+	t := p.checkpoint.Tensors[tensor]
+	best, least := "", math.Inf(1)
+	isCloser := func(other float64) bool {
+		return math.Abs(other-bits) < least && (direction == 0 || (other-bits)*float64(direction) > 0)
+	}
+	if kept := p.Would(tensor, KeepName); kept.Scheme != nil && kept.Reason == "" && isCloser(precision(kept.Scheme)) {
+		best, least = KeepName, math.Abs(precision(kept.Scheme)-bits)
+	}
+	for _, r := range rungs {
+		if !isCloser(r.bits) {
+			continue
+		}
+		if _, err := p.target.Scheme(t, r.name); err == nil {
+			best, least = r.name, math.Abs(r.bits-bits)
+		}
+	}
+	return best
+}
+
+// precision is a scheme's bits a weight, but counts only the bits in use where
+// codes are stored a byte each.
+func precision(s *quant.Scheme) float64 {
+	switch {
+	case strings.HasPrefix(s.Name, "int4"):
+		return 4
+	case strings.HasPrefix(s.Name, "int8"):
+		return 8
+	case s.Name == "ternary":
+		return math.Log2(3)
+	}
+	return s.BitsPerWeight()
+}

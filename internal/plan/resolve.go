@@ -1,0 +1,206 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// Stored returns the plan that changes nothing.
+func Stored(c *ioformats.Checkpoint) Plan {
+	return Plan{checkpoint: c, target: c.Home()}.begin(Recipe{Scheme: KeepName})
+}
+
+// Default returns the plan that a target starts at.
+func Default(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
+	return Plan{checkpoint: c, target: target}.begin(Start(c, target))
+}
+
+// Resolve applies a recipe to a checkpoint. Its errors are UsageErrors.
+func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
+	target, err := r.TargetFor(c, "")
+	if err != nil {
+		return Plan{}, err
+	}
+	method, err := parseMethod(r.Method)
+	if err != nil {
+		return Plan{}, r.source.fault("method", err)
+	}
+	start, err := r.checkStart(target)
+	if err != nil {
+		return Plan{}, err
+	}
+	p := Plan{checkpoint: c, target: target, method: method}.begin(start)
+	p.choices = slices.Clone(p.choices)
+	for _, rule := range r.Rules {
+		if err := p.apply(rule); err != nil {
+			return Plan{}, err
+		}
+	}
+	return p, nil
+}
+
+func parseMethod(name string) (quant.Method, error) {
+	method, err := quant.ParseMethod(cmp.Or(fold(name), "search"))
+	if err != nil {
+		return method, unknown("method", name, []string{"search", "nearest"})
+	}
+	return method, nil
+}
+
+// checkStart returns the recipe's preset or scheme under its proper name.
+func (r Recipe) checkStart(target *ioformats.Target) (Recipe, error) {
+	key, name := "preset", fold(r.Preset)
+	if name == "" {
+		key, name = "scheme", cmp.Or(fold(r.Scheme), KeepName)
+	}
+	preset, isPreset := findPreset(name)
+	isScheme := name == KeepName || slices.ContainsFunc(ioformats.Targets(), func(t *ioformats.Target) bool { return t.Holds(name) })
+	switch {
+	case isPreset && (key == "preset" || !isScheme):
+		if !target.Holds(preset.base) {
+			return r, r.source.fault(key, fmt.Errorf("the target %s cannot hold the preset %s: it goes in %s",
+				target.Name, name, home(preset.base, "").Name))
+		}
+		return Recipe{Preset: preset.Name, Keep: r.Keep}, nil
+	case key == "preset" && !isScheme:
+		return r, r.source.fault(key, fmt.Errorf("%w; gqtui schemes lists them all", unknown(key, name, presetNames())))
+	}
+	if err := checkScheme(target, name, presetNames()...); err != nil {
+		return r, r.source.fault(key, err)
+	}
+	return Recipe{Scheme: name, Keep: r.Keep}, nil
+}
+
+// begin gives every tensor what a valid preset or scheme asks for it.
+func (p Plan) begin(start Recipe) Plan {
+	preset, _ := findPreset(start.Preset)
+	base, keep := cmp.Or(preset.base, start.Scheme), preset.keep.overriddenBy(start.Keep)
+	tensors := p.checkpoint.Tensors
+	p.choices = make([]Choice, len(tensors))
+	for i, site := range sites(p.checkpoint) {
+		name := base
+		if !p.takes(tensors[i], base) || p.keepsAny(keep, tensors[i]) {
+			name = KeepName
+		} else if preset.pick != nil {
+			name = cmp.Or(preset.pick(site), base)
+		}
+		p.choices[i] = p.Would(i, name)
+	}
+	p.start, p.started, p.notes = Recipe{Preset: start.Preset, Scheme: start.Scheme, Keep: start.Keep}, p.choices, nil
+	return p
+}
+
+// takes reports whether a scheme given to the whole model reaches a tensor. f32
+// loses nothing, so it reaches vectors too.
+func (p Plan) takes(t *ioformats.Tensor, name string) bool {
+	if !isFloat(name) {
+		return p.target.Quantizable(t)
+	}
+	_, err := p.target.Scheme(t, name)
+	return err == nil && (len(t.Shape) >= 2 || name == "f32")
+}
+
+func (k Keep) overriddenBy(other *Keep) Keep {
+	if other == nil {
+		return k
+	}
+	return Keep{Below: cmp.Or(other.Below, k.Below), Names: cmp.Or(other.Names, k.Names)}
+}
+
+func (p Plan) keepsAny(keep Keep, t *ioformats.Tensor) bool {
+	return keep != Keep{} && (keep.holds(t) || slices.ContainsFunc(p.target.Linked(t), keep.holds))
+}
+
+func (k Keep) holds(t *ioformats.Tensor) bool {
+	inName := func(word string) bool { return strings.Contains(strings.ToLower(t.Name), strings.ToLower(word)) }
+	return k.Below != nil && t.Count() < *k.Below || k.Names != nil && slices.ContainsFunc(*k.Names, inName)
+}
+
+// apply changes choices in place.
+func (p *Plan) apply(rule Rule) error {
+	name := fold(rule.Scheme)
+	if err := checkScheme(p.target, name); err != nil {
+		return rule.source.fault("scheme", err)
+	}
+	selection := p.selectBy(rule)
+	if len(selection) == 0 {
+		err := rule.source.fault("match", p.explainNoMatch(rule))
+		if rule.source.file == "" || !p.fitsFamily(rule) {
+			return err
+		}
+		p.notes = append(p.notes, fmt.Sprintf("%s: this model has nothing for the rule %s, so it is skipped",
+			rule.source.place("match"), rule))
+	}
+	p.assign(selection, name)
+	return nil
+}
+
+func (p Plan) selectBy(rule Rule) []int {
+	tensors := p.checkpoint.Tensors
+	if exact := p.checkpoint.Tensor(rule.Match); exact != nil {
+		tensors = []*ioformats.Tensor{exact}
+	}
+	layers := 0
+	if rule.Layers != nil {
+		layers = layerCount(p.checkpoint)
+	}
+	var selection []int
+	for _, t := range tensors {
+		inLayers := rule.Layers == nil || t.Layer >= 0 && (slices.Contains(rule.Layers, t.Layer) || slices.Contains(rule.Layers, t.Layer-layers))
+		if inLayers && matches(rule.Match, t.Name) {
+			selection = append(selection, t.Index)
+		}
+	}
+	return selection
+}
+
+var layerInGlob = regexp.MustCompile(`\.(\d|\[[\d-]+\]|\?)+\.`)
+
+// fitsFamily tells a rule written for a relative, which is deeper or has a head
+// of its own, from a misspelt one.
+func (p Plan) fitsFamily(rule Rule) bool {
+	anyLayer := Rule{Match: layerInGlob.ReplaceAllString(rule.Match, ".*.")}
+	return p.selectBy(anyLayer) != nil || p.checkpoint.Config != nil && matches(rule.Match, "lm_head.weight")
+}
+
+func (p Plan) explainNoMatch(rule Rule) error {
+	if _, err := path.Match(rule.Match, ""); err != nil {
+		return fmt.Errorf("%q is not a glob: it takes *, ? and classes such as [0-3]", rule.Match)
+	}
+	message := fmt.Sprintf("%q matches no tensor", rule.Match)
+	for _, wider := range []string{"*." + rule.Match, "*" + rule.Match + "*"} {
+		if p.selectBy(Rule{Match: wider}) != nil {
+			return fmt.Errorf("%s: a glob covers the whole name, so try %q", message, wider)
+		}
+	}
+	if nearest := nearestName(rule.Match, p.spellings(rule.Match)); nearest != "" {
+		return fmt.Errorf("%s: the nearest is %q", message, nearest)
+	}
+	return errors.New(message)
+}
+
+// spellings lists ways to name each tensor, in the style of the given glob.
+func (p Plan) spellings(glob string) []string {
+	var names []string
+	for _, t := range p.checkpoint.Tensors {
+		shown := DisplayName(t.Name)
+		if !strings.Contains(glob, "*") {
+			names = append(names, shown, t.Name)
+			continue
+		}
+		parts := strings.Split(shown, ".")
+		names = append(names, layerPattern(t), "*."+parts[len(parts)-1], "*."+strings.Join(parts[max(0, len(parts)-2):], "."))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return strings.HasPrefix(name, "*.") && p.selectBy(Rule{Match: name}) == nil
+	})
+}
