@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"gqtui/ioformats"
@@ -36,7 +35,7 @@ func Load(ctx context.Context, path string) (Recipe, error) {
 }
 
 func isModel(path string) bool {
-	switch fold(filepath.Ext(path)) {
+	switch suffix(path) {
 	case ".toml":
 		return false
 	case ".gguf", ".safetensors", ".json":

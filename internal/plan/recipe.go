@@ -72,6 +72,13 @@ func (s source) place(key string) string {
 	return s.file
 }
 
+// Overridden returns the recipe with another target or method, where one is given.
+func (r Recipe) Overridden(target, method string) (Recipe, error) {
+	r.Target, r.Method = cmp.Or(target, r.Target), cmp.Or(method, r.Method)
+	// Checked apart, so that a fault in these is not laid at a line of the file.
+	return r, Recipe{Target: target, Method: method}.Check("")
+}
+
 // ParseRule reads a rule written as GLOB=SCHEME.
 func ParseRule(text string) (Rule, error) {
 	at := strings.LastIndexByte(text, '=')

@@ -29,11 +29,7 @@ func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	method, err := parseMethod(r.Method)
-	if err != nil {
-		return Plan{}, r.source.fault("method", err)
-	}
-	start, err := r.checkStart(target)
+	start, method, err := r.check(target)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -47,12 +43,29 @@ func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	return p, nil
 }
 
-func parseMethod(name string) (quant.Method, error) {
-	method, err := quant.ParseMethod(cmp.Or(fold(name), "search"))
-	if err != nil {
-		return method, unknown("method", name, []string{"search", "nearest"})
+// Check finds what is wrong with a recipe, for an export to a path, whatever the model.
+func (r Recipe) Check(path string) error {
+	target, err := r.impliedTarget(path)
+	if err == nil {
+		_, _, err = r.check(cmp.Or(target, ioformats.GGUF))
 	}
-	return method, nil
+	return err
+}
+
+func (r Recipe) check(target *ioformats.Target) (start Recipe, method quant.Method, err error) {
+	if method, err = quant.ParseMethod(cmp.Or(fold(r.Method), quant.Search.String())); err != nil {
+		err = unknown("method", r.Method, []string{quant.Search.String(), quant.Nearest.String()})
+		return start, method, r.source.fault("method", err)
+	}
+	if start, err = r.checkStart(target); err != nil {
+		return start, method, err
+	}
+	for _, rule := range r.Rules {
+		if err := checkScheme(target, fold(rule.Scheme)); err != nil {
+			return start, method, rule.source.fault("scheme", err)
+		}
+	}
+	return start, method, nil
 }
 
 // checkStart returns the recipe's preset or scheme under its proper name.
@@ -126,10 +139,6 @@ func (k Keep) holds(t *ioformats.Tensor) bool {
 
 // apply changes choices in place.
 func (p *Plan) apply(rule Rule) error {
-	name := fold(rule.Scheme)
-	if err := checkScheme(p.target, name); err != nil {
-		return rule.source.fault("scheme", err)
-	}
 	selection := p.selectBy(rule)
 	if len(selection) == 0 {
 		err := rule.source.fault("match", p.explainNoMatch(rule))
@@ -139,7 +148,7 @@ func (p *Plan) apply(rule Rule) error {
 		p.notes = append(p.notes, fmt.Sprintf("%s: this model has nothing for the rule %s, so it is skipped",
 			rule.source.place("match"), rule))
 	}
-	p.assign(selection, name)
+	p.assign(selection, fold(rule.Scheme))
 	return nil
 }
 

@@ -26,6 +26,22 @@ func ParseTarget(name string) (*ioformats.Target, error) {
 // recipe's own, else the one that the path's suffix names, else the home of the
 // recipe's schemes.
 func (r Recipe) TargetFor(c *ioformats.Checkpoint, path string) (*ioformats.Target, error) {
+	target, err := r.impliedTarget(path)
+	keeps := r.Preset == "" && cmp.Or(fold(r.Scheme), KeepName) == KeepName
+	switch {
+	case target != nil || err != nil:
+		return target, err
+	case keeps && c.IsQuantized() && (suffix(path) != ".safetensors" || c.Home() != ioformats.GGUF && c.Home() != ioformats.JSON):
+		return c.Home(), nil
+	case suffix(path) == ".safetensors":
+		return ioformats.Safetensors, nil
+	}
+	return ioformats.GGUF, nil
+}
+
+// impliedTarget is nil where the recipe only keeps tensors or makes floats of
+// them, which every target can.
+func (r Recipe) impliedTarget(path string) (*ioformats.Target, error) {
 	if r.Target != "" {
 		target, err := ParseTarget(r.Target)
 		if err != nil {
@@ -33,28 +49,21 @@ func (r Recipe) TargetFor(c *ioformats.Checkpoint, path string) (*ioformats.Targ
 		}
 		return target, nil
 	}
-	suffix := fold(filepath.Ext(path))
-	switch suffix {
+	switch suffix(path) {
 	case ".gguf":
 		return ioformats.GGUF, nil
 	case ".json":
 		return ioformats.JSON, nil
 	}
-	names := r.schemeNames()
-	for _, name := range names {
+	for _, name := range r.schemeNames() {
 		if name != KeepName && !isFloat(name) {
-			return home(name, suffix), nil
+			return home(name, suffix(path)), nil
 		}
 	}
-	keeps := r.Preset == "" && cmp.Or(fold(r.Scheme), KeepName) == KeepName
-	switch {
-	case keeps && c.IsQuantized():
-		return c.Home(), nil
-	case suffix == ".safetensors":
-		return ioformats.Safetensors, nil
-	}
-	return ioformats.GGUF, nil
+	return nil, nil
 }
+
+func suffix(path string) string { return fold(filepath.Ext(path)) }
 
 // schemeNames lists the recipe's main scheme, and then those of its rules.
 func (r Recipe) schemeNames() []string {
