@@ -40,12 +40,12 @@ var presets = []Preset{
 	mix{base: "q8_0", head: "q8_0"}.preset("q8_0", "nearly lossless"),
 	mix{base: "q6_k"}.preset("q6_k", "q6_k throughout"),
 	mix{base: "q5_1"}.preset("q5_1", "q5_1, with a q6_k head"),
-	mix{base: "q5_k", value: sensitive("q6_k"), down: sensitive("q6_k")}.
+	mix{base: "q5_k", value: wideInHalf, down: wideInHalf}.
 		preset("q5_k_m", "q5_k, with q6_k for value and down in half the layers"),
 	mix{base: "q5_k"}.preset("q5_k_s", "q5_k, with a q6_k head"),
 	mix{base: "q5_0"}.preset("q5_0", "q5_0, with a q6_k head"),
 	mix{base: "q4_1"}.preset("q4_1", "q4_1, with a q6_k head"),
-	mix{base: "q4_k", value: sensitive("q6_k"), down: sensitive("q6_k"), mixtralOutput: "q5_k"}.
+	mix{base: "q4_k", value: wideInHalf, down: wideInHalf, mixtralOutput: "q5_k"}.
 		preset("q4_k_m", "q4_k, with q6_k for value and down in half the layers"),
 	mix{base: "q4_k", value: firstLayers(4, "q5_k", ""), down: firstPart(8, "q5_k", ""), mixtralOutput: "q5_k"}.
 		preset("q4_k_s", "q4_k, with q5_k for value and down in the first layers"),
@@ -153,12 +153,10 @@ func when(holds func(site) bool, name, otherwise string) func(site) string {
 	}
 }
 
-// sensitive picks the first and last eighth of the layers, and every third between.
-func sensitive(name string) func(site) string {
-	return when(func(s site) bool {
-		return s.layer < s.layers/8 || s.layer >= 7*s.layers/8 || (s.layer-s.layers/8)%3 == 2
-	}, name, "")
-}
+// wideInHalf picks q6_k for the first and last eighth of the layers, and every third between.
+var wideInHalf = when(func(s site) bool {
+	return s.layer < s.layers/8 || s.layer >= 7*s.layers/8 || (s.layer-s.layers/8)%3 == 2
+}, "q6_k", "")
 
 func firstLayers(count int, name, otherwise string) func(site) string {
 	return when(func(s site) bool { return s.layer < count }, name, otherwise)
