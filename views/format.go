@@ -44,6 +44,16 @@ func visible(r rune) rune {
 // Bytes formats a size with three figures and a decimal unit: "91.2 MB".
 func Bytes(n int64) string { return scaled(n, " B", " kB", " MB", " GB", " TB", " PB", " EB") }
 
+// ParseBytes reads a size as people type it: "500MB", "4 GiB" or a bare number of bytes.
+func ParseBytes(text string) (int64, error) {
+	bytes, err := humanize.ParseBytes(text)
+	// The library drops commas, which would make 1,5GB fifteen.
+	if err != nil || bytes == 0 || bytes > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, fmt.Errorf("%q is not a size; give one such as 500MB, 1.5GB or 2GiB", text)
+	}
+	return int64(bytes), nil
+}
+
 // Count formats a number of weights with three figures: "135M".
 func Count(n int64) string { return scaled(n, "", "k", "M", "B", "T") }
 

@@ -23,3 +23,11 @@ func TestFormats(t *testing.T) {
 		}
 	}
 }
+
+func TestParseBytes(t *testing.T) {
+	for text, want := range map[string]int64{"500": 500, "1.5 GB": 15e8, "2MiB": 2 << 20, "1,5GB": 0, "0": 0, "-1": 0, "lots": 0} {
+		if got, err := ParseBytes(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q gave %d, %v", text, got, err)
+		}
+	}
+}
