@@ -10,6 +10,14 @@ type Scheme struct {
 	Block int
 
 	blockBytes [planeCount]int
+
+	// A scheme has exactly one of these three.
+	number  *numberFormat
+	format  *blockFormat
+	carrier *carrier
+
+	rowwise   *rowFormat // with a carrier, where a scale serves a whole row
+	hasGlobal bool       // encoding sets Matrix.Global
 }
 
 // The planes of a Matrix.
@@ -27,6 +35,9 @@ func (s *Scheme) Fits(cols int) bool { return cols%s.Block == 0 }
 
 // RowBytes returns what one row takes in each plane of a Matrix.
 func (s *Scheme) RowBytes(cols int) (data, scales, biases int) {
+	if s.rowwise != nil {
+		return s.rowwise.rowBytes(cols)
+	}
 	blocks := cols / s.Block
 	return blocks * s.blockBytes[dataPlane], blocks * s.blockBytes[scalePlane], blocks * s.blockBytes[biasPlane]
 }
@@ -34,11 +45,38 @@ func (s *Scheme) RowBytes(cols int) (data, scales, biases int) {
 // Bytes returns the stored size of a tensor, with its scales and biases.
 func (s *Scheme) Bytes(rows, cols int) int64 {
 	data, scales, biases := s.RowBytes(cols)
+	if s.perTensor() {
+		return int64(rows)*int64(data) + int64(scales+biases)
+	}
 	return int64(rows) * int64(data+scales+biases)
 }
 
-// BitsPerWeight returns the nominal cost of a weight, its share of the scales included.
-func (s *Scheme) BitsPerWeight() float64 { return 8 * float64(s.Bytes(1, s.Block)) / float64(s.Block) }
+// BitsPerWeight returns the nominal cost of a weight: with its share of a block's
+// scales, and without those that serve a whole row.
+func (s *Scheme) BitsPerWeight() float64 {
+	if s.rowwise != nil {
+		return float64(s.rowwise.storedBits)
+	}
+	return 8 * float64(s.Bytes(1, s.Block)) / float64(s.Block)
+}
 
 // IsFloat reports whether each weight is stored as a float of its own.
-func (s *Scheme) IsFloat() bool { return s == F32 || s == F16 || s == BF16 }
+func (s *Scheme) IsFloat() bool { return s.number != nil }
+
+// CanEncode reports whether we write the scheme, and not only read it.
+func (s *Scheme) CanEncode() bool {
+	return s.IsFloat() || s.rowwise != nil || s.blocks().search.starts != nil
+}
+
+// NeedsSurvey reports whether encoding any row takes a Survey of all of them.
+func (s *Scheme) NeedsSurvey() bool { return s.hasGlobal || s.perTensor() }
+
+func (s *Scheme) perTensor() bool { return s.rowwise != nil && s.rowwise.perTensor }
+
+// blocks returns the format in which the kernels see a scheme that is not a float.
+func (s *Scheme) blocks() *blockFormat {
+	if s.carrier != nil {
+		return s.carrier.scheme.format
+	}
+	return s.format
+}
