@@ -20,7 +20,7 @@ type Panels struct {
 }
 
 // NewPanels returns empty panels for a matrix, or nil if its values must take the float path.
-func NewPanels(scheme *Scheme, rows, cols int, hasGlobal bool) *Panels {
+func NewPanels(scheme *Scheme, rows, cols int) *Panels {
 	if scheme.IsFloat() || rows*cols == 0 {
 		return nil
 	}
@@ -41,9 +41,6 @@ func NewPanels(scheme *Scheme, rows, cols int, hasGlobal bool) *Panels {
 	// Products take panels in pairs and more.
 	panels := ceilDiv(rows, simd.StripWidth()) * simd.StripWidth() / simd.Lanes
 	p.words = simd.Resize(p.words, panels*p.panelWords())
-	if hasGlobal || f.grid.unit != 1 {
-		p.Multipliers = make([]float32, panels*simd.Lanes)
-	}
 	return p
 }
 
@@ -84,7 +81,7 @@ func (p *Panels) side(panel, field int) []byte {
 	return simd.Bytes(p.words[panel*p.panelWords()+(field-scaleField)*p.sideWords:][:p.sideWords])
 }
 
-// Fill transcodes rows, once each. The first starts a panel, and calls for other panels may run at the same time.
+// Fill transcodes rows, once each. The first must start a panel.
 func (p *Panels) Fill(firstRow int, m Matrix) {
 	withDecoder(func(d *decoder) {
 		for from := 0; from < m.Rows; from += simd.Lanes {
@@ -95,10 +92,15 @@ func (p *Panels) Fill(firstRow int, m Matrix) {
 			d.eachSide(func(s side) { p.fillSide(p.side(panel, s.field), s) })
 		}
 	})
-	if p.Multipliers != nil {
-		for row := range m.Rows {
-			p.Multipliers[firstRow+row] = p.format.grid.unit * m.GlobalAt(row)
-		}
+	if len(m.Global) == 0 && p.format.grid.unit == 1 {
+		return
+	}
+	if p.Multipliers == nil {
+		p.Multipliers = make([]float32, len(p.words)/p.panelWords()*simd.Lanes)
+		fill(p.Multipliers, 1)
+	}
+	for row := range m.Rows {
+		p.Multipliers[firstRow+row] = p.format.grid.unit * m.GlobalAt(row)
 	}
 }
 

@@ -1,0 +1,55 @@
+// Package cpu is the default device: gqtui's own kernels, on a team of goroutines.
+package cpu
+
+import (
+	"gqtui/internal/llm"
+	"gqtui/internal/simd"
+	"gqtui/quant"
+)
+
+// A Device quantizes and runs models on the processor.
+type Device struct {
+	quant.Device
+	threads int
+}
+
+// New returns a device whose streams each use up to the given number of threads.
+func New(threads int) *Device { return &Device{quant.Native, max(threads, 1)} }
+
+// Name returns "cpu" and the instruction set in use.
+func (*Device) Name() string { return "cpu " + simd.Active().String() }
+
+// weights holds a quantized matrix as panels, which are a copy, and any other where it lies.
+type weights struct {
+	rows, cols int
+	panels     *quant.Panels
+	matrix     quant.Matrix
+	vector     []float32 // the values of a single row
+}
+
+// Free leaves the memory to the collector, even if the caller keeps the handle.
+func (w *weights) Free() { *w = weights{} }
+
+// Load implements llm.Device.
+func (*Device) Load(source quant.Source) (llm.Weights, error) {
+	scheme, rows, cols := source.Form()
+	w := &weights{rows: rows, cols: cols}
+	if rows == 1 {
+		w.vector = make([]float32, cols)
+		source.Slice(0, 1).Decode(w.vector)
+	}
+	if w.panels = quant.NewPanels(scheme, rows, cols); w.panels == nil {
+		w.matrix = source.Slice(0, rows)
+		return w, nil
+	}
+	const batch = 4 * simd.MaxLanes
+	for from := 0; from < rows; from += batch {
+		w.panels.Fill(from, source.Slice(from, min(from+batch, rows)))
+	}
+	return w, nil
+}
+
+func loaded(w llm.Weights) *weights { return w.(*weights) } //nolint:forcetypeassert // another device's weights are a bug
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }

@@ -1,0 +1,123 @@
+package cpu
+
+import (
+	"gqtui/internal/llm"
+	"gqtui/internal/simd"
+	"gqtui/quant"
+)
+
+// A stream computes each operation at once.
+type stream struct {
+	team
+	exact bool
+
+	arrays []array
+	arena  arena
+	kept   []float32
+
+	// The operands of the job under way.
+	rowJob       rowJob
+	productJob   productJob
+	attentionJob attentionJob
+
+	caches  []cache // by layer
+	ropes   map[*llm.Rope]*ropeTable
+	routing routing
+}
+
+// An array is rows of activations.
+type array struct {
+	simd.View
+	rows, cols int
+	records    []byte // its rows in 8 bits, once a product has needed them
+}
+
+func (a *array) row(i int) []float32 { return a.Values[i*a.Pitch:][:a.cols] }
+
+// scratch is one goroutine's working memory.
+type scratch struct {
+	quant.PanelDecoder
+	rounder      simd.Rounder
+	codes        []uint32
+	rows, strip  []float32
+	queries, out []float32
+}
+
+// NewStream implements llm.Device.
+func (d *Device) NewStream(exact bool) llm.Stream {
+	s := &stream{exact: exact, ropes: map[*llm.Rope]*ropeTable{}}
+	s.startTeam(d.threads)
+	return s
+}
+
+func (s *stream) Close() { close(s.wake) }
+
+func (s *stream) Activations() string {
+	if s.exact {
+		return "f32"
+	}
+	return "int8"
+}
+
+func (s *stream) hold(a array) llm.Array {
+	s.arrays = append(s.arrays, a)
+	return llm.Array(len(s.arrays) - 1)
+}
+
+// newArray returns an array with undefined contents.
+func (s *stream) newArray(rows, cols int) array {
+	return array{View: simd.View{Values: s.arena.take(rows * cols), Pitch: cols}, rows: rows, cols: cols}
+}
+
+func (s *stream) Input(values []float32, width int) llm.Array {
+	a := s.newArray(len(values)/width, width)
+	copy(a.Values, values)
+	return s.hold(a)
+}
+
+func (s *stream) Rows(x llm.Array, from, to int) llm.Array {
+	a := s.arrays[x]
+	return s.hold(array{View: a.From(from, 0), rows: to - from, cols: a.cols})
+}
+
+func (s *stream) Columns(x llm.Array, from, to int) llm.Array {
+	a := s.arrays[x]
+	return s.hold(array{View: a.From(0, from), rows: a.rows, cols: to - from})
+}
+
+func (s *stream) Keep(x llm.Array) llm.Array {
+	a := s.arrays[x]
+	s.kept = simd.Resize(s.kept, a.rows*a.cols)
+	_ = s.Eval(x, s.kept)
+	return s.hold(array{View: simd.View{Values: s.kept, Pitch: a.cols}, rows: a.rows, cols: a.cols})
+}
+
+// Eval never fails here.
+func (s *stream) Eval(x llm.Array, dst []float32) error {
+	a := &s.arrays[x]
+	for i := range a.rows {
+		copy(dst[i*a.cols:][:a.cols], a.row(i))
+	}
+	s.arrays = s.arrays[:0]
+	s.arena.reset()
+	return nil
+}
+
+// An arena hands out memory until it is reset. It settles at the most that was needed at once.
+type arena struct {
+	memory []float32
+	used   int
+}
+
+func (a *arena) take(length int) []float32 {
+	start := a.used
+	a.used += roundUp(length, simd.MaxLanes)
+	if a.used > len(a.memory) {
+		return simd.Resize[float32](nil, length)
+	}
+	return a.memory[start : start+length : start+length]
+}
+
+func (a *arena) reset() {
+	a.memory, a.used = simd.Resize(a.memory, max(a.used, len(a.memory))), 0
+}
