@@ -1,0 +1,106 @@
+package llm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gqtui/internal/arch"
+)
+
+// An End is the reason that an answer stopped.
+type End int
+
+// The reasons. An answer that has not ended is Unfinished.
+const (
+	Unfinished End = iota
+	Stopped        // the model chose a stop token
+	TokenLimit
+	ContextFull
+)
+
+// A Request asks a model to continue a prompt.
+type Request struct {
+	Prompt    []int32
+	Stops     []int32
+	MaxTokens int
+	Sampling  Sampling
+	Exact     bool
+}
+
+// Validate refuses a request that a model of this config cannot answer.
+func (r Request) Validate(config *arch.Config) error {
+	switch {
+	case len(r.Prompt) == 0:
+		return errors.New("the prompt is empty")
+	case len(r.Prompt) > config.Context:
+		return fmt.Errorf("the prompt has %d tokens, and the model's context holds %d: shorten it", len(r.Prompt), config.Context)
+	case r.MaxTokens < 1:
+		return fmt.Errorf("an answer cannot be limited to %d tokens", r.MaxTokens)
+	}
+	return r.Sampling.Validate()
+}
+
+// A Generation is an answer being written, a token at a time.
+type Generation struct {
+	Tokens []int32 // without the stop token
+	End    End
+
+	request Request
+	session *Session
+	sampler *sampler
+
+	reading, writing time.Duration
+	steps            int // those after the prompt
+}
+
+// Generate starts to answer a valid request. The caller closes the result.
+func (m *Model) Generate(device Device, request Request) *Generation {
+	prompt := len(request.Prompt)
+	session := m.NewSession(device, request.Exact, prompt+min(request.MaxTokens-1, m.config.Context-prompt))
+	return &Generation{request: request, session: session, sampler: newSampler(request.Sampling)}
+}
+
+// Step adds at most one token to Tokens, and sets End once the answer is whole.
+func (g *Generation) Step(ctx context.Context) error {
+	start, input, spent := time.Now(), g.request.Prompt, &g.reading
+	if len(g.Tokens) > 0 {
+		input, spent = g.Tokens[len(g.Tokens)-1:], &g.writing
+		g.steps++
+	}
+	logits, err := g.session.Feed(ctx, input)
+	if err != nil {
+		return err
+	}
+	token, err := g.sampler.choose(logits)
+	if err != nil {
+		return err
+	}
+	*spent += time.Since(start)
+	if slices.Contains(g.request.Stops, token) {
+		g.End = Stopped
+		return nil
+	}
+	switch g.Tokens = append(g.Tokens, token); {
+	case len(g.Tokens) >= g.request.MaxTokens:
+		g.End = TokenLimit
+	case g.session.position >= g.session.model.config.Context:
+		g.End = ContextFull
+	}
+	return nil
+}
+
+// Rates returns the tokens read and written in a second. The first token
+// written is part of reading, so an answer of one has a writing rate of 0.
+func (g *Generation) Rates() (reading, writing float64) {
+	rate := func(tokens int, spent time.Duration) float64 { return float64(tokens) / max(spent, 1).Seconds() }
+	return rate(len(g.request.Prompt), g.reading), rate(g.steps, g.writing)
+}
+
+// Activations names the precision of the matrix products' inputs.
+func (g *Generation) Activations() string { return g.session.Activations() }
+
+// Close frees the answer's cache. Its fields stay valid.
+func (g *Generation) Close() { g.session.Close() }

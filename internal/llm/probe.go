@@ -1,0 +1,217 @@
+package llm
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/simd"
+)
+
+// PassageLength is the length of the chunks that a Probe takes its passages from.
+const PassageLength = 128
+
+const (
+	mostPassages  = 8
+	partPassages  = 2         // how many passages the KL of one part is measured on
+	probeBudget   = 256 << 20 // bytes kept for the passages, unless two take more
+	stepsInOneNat = 2048      // the reference's logits are kept in 16 bits, down to 32 nats under the top
+)
+
+// A Probe estimates, again and again, the KL of changing versions of one model
+// on a few short passages. It keeps the reference's logits, and each layer's
+// input so that it can restart at the first layer that has changed. It serves one
+// goroutine at a time, and stays usable after a cancelled call.
+type Probe struct {
+	device   Device
+	config   *arch.Config
+	passages []*passage
+	parts    map[identity]float64 // the KL with only that block changed
+
+	logits, reference []float32
+}
+
+type passage struct {
+	tokens    []int32
+	logits    []uint16 // the reference's, as distances under each row's top
+	reference trail
+	latest    trail
+	kl        []float64 // of latest, by token; nil if it is unfinished
+}
+
+// A trail is what some model computed on a passage, as far as it went.
+type trail struct {
+	ends   identity
+	layers []identity
+	states [][]float32 // the embedding's output, then each layer's; never changed once made
+}
+
+// NewProbe picks passages spread evenly over the chunks.
+func NewProbe(device Device, config *arch.Config, chunks [][]int32) *Probe {
+	length := len(chunks[0])
+	bytes := length/2*config.Vocab*2 + (config.Layers+1)*length*config.Hidden*4
+	count := min(max(probeBudget/bytes, partPassages), mostPassages, len(chunks))
+	p := &Probe{device: device, config: config, parts: map[identity]float64{}}
+	for i := range count {
+		p.passages = append(p.passages, &passage{tokens: chunks[i*len(chunks)/count]})
+	}
+	return p
+}
+
+// Passages returns how many passages there are.
+func (p *Probe) Passages() int { return len(p.passages) }
+
+// KL returns a model's mean KL on the first count passages, and the number of tokens scored.
+func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Figure, int, error) {
+	var all []float64
+	for i, at := range p.passages[:count] {
+		if err := p.prepare(ctx, reference, i); err != nil {
+			return Figure{}, 0, err
+		}
+		if at.latest.rewind(model); at.kl == nil || len(at.latest.layers) < len(model.layers) {
+			var err error
+			if at.kl, err = p.score(ctx, at, model, &at.latest); err != nil {
+				return Figure{}, 0, err
+			}
+		}
+		all = append(all, at.kl...)
+	}
+	return mean(all), len(all), nil
+}
+
+// MeasurePart finds the KL of the reference with one layer taken from the model.
+// For arch.NoLayer it takes the embedding, the final norm and the head.
+func (p *Probe) MeasurePart(ctx context.Context, reference, model *Model, layer int) error {
+	mixed := &Model{config: p.config, ends: model.ends, layers: slices.Clone(reference.layers)}
+	if layer != arch.NoLayer {
+		mixed.ends, mixed.layers[layer] = reference.ends, model.layers[layer]
+	}
+	var all []float64
+	for i, at := range p.passages[:min(partPassages, len(p.passages))] {
+		if err := p.prepare(ctx, reference, i); err != nil {
+			return err
+		}
+		branch := at.reference.clone()
+		branch.rewind(mixed)
+		kl, err := p.score(ctx, at, mixed, &branch)
+		if err != nil {
+			return err
+		}
+		all = append(all, kl...)
+	}
+	p.parts[model.part(layer).identity] = mean(all).Value
+	return nil
+}
+
+// PartKL returns what MeasurePart found for this part of any model, or 0 for one like the reference's.
+func (p *Probe) PartKL(reference, model *Model, layer int) (kl float64, ok bool) {
+	part := model.part(layer).identity
+	kl, ok = p.parts[part]
+	return kl, ok || part == reference.part(layer).identity
+}
+
+// prepare runs the reference on a passage, once.
+func (p *Probe) prepare(ctx context.Context, reference *Model, index int) error {
+	at := p.passages[index]
+	if at.logits != nil {
+		return nil
+	}
+	logits := make([]uint16, 0, len(at.tokens)/2*p.config.Vocab)
+	err := p.follow(ctx, at, reference, &at.reference, func(row []float32) error {
+		top := row[simd.ArgMax(row)]
+		for _, logit := range row {
+			logits = append(logits, uint16(min((top-logit)*stepsInOneNat+0.5, math.MaxUint16)))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	at.logits, at.latest, at.kl = logits, at.reference.clone(), make([]float64, len(logits)/p.config.Vocab)
+	if index >= partPassages {
+		at.reference = trail{}
+	}
+	return nil
+}
+
+// score returns a model's KL for each scored token of a passage.
+func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) ([]float64, error) {
+	var kls []float64
+	p.reference = simd.Resize(p.reference, p.config.Vocab)
+	err := p.follow(ctx, at, model, t, func(row []float32) error {
+		for i, distance := range at.logits[len(kls)*len(row):][:len(row)] {
+			p.reference[i] = float32(distance) * (-1.0 / stepsInOneNat)
+		}
+		kl, err := divergence(p.reference, row)
+		kls = append(kls, kl)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kls, nil
+}
+
+// follow extends a trail through the model's remaining layers, and visits the logits of the passage's second half.
+func (p *Probe) follow(ctx context.Context, at *passage, model *Model, t *trail, visit func(row []float32) error) error {
+	pass := newPass(p.device, p.config, false, len(at.tokens))
+	defer pass.Close()
+	if err := t.extend(ctx, pass, model, at.tokens); err != nil {
+		return err
+	}
+	scored := len(at.tokens) / 2
+	p.logits = simd.Resize(p.logits, logitBatch*p.config.Vocab)
+	rows := Logits{pass: pass, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.tokens)-scored)*p.config.Hidden:], buffer: p.logits}
+	for range scored {
+		row, err := rows.Next()
+		if err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trail) clone() trail { return trail{t.ends, slices.Clone(t.layers), slices.Clone(t.states)} }
+
+// rewind drops what the model would compute differently.
+func (t *trail) rewind(model *Model) {
+	if len(t.states) == 0 || t.ends != model.ends.identity {
+		*t = trail{}
+		return
+	}
+	same := 0
+	for same < len(t.layers) && t.layers[same] == model.layers[same].identity {
+		same++
+	}
+	t.layers, t.states = t.layers[:same], t.states[:same+1]
+}
+
+func (t *trail) extend(ctx context.Context, pass *pass, model *Model, tokens []int32) error {
+	if err := checkTokens(tokens, model.config.Vocab); err != nil {
+		return err
+	}
+	width := model.config.Hidden
+	if len(t.states) == 0 {
+		state := make([]float32, len(tokens)*width)
+		if err := pass.Eval(pass.embed(model.ends, tokens, 0), state); err != nil {
+			return err
+		}
+		t.ends, t.states = model.ends.identity, [][]float32{state}
+	}
+	for layer := len(t.layers); layer < len(model.layers); layer++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		b, state := model.layers[layer], make([]float32, len(tokens)*width)
+		x := pass.layer(b, layer, pass.Input(t.states[layer], width), span{count: len(tokens), whole: true})
+		if err := pass.Eval(x, state); err != nil {
+			return err
+		}
+		t.layers, t.states = append(t.layers, b.identity), append(t.states, state)
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package llm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gqtui/internal/simd"
+)
+
+const (
+	tokenBatch = 512 // how many tokens of a prompt go through the layers together
+	logitBatch = 64  // how many rows of logits exist at once
+)
+
+// ErrNonFinite says that a model computed NaN or infinite logits.
+var ErrNonFinite = errors.New("the model's logits are not finite: `gqtui stats` names any tensor that holds NaN or Inf")
+
+// A Session runs one sequence at a time through a model. After an error it can only be closed.
+type Session struct {
+	pass           *pass
+	model          *Model
+	position       int
+	hidden, logits []float32
+}
+
+// NewSession starts a session for sequences of at most the given length. An
+// exact one computes in float32 throughout.
+func (m *Model) NewSession(device Device, exact bool, length int) *Session {
+	return &Session{pass: newPass(device, m.config, exact, length), model: m}
+}
+
+// Activations names the precision of the matrix products' inputs.
+func (s *Session) Activations() string { return s.pass.Activations() }
+
+// Close frees the session's cache.
+func (s *Session) Close() { s.pass.Close() }
+
+// Feed appends at least one token to the sequence, and returns the logits of
+// the token that follows. They are valid until the next call.
+func (s *Session) Feed(ctx context.Context, tokens []int32) ([]float32, error) {
+	s.hidden, s.logits = simd.Resize(s.hidden, s.model.config.Hidden), simd.Resize(s.logits, s.model.config.Vocab)
+	for {
+		batch := tokens[:min(len(tokens), tokenBatch)]
+		x, err := s.run(ctx, batch, span{position: s.position, count: len(batch), skip: len(batch) - 1})
+		if err != nil {
+			return nil, err
+		}
+		s.position += len(batch)
+		if tokens = tokens[len(batch):]; len(tokens) == 0 {
+			return s.logits, s.pass.logits(s.model.ends, x, s.logits)
+		}
+		if err := s.pass.Eval(x, s.hidden); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Read runs a sequence by itself, forgetting any earlier one, and returns the
+// logits that follow each token from the first given on.
+func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits, error) {
+	x, err := s.run(ctx, tokens, span{count: len(tokens), skip: first, whole: true})
+	if err != nil {
+		return nil, err
+	}
+	s.position, s.hidden = 0, simd.Resize(s.hidden, (len(tokens)-first)*s.model.config.Hidden)
+	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
+	return &Logits{pass: s.pass, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, s.pass.Eval(x, s.hidden)
+}
+
+// run takes tokens through every layer. Only the last layer skips rows.
+func (s *Session) run(ctx context.Context, tokens []int32, last span) (Array, error) {
+	if err := checkTokens(tokens, s.model.config.Vocab); err != nil {
+		return 0, err
+	}
+	x := s.pass.embed(s.model.ends, tokens, last.position)
+	for layer, b := range s.model.layers {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		rows := last
+		if layer < len(s.model.layers)-1 {
+			rows.skip = 0
+		}
+		x = s.pass.Keep(s.pass.layer(b, layer, x, rows))
+	}
+	return x, nil
+}
+
+func checkTokens(tokens []int32, vocab int) error {
+	if highest := slices.Max(tokens); int(highest) >= vocab {
+		return fmt.Errorf("the text has token %d, but the embedding has only %d rows: the tokenizer does not match the weights", highest, vocab)
+	}
+	return nil
+}
+
+// logits ends a step with the head. A NaN anywhere before it reaches every logit of its row.
+func (p *pass) logits(ends *block, x Array, dst []float32) error {
+	if err := p.Eval(p.head(ends, x), dst); err != nil {
+		return err
+	}
+	for row := 0; row < len(dst); row += p.config.Vocab {
+		if !isFinite(float64(dst[row])) {
+			return ErrNonFinite
+		}
+	}
+	return nil
+}
+
+// Logits computes rows of logits from the last layer's output, a batch at a
+// time. It is valid until its session is used again.
+type Logits struct {
+	pass   *pass
+	ends   *block
+	hidden []float32 // the rows not yet computed
+	buffer []float32
+	ready  []float32 // the rows computed and not yet taken
+}
+
+// Next returns the next row, which the caller may change. It must not be called past the last.
+func (l *Logits) Next() ([]float32, error) {
+	width, vocab := l.pass.config.Hidden, l.pass.config.Vocab
+	if len(l.ready) == 0 {
+		rows := min(len(l.hidden)/width, logitBatch)
+		l.ready = l.buffer[:rows*vocab]
+		if err := l.pass.logits(l.ends, l.pass.Input(l.hidden[:rows*width], width), l.ready); err != nil {
+			return nil, err
+		}
+		l.hidden = l.hidden[rows*width:]
+	}
+	row := l.ready[:vocab]
+	l.ready = l.ready[vocab:]
+	return row, nil
+}
+
+func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
