@@ -1,0 +1,141 @@
+package backend
+
+import (
+	"sync"
+
+	"gqtui/internal/plan"
+	"gqtui/internal/simd"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// A Key is everything that a tensor's encoded values depend on.
+type Key struct {
+	Tensor int
+	Scheme *quant.Scheme
+	Method quant.Method      // zero where it changes nothing
+	Target *ioformats.Target // nil unless the target makes tensors share a scale
+}
+
+// KeyOf returns the key of a tensor under a scheme, with the plan's method and target.
+func KeyOf(p plan.Plan, tensor int, scheme *quant.Scheme) Key {
+	key, t := Key{Tensor: tensor, Scheme: scheme}, p.Checkpoint().Tensors[tensor]
+	if scheme == nil || scheme == t.Stored() || scheme.IsFloat() {
+		return key
+	}
+	key.Method = p.Method()
+	if scheme.NeedsSurvey() && p.Target().Linked(t) != nil {
+		key.Target = p.Target()
+	}
+	return key
+}
+
+func plannedKey(p plan.Plan, tensor int) Key { return KeyOf(p, tensor, p.Choice(tensor).Scheme) }
+
+// scratch is one thread's memory, reused from tile to tile.
+type scratch struct {
+	encoder         *quant.Encoder
+	values, decoded []float32
+	encoded         quant.Matrix
+}
+
+// An encoding yields a tensor under a scheme, a tile of rows at a time. Figures,
+// prompts and exports all come from it, so they cannot disagree.
+type encoding struct {
+	Key
+	source               quant.Source
+	rows, cols, tileRows int
+	survey               func() quant.Shared // nil where tiles share nothing
+}
+
+// encoding cuts a tensor into tiles that start on multiples of align. The cuts
+// do not depend on the number of threads, so no result does.
+func (w *Worker) encoding(key Key, align int) *encoding {
+	t := w.checkpoint.Tensors[key.Tensor]
+	e := &encoding{Key: key, source: t.Weights, rows: t.Rows(), cols: t.Cols()}
+	e.tileRows = max(w.tileWeights/e.cols/align, 1) * align
+	if !e.copies() && key.Scheme.NeedsSurvey() {
+		e.survey = w.survey(key)
+	}
+	return e
+}
+
+// survey returns the one pass over a tensor and those linked to it, made on first use.
+func (w *Worker) survey(key Key) func() quant.Shared {
+	linked := w.checkpoint.Tensors[key.Tensor : key.Tensor+1]
+	if key.Target != nil {
+		linked = key.Target.Linked(linked[0])
+	}
+	key.Tensor = linked[0].Index
+	survey, _ := w.surveys.LoadOrStore(key, sync.OnceValue(func() quant.Shared {
+		sources := make([]quant.Source, len(linked))
+		for i, t := range linked {
+			sources[i] = t.Weights
+		}
+		return quant.Survey(key.Scheme, key.Method, sources...)
+	}))
+	return survey.(func() quant.Shared)
+}
+
+// copies reports whether the stored rows are the result.
+func (e *encoding) copies() bool {
+	stored, _, _ := e.source.Form()
+	return stored == e.Scheme
+}
+
+func (e *encoding) tiles() int { return (e.rows + e.tileRows - 1) / e.tileRows }
+
+func (e *encoding) bounds(tile int) (from, to int) {
+	return tile * e.tileRows, min((tile+1)*e.tileRows, e.rows)
+}
+
+// A tile is encoded rows. It lasts until its scratch is used again.
+type tile struct {
+	index, firstRow int
+	original        []float32
+	quant.Matrix
+	figures quant.Figures
+	err     error
+}
+
+func (e *encoding) tile(s *scratch, index int) tile {
+	from, to := e.bounds(index)
+	s.values = simd.Resize(s.values, (to-from)*e.cols)
+	t := tile{index: index, firstRow: from, original: s.values, Matrix: e.source.Slice(from, to)}
+	t.Decode(s.values)
+	if e.copies() {
+		// F32 holds the same values, so it has a copy's figures, and finds what is not finite.
+		s.encoded.Reset(quant.F32, to-from, e.cols)
+		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, quant.Options{})
+		return t
+	}
+	options := quant.Options{Method: e.Method}
+	if t.Scheme.IsFloat() {
+		options.Precision = t.Scheme
+	}
+	if e.survey != nil {
+		options.Shared = e.survey()
+	}
+	s.encoded.Reset(e.Scheme, to-from, e.cols)
+	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, options)
+	t.Matrix = s.encoded
+	return t
+}
+
+// sampled returns the encoding, in one tile, of evenly spaced rows. It surveys only those.
+func (e *encoding) sampled(rows int) *encoding {
+	stored, _, _ := e.source.Form()
+	sample := quant.NewMatrix(stored, rows, e.cols)
+	for i := range rows {
+		at := (2*i + 1) * e.rows / (2 * rows)
+		row := e.source.Slice(at, at+1)
+		if sample.CopyRows(i, row); len(row.Global) > 0 {
+			sample.Global = append(sample.Global, row.Global[0])
+		}
+	}
+	result := &encoding{Key: e.Key, source: sample, rows: rows, cols: e.cols, tileRows: rows}
+	if e.survey != nil {
+		result.survey = func() quant.Shared { return quant.Survey(e.Scheme, e.Method, sample) }
+	}
+	return result
+}

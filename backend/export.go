@@ -1,0 +1,91 @@
+package backend
+
+import (
+	"context"
+	"iter"
+)
+
+func (job Size) run(_ context.Context, _ *Worker, report func(Report)) error {
+	bytes, exact, err := job.Plan.Export(job.Path).Size()
+	if err == nil {
+		report(Sized{bytes, exact})
+	}
+	return err
+}
+
+func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error {
+	defer w.turns.enter(foreground)()
+	export := job.Plan.Export(job.Path)
+	export.Force, export.SplitBytes = job.Force, job.SplitBytes
+	writer, err := export.Create()
+	if err != nil {
+		return err
+	}
+	defer writer.Abort()
+
+	var encodings []*encoding
+	for i := range w.checkpoint.Tensors {
+		if align := writer.RowAlign(i); align > 0 {
+			encodings = append(encodings, w.encoding(plannedKey(job.Plan, i), align))
+		}
+	}
+	progress := newMeter(Writing, 0, countWeights(encodings), report)
+	write := func(e *encoding) task {
+		return w.deliver(e, progress,
+			func(t tile) error { return writer.WriteRows(e.Tensor, t.firstRow, t.Matrix) },
+			func(m Measured) error { report(m); return nil })
+	}
+	if err := w.share(ctx, foreground, surveyingAhead(encodings, w.threads, write)); err != nil {
+		return err
+	}
+	result, err := writer.Commit()
+	if err == nil {
+		report(Exported{result.Files, result.Bytes})
+	}
+	return err
+}
+
+// deliver returns the task that passes each of a tensor's tiles to take, and
+// then its figures to finish. A tensor that is refused fails after its last tile,
+// so that the error counts all that is wrong with it.
+func (w *Worker) deliver(e *encoding, progress *meter, take func(tile) error, finish func(Measured) error) task {
+	figures := w.newTally(e)
+	return task{e.tiles(), func(s *scratch, index int) error {
+		t := e.tile(s, index)
+		if e.refusal(t.err) == nil {
+			if err := take(t); err != nil {
+				return err
+			}
+		}
+		progress.add(int64(len(t.original)))
+		if !figures.add(t) {
+			return nil
+		}
+		if err := figures.refusal(e); err != nil {
+			return err
+		}
+		return finish(figures.sum())
+	}}
+}
+
+// surveyingAhead yields each tensor's task, after the survey of one that comes
+// later. A survey takes one thread, and the others should not wait for it.
+func surveyingAhead(encodings []*encoding, ahead int, convert func(*encoding) task) iter.Seq[task] {
+	return func(yield func(task) bool) {
+		for i := range len(encodings) + ahead {
+			if i < len(encodings) && encodings[i].survey != nil && !yield(single(func(*scratch) error { encodings[i].survey(); return nil })) {
+				return
+			}
+			if i >= ahead && !yield(convert(encodings[i-ahead])) {
+				return
+			}
+		}
+	}
+}
+
+func countWeights(encodings []*encoding) (total int64) {
+	for _, e := range encodings {
+		total += int64(e.rows) * int64(e.cols)
+	}
+	return total
+}

@@ -1,0 +1,77 @@
+package backend
+
+import (
+	"context"
+
+	"gqtui/internal/llm"
+	"gqtui/internal/plan"
+	"gqtui/ioformats"
+)
+
+// A JobID names a submitted job. None is 0.
+type JobID uint64
+
+// A Job is work for a Worker. Tensors are named by their index in its
+// checkpoint. The caller must not change a job's slices once it is submitted.
+type Job interface {
+	run(ctx context.Context, w *Worker, report func(Report)) error
+}
+
+// Measure finds the error of every tensor of a plan. It reports Measured,
+// Detail and Progress. Submitting one cancels the last, whose work is kept.
+type Measure struct {
+	Plan plan.Plan
+	// Selection comes first, with estimates. Its first tensor also gets a Detail.
+	Selection []int
+	// Candidates name other schemes to try on the selection.
+	Candidates []string
+	// Visible comes next, with estimates.
+	Visible []int
+}
+
+// Size finds the size of an export, and reports Sized. Submitting one cancels the last.
+type Size struct {
+	Plan plan.Plan
+	Path string // may be empty
+}
+
+// Export writes a plan. It reports Progress, Measured for each tensor written, and Exported.
+type Export struct {
+	Plan       plan.Plan
+	Path       string
+	Force      bool
+	SplitBytes int64
+}
+
+// DefaultMaxTokens is the length at which an answer is cut, unless a Prompt says otherwise.
+const DefaultMaxTokens = 256
+
+// Sampling says how the next token is chosen. The zero value is greedy.
+type Sampling = llm.Sampling
+
+// Prompt asks the model, with the values that the plan's export would hold. It
+// reports Progress, each Token, and an Answer. With Compare the checkpoint
+// answers too, as it is stored, and a Comparison follows.
+type Prompt struct {
+	Plan      plan.Plan
+	Text      string
+	Raw       bool // without the chat template
+	Exact     bool // in float32 throughout
+	Compare   bool
+	MaxTokens int
+	Sampling  Sampling
+}
+
+// Eval scores a plan against the checkpoint as it is stored. It reports Progress and Scored.
+type Eval struct {
+	Plan plan.Plan
+	// Against, unless nil, is scored as it is stored, in place of the plan.
+	Against *ioformats.Checkpoint
+	Text    string // empty for the built-in text
+	Chunks  int    // 0 for the whole text
+	Exact   bool
+}
+
+// LiveKL estimates a plan's KL in the background. It reports PlanKL, tighter
+// each time, and then LayerKL. Submitting one cancels the last.
+type LiveKL struct{ Plan plan.Plan }

@@ -1,0 +1,106 @@
+package backend
+
+import (
+	"context"
+	"math"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/llm"
+)
+
+// liveMemoryShare is how much of the machine's memory the two models may take
+// for a figure that nobody asked for.
+const liveMemoryShare = 0.5
+
+// probe is the worker's llm.Probe, made on first use. The lock guards it.
+type probe struct {
+	lock
+	*llm.Probe
+}
+
+func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error {
+	leave := w.turns.enter(firstKL)
+	defer leave()
+	stored, err := w.storedVersion()
+	if err != nil {
+		return err
+	}
+	planned := stored.planned(job.Plan)
+	if err := w.checkMemory(w.keysOf(stored, planned), liveMemoryShare); err != nil {
+		return err
+	}
+	if err := w.probe.acquire(ctx); err != nil {
+		return err
+	}
+	defer w.probe.release()
+	yielding := &courteous{ctx, &w.turns, firstKL}
+	if err := yielding.Err(); err != nil {
+		return err
+	}
+	if err := w.startProbe(); err != nil {
+		return err
+	}
+	models, release, err := w.load(ctx, func(Report) {}, stored, planned)
+	if err != nil {
+		return err
+	}
+	defer release()
+	for count := 1; count <= w.probe.Passages(); count++ {
+		kl, tokens, err := w.probe.KL(yielding, models[0], models[1], count)
+		if err != nil {
+			return err
+		}
+		report(PlanKL{kl, tokens, count == w.probe.Passages()})
+		leave()
+		yielding.priority = tighterKL
+	}
+	return w.measureParts(yielding, models[0], models[1], report)
+}
+
+func (w *Worker) startProbe() error {
+	if w.probe.Probe != nil {
+		return nil
+	}
+	chunks, err := w.chunks(llm.EvalText, llm.PassageLength, 0)
+	if err == nil {
+		w.probe.Probe = llm.NewProbe(w.device, w.checkpoint.Config, chunks)
+	}
+	return err
+}
+
+func (w *Worker) measureParts(ctx context.Context, reference, model *llm.Model, report func(Report)) error {
+	known := func(layer int) float64 {
+		if kl, ok := w.probe.PartKL(reference, model, layer); ok {
+			return kl
+		}
+		return math.NaN()
+	}
+	tell := func() {
+		parts := LayerKL{Layers: make([]float64, w.checkpoint.Config.Layers), Ends: known(arch.NoLayer)}
+		for layer := range parts.Layers {
+			parts.Layers[layer] = known(layer)
+		}
+		report(parts)
+	}
+	tell()
+	for layer := arch.NoLayer; layer < w.checkpoint.Config.Layers; layer++ {
+		if !math.IsNaN(known(layer)) {
+			continue
+		}
+		if err := w.probe.MeasurePart(ctx, reference, model, layer); err != nil {
+			return err
+		}
+		tell()
+	}
+	return nil
+}
+
+// A courteous context waits, whenever it is checked, until no more urgent work
+// is going on. The forward pass checks its context before each layer.
+type courteous struct {
+	context.Context
+	turns    *turns
+	priority priority
+}
+
+func (c *courteous) Err() error { return c.turns.wait(c.Context, c.priority) }

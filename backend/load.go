@@ -1,0 +1,161 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pbnjay/memory"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/llm"
+	"gqtui/internal/plan"
+	"gqtui/quant"
+)
+
+// A version is one encoding of each tensor that the forward pass reads.
+type version map[arch.Place]Key
+
+// storedVersion returns the checkpoint as it is stored, or why it cannot be run.
+func (w *Worker) storedVersion() (version, error) {
+	places, err := llm.Places(w.checkpoint)
+	v := version{}
+	for place, t := range places {
+		v[place] = Key{Tensor: t.Index, Scheme: t.Stored()}
+	}
+	return v, err
+}
+
+// planned returns the version that a plan makes of the stored one.
+func (v version) planned(p plan.Plan) version {
+	planned := maps.Clone(v)
+	for place, stored := range v {
+		// Widening a float changes no value, so it needs no copy.
+		if key := plannedKey(p, stored.Tensor); key.Scheme != quant.F32 || !stored.Scheme.IsFloat() {
+			planned[place] = key
+		}
+	}
+	return planned
+}
+
+// keysOf returns the versions' keys, each once, with the largest tensor first:
+// while it loads it takes twice its size, which is best borne before the rest.
+func (w *Worker) keysOf(versions ...version) []Key {
+	var keys []Key
+	for _, v := range versions {
+		keys = slices.AppendSeq(keys, maps.Values(v))
+	}
+	keys = slices.Collect(distinct(slices.Values(keys)))
+	slices.SortFunc(keys, func(a, b Key) int {
+		return cmp.Or(cmp.Compare(w.bytes(b), w.bytes(a)), cmp.Compare(a.Tensor, b.Tensor))
+	})
+	return keys
+}
+
+func (w *Worker) bytes(key Key) int64 {
+	t := w.checkpoint.Tensors[key.Tensor]
+	return key.Scheme.Bytes(t.Rows(), t.Cols())
+}
+
+func (w *Worker) isStored(key Key) bool {
+	return key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
+}
+
+// checkMemory refuses weights that take more than a share of the machine's memory.
+func (w *Worker) checkMemory(keys []Key, share float64) error {
+	var needed int64
+	for _, key := range keys {
+		needed += w.bytes(key)
+	}
+	if total := memory.TotalMemory(); total > 0 && float64(needed) > share*float64(total) {
+		return fmt.Errorf("this needs %s of weights in memory, too much for a machine with %s; measuring and exporting still work",
+			humanize.Bytes(uint64(needed)), humanize.Bytes(total))
+	}
+	return nil
+}
+
+// load puts versions of the model on the device, in place of any that nobody
+// uses. The models are valid until release is called.
+func (w *Worker) load(ctx context.Context, report func(Report), versions ...version) (models []*llm.Model, release func(), err error) {
+	keys := w.keysOf(versions...)
+	// Stored floats are read from the mapped file, and need not fit.
+	copied := slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { return w.isStored(key) && key.Scheme.IsFloat() })
+	if err := w.checkMemory(copied, 1); err != nil {
+		return nil, nil, err
+	}
+	release = w.loaded.hold(keys)
+	if err := w.loadMissing(ctx, keys, report); err != nil {
+		release()
+		return nil, nil, err
+	}
+	for _, v := range versions {
+		tensors := make(map[arch.Place]llm.Tensor, len(v))
+		for place, key := range v {
+			tensors[place] = llm.Tensor{Weights: w.loaded.get(key), Identity: key}
+		}
+		models = append(models, llm.NewModel(w.checkpoint.Config, tensors))
+	}
+	return models, release, nil
+}
+
+func (w *Worker) loadMissing(ctx context.Context, keys []Key, report func(Report)) error {
+	if err := w.loaded.loading.acquire(ctx); err != nil {
+		return err
+	}
+	defer w.loaded.loading.release()
+	w.loaded.evict(func(key Key) bool { return !w.isStored(key) })
+	var missing []*encoding
+	for _, key := range keys {
+		if w.loaded.get(key) == nil {
+			missing = append(missing, w.encoding(key, 1))
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	progress := newMeter(Loading, 0, countWeights(missing), report)
+	return w.share(ctx, foreground, surveyingAhead(missing, w.threads, func(e *encoding) task {
+		if e.copies() {
+			return w.loadStored(e, progress)
+		}
+		return w.loadEncoded(e, progress)
+	}))
+}
+
+func (w *Worker) loadStored(e *encoding, progress *meter) task {
+	return single(func(*scratch) error {
+		err := w.install(e.Key, e.source)
+		if !e.Scheme.IsFloat() { // the device has made its own copy
+			w.checkpoint.Tensors[e.Tensor].Release(0, e.rows)
+		}
+		progress.add(int64(e.rows) * int64(e.cols))
+		return err
+	})
+}
+
+func (w *Worker) loadEncoded(e *encoding, progress *meter) task {
+	whole := quant.NewMatrix(e.Scheme, e.rows, e.cols)
+	var global []float32 // the same in every tile
+	take := func(t tile) error {
+		if whole.CopyRows(t.firstRow, t.Matrix); t.index == 0 {
+			global = t.Global
+		}
+		return nil
+	}
+	return w.deliver(e, progress, take, func(Measured) error {
+		whole.Global = global
+		return w.install(e.Key, whole)
+	})
+}
+
+func (w *Worker) install(key Key, source quant.Source) error {
+	weights, err := w.device.Load(source)
+	if err != nil {
+		return fmt.Errorf("loading tensor %q: %w", w.checkpoint.Tensors[key.Tensor].Name, err)
+	}
+	w.loaded.put(key, weights)
+	return nil
+}

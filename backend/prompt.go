@@ -1,0 +1,118 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"gqtui/internal/llm"
+	"gqtui/internal/tokenizer"
+)
+
+func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error {
+	defer w.turns.enter(foreground)()
+	stored, err := w.storedVersion()
+	if err != nil {
+		return err
+	}
+	vocabulary, err := w.checkpoint.Tokenizer()
+	if err != nil {
+		return err
+	}
+	request, err := job.request(vocabulary)
+	if err != nil {
+		return err
+	}
+	if err := request.Validate(w.checkpoint.Config); err != nil {
+		return err
+	}
+	versions := []version{Quantized: stored.planned(job.Plan)}
+	if job.Compare {
+		versions = append(versions, stored)
+	}
+	models, release, err := w.load(ctx, report, versions...)
+	if err != nil {
+		return err
+	}
+	defer release()
+	answers, err := w.answer(ctx, models, request, vocabulary, report)
+	if err != nil || !job.Compare {
+		return err
+	}
+	return w.compare(ctx, models, answers, job.Exact, vocabulary, report)
+}
+
+func (job Prompt) request(vocabulary *tokenizer.Tokenizer) (request llm.Request, err error) {
+	request = llm.Request{
+		Stops: vocabulary.Stops(), MaxTokens: cmp.Or(job.MaxTokens, DefaultMaxTokens), Sampling: job.Sampling, Exact: job.Exact,
+	}
+	if job.Raw || !vocabulary.HasTemplate() {
+		request.Prompt, err = vocabulary.Encode(job.Text)
+	} else {
+		request.Prompt, err = vocabulary.Chat([]tokenizer.Message{{Role: "user", Content: job.Text}})
+	}
+	if err != nil {
+		return request, fmt.Errorf("reading the prompt: %w", err)
+	}
+	return request, nil
+}
+
+// A speaker turns one side's tokens into reports.
+type speaker struct {
+	*llm.Generation
+	side    Side
+	decoder *tokenizer.Decoder
+	text    strings.Builder
+}
+
+// answer lets the models, one for each side, write a token in turn.
+func (w *Worker) answer(ctx context.Context, models []*llm.Model, request llm.Request, vocabulary *tokenizer.Tokenizer, report func(Report)) ([]Answer, error) {
+	speakers := make([]*speaker, len(models))
+	for side, model := range models {
+		speakers[side] = &speaker{Generation: model.Generate(w.device, request), side: Side(side), decoder: vocabulary.NewDecoder()}
+		defer speakers[side].Close()
+	}
+	answers := make([]Answer, len(models))
+	for turn, unfinished := 0, len(speakers); unfinished > 0; turn++ {
+		s := speakers[turn%len(speakers)]
+		if s.End != llm.Unfinished {
+			continue
+		}
+		if err := s.step(ctx, report); err != nil {
+			return nil, err
+		}
+		if s.End != llm.Unfinished {
+			unfinished--
+			answers[s.side] = s.answer(request.Prompt)
+			report(answers[s.side])
+		}
+	}
+	return answers, nil
+}
+
+func (s *speaker) step(ctx context.Context, report func(Report)) error {
+	if err := s.Step(ctx); err != nil {
+		return err
+	}
+	text := ""
+	if s.End != Stopped {
+		text = s.decoder.Add(s.Tokens[len(s.Tokens)-1])
+	}
+	if s.End != llm.Unfinished {
+		text += s.decoder.Flush()
+	}
+	if text != "" {
+		s.text.WriteString(text)
+		report(Token{s.side, text})
+	}
+	return nil
+}
+
+func (s *speaker) answer(prompt []int32) Answer {
+	reading, writing := s.Rates()
+	return Answer{
+		Side: s.side, Text: s.text.String(), PromptTokens: prompt, Tokens: append([]int32{}, s.Tokens...),
+		PromptRate: reading, Rate: writing, Activations: s.Activations(), End: s.End,
+	}
+}

@@ -1,0 +1,52 @@
+//go:build interop
+
+package interop
+
+import (
+	"flag"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+)
+
+var (
+	scoredText   = flag.String("text", "../internal/llm/evaltext.txt", "the text that models are scored on, by its absolute path")
+	scoredChunks = flag.Int("chunks", 2, "how many chunks of 512 tokens are scored")
+)
+
+// A score is the JSON of eval, or the same figures from llama-perplexity.
+type score struct {
+	KL                  float64 `json:"kl_mean"`
+	Perplexity          float64
+	ReferencePerplexity float64 `json:"reference_perplexity"`
+}
+
+// llamaScore has llama-perplexity score a GGUF file against a reference, on the
+// text and chunks of the flags. The reference's logits are computed once.
+func llamaScore(tb testing.TB, reference, model string) score {
+	tb.Helper()
+	logits := filepath.Join(scratch, filepath.Base(reference)+".logits")
+	run := func(model string, more ...string) string {
+		args := []string{"-m", model, "-f", *scoredText, "--chunks", fmt.Sprint(*scoredChunks), "-c", "512", "--no-escape", "--no-warmup", "--kl-divergence-base", logits}
+		printed := llama(tb, "llama-perplexity", append(args, more...)...)
+		return printed.stdout + printed.stderr
+	}
+	if !exists(logits) {
+		run(reference)
+	}
+	printed := run(model, "--kl-divergence")
+	figure := func(label string) float64 {
+		match := regexp.MustCompile(`Mean\s+` + regexp.QuoteMeta(label) + `\s*:\s*(\S+)`).FindStringSubmatch(printed)
+		if match == nil {
+			tb.Fatalf("no %s in\n%s", label, tail(printed))
+		}
+		value, err := strconv.ParseFloat(match[1], 64)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		return value
+	}
+	return score{figure("KLD"), figure("PPL(Q)"), figure("PPL(base)")}
+}
