@@ -1,0 +1,107 @@
+//go:build cgo && unix
+
+package mlx
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func useScratchCache(t *testing.T) {
+	t.Helper()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+}
+
+func realLibrary(t *testing.T) Library {
+	t.Helper()
+	useScratchCache(t)
+	library, err := Find()
+	if errors.Is(err, ErrNotFound) {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return library
+}
+
+// compile builds a shared library.
+func compile(t *testing.T, source string, linked ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "libmlxc.so")
+	command := exec.CommandContext(t.Context(), "cc", append([]string{"-shared", "-fPIC", "-o", path, "-x", "c", "-", "-x", "none"}, linked...)...)
+	command.Stdin = strings.NewReader(source)
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return path
+}
+
+func wantRefusal(t *testing.T, path, cause string) {
+	t.Helper()
+	t.Setenv(libraryVariable, path)
+	_, err := Find()
+	for _, part := range []string{path, cause, libraryVariable} {
+		if err == nil || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), part) {
+			t.Errorf("got %v, want a refusal with %q", err, part)
+		}
+	}
+}
+
+func TestWhatIsNotTheLibraryIsRefused(t *testing.T) {
+	useScratchCache(t)
+	wantRefusal(t, filepath.Join(t.TempDir(), "missing.so"), "no such file")
+	wantRefusal(t, os.DevNull, "does not work as mlx-c")
+	wantRefusal(t, compile(t, "int unrelated;"), "no function mlx_set_error_handler")
+}
+
+// Each library here is the real one, but for one function with another signature.
+func TestAnotherABIIsRefused(t *testing.T) {
+	const prelude = `
+		#include <stdbool.h>
+		typedef void *handle;
+		int mlx_sum_axis(handle *, handle, int, bool, handle), mlx_abs(handle *, handle, handle);
+	`
+	path := realLibrary(t).Path
+	for cause, function := range map[string]string{
+		"crashed":          "int mlx_max_axis(handle *out, handle a, int *axis, bool keep, handle s) { return mlx_sum_axis(out, a, *axis, keep, s); }",
+		"reductions gives": "int mlx_max_axis(handle *out, handle a, bool keep, int axis, handle s) { return mlx_sum_axis(out, a, axis, keep, s); }",
+		"MLX: ":            "int mlx_round(handle *out, handle a, handle s) { return mlx_abs(out, a, s); }",
+	} {
+		wantRefusal(t, compile(t, prelude+function, path, "-Wl,-rpath,"+filepath.Dir(path)), cause)
+	}
+}
+
+func TestAPassIsRememberedForThatFile(t *testing.T) {
+	library := realLibrary(t)
+	record := recordPath(library.Path)
+	if err := os.WriteFile(record, []byte(`{"Version": "remembered"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if again, err := Find(); again.Version != "remembered" {
+		t.Errorf("got %+v, %v", again, err)
+	}
+	other := compile(t, "int before;")
+	before := recordPath(other)
+	if err := os.Rename(compile(t, "int after[9999] = {1};"), other); err != nil || recordPath(other) == before || before == record {
+		t.Errorf("records are shared between files (%v)", err)
+	}
+}
+
+func TestABadCallIsAnError(t *testing.T) {
+	if _, err := realLibrary(t).Open(); err != nil {
+		t.Fatal(err)
+	}
+	err := do(func() { zeros(2, 3).matmul(zeros(2, 3)) })
+	if err == nil || !strings.Contains(err.Error(), "[matmul]") || strings.Contains(err.Error(), ".cpp") {
+		t.Errorf("got %v", err)
+	}
+	if err := probe(); err != nil {
+		t.Errorf("after the bad call: %v", err)
+	}
+}

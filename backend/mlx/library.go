@@ -1,0 +1,29 @@
+// Package mlx is the device that computes with Apple's MLX: on Metal, else on
+// CUDA, else on MLX's own CPU stream. It loads mlx-c at run time.
+package mlx
+
+import (
+	"errors"
+	"runtime"
+)
+
+const libraryVariable = "GQTUI_MLXC"
+
+// ErrNotFound says that there is no library to try, or that this build cannot load one.
+var ErrNotFound = errors.New("MLX is not available")
+
+// A Library is an mlx-c that has passed its check.
+type Library struct {
+	Path    string
+	Version string // MLX's, as mlx-c does not tell its own
+	Device  string // "metal", "cuda" or "cpu"
+	GPU     bool
+	Tested  bool // the conformance suite has passed on this version and device
+}
+
+func installAdvice() string {
+	if runtime.GOOS == "darwin" {
+		return "run `brew install mlx-c`, or set " + libraryVariable + " to the libmlxc.dylib of mlx-c 0.6"
+	}
+	return "build mlx-c 0.6 with -DBUILD_SHARED_LIBS=ON, and set " + libraryVariable + " to its libmlxc.so"
+}
