@@ -1,11 +1,13 @@
 package ioformats
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gqtui/ioformats/safetensors"
@@ -16,8 +18,17 @@ type pool struct {
 	parts    map[string]part
 	metadata map[string]string
 	records  map[string]tensorRecord
+	blobs    map[string]quantizationSettings
+	runs     map[string]int // how many weights share a scale, where a file says so
 	settings quantizationSettings
 	modules  map[string]json.RawMessage // MLX's settings for single modules
+}
+
+func newPool() *pool {
+	return &pool{
+		parts: map[string]part{}, metadata: map[string]string{}, records: map[string]tensorRecord{},
+		blobs: map[string]quantizationSettings{}, runs: map[string]int{},
+	}
 }
 
 // quantizationSettings are the keys of config.json's quantization and quantization_config.
@@ -39,7 +50,18 @@ type dialect struct {
 }
 
 func dialects() []dialect {
-	return []dialect{}
+	return []dialect{
+		{"entrenar", Safetensors, claimIntegers},
+		{"ternary", Safetensors, claimTernary},
+		{"mlx", MLX, claimMLX},
+		{"ollama", MLX, claimOllama},
+		{"modelopt", CompressedTensors, claimModelOpt},
+		{"compressed-tensors", CompressedTensors, claimCompressed},
+		{"gpt-oss", MLX, claimBlocks},
+		{"fp8", Safetensors, claimTiled},
+		{"gptq", MLX, claimGPTQ},
+		{"awq", MLX, claimAWQ},
+	}
 }
 
 // knownMethods are the values of quant_method whose tensors some dialect claims.
@@ -60,6 +82,14 @@ func (p *pool) readSettings(mlx, other json.RawMessage) error {
 // addMetadata merges a file's metadata. What an Ollama blob says of all its tensors is noted for each.
 func (p *pool) addMetadata(header *safetensors.Header) {
 	maps.Copy(p.metadata, header.Metadata)
+	for _, t := range header.Tensors {
+		if t.DType == safetensors.U32 {
+			stated := func(key string) string { return cmp.Or(header.Metadata[t.Name+"."+key], header.Metadata[key]) }
+			bits, _ := strconv.Atoi(strings.TrimPrefix(stated("quant_type"), "int"))
+			group, _ := strconv.Atoi(stated("group_size"))
+			p.blobs[t.Name] = quantizationSettings{Bits: bits, GroupSize: group}
+		}
+	}
 }
 
 func (c *Checkpoint) readDialects(p *pool) error {
@@ -79,7 +109,7 @@ func (c *Checkpoint) readDialects(p *pool) error {
 	}
 	for _, name := range names {
 		if unclaimed, ok := p.parts[name]; ok {
-			if err := p.checkPlain(unclaimed); err != nil {
+			if err := checkPlain(unclaimed); err != nil {
 				return fmt.Errorf("tensor %q: %w", name, err)
 			}
 			c.Tensors = append(c.Tensors, plainTensor(unclaimed))
@@ -110,7 +140,7 @@ func (c *Checkpoint) claim(p *pool, name string, known []dialect) error {
 }
 
 // checkPlain refuses codes that no dialect could pair with their scales.
-func (p *pool) checkPlain(unclaimed part) error {
+func checkPlain(unclaimed part) error {
 	for _, suffix := range []string{".qweight", ".weight_packed", ".weight.absmax", ".SCB", ".q_weight", ".W_q"} {
 		if strings.HasSuffix(unclaimed.name, suffix) {
 			return errors.New("it is packed in a way that is not implemented, or its scales are missing; open the model that it was made from")

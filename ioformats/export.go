@@ -43,7 +43,7 @@ func (e Export) Size() (bytes int64, exact bool, err error) {
 		return 0, false, err
 	}
 	if l.finish != nil {
-		return e.Estimate(), false, nil
+		return l.finishedSize, false, nil
 	}
 	return l.size(), true, nil
 }

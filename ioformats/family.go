@@ -29,6 +29,9 @@ func (c *Checkpoint) applyFamily() error {
 			if entry.Transposed && t.Name != entry.MLX && len(t.Shape) == 2 && t.Weights != nil && !t.IsQuantized() {
 				t.Weights, t.Shape = transposed(t.Weights.(quant.Matrix)), []int{t.Shape[1], t.Shape[0]}
 			}
+			if usual, ok := c.Config.LookupGGUF(entry.GGUF); ok && t.Name == entry.MLX {
+				entry = usual // MLX's root is not Hugging Face's in every family
+			}
 			t.assign(entry)
 			tensors = append(tensors, t)
 		}
@@ -70,6 +73,7 @@ func (c *Checkpoint) stackExperts(experts []*Tensor) (*Tensor, error) {
 		}
 		sources = append(sources, expert.Weights)
 		stack.attach(expert.parts...)
+		stack.globals = append(stack.globals, expert.globals...)
 		stack.activationScales = append(stack.activationScales, expert.activationScales...)
 	}
 	stack.Weights = stacked(sources)

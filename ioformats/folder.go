@@ -3,6 +3,7 @@ package ioformats
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,8 +81,7 @@ func (b *bundle) layOut() (*layout, error) {
 		if b.export.SplitBytes > 0 {
 			return nil, fmt.Errorf("%s is one file; to split an export, name a folder", b.export.Path)
 		}
-		_, err := b.asOneFile()
-		return b.layout, err
+		return b.layout, b.asOneFile()
 	}
 	side, err := b.sideFiles()
 	if err != nil {
@@ -92,10 +92,10 @@ func (b *bundle) layOut() (*layout, error) {
 }
 
 // asOneFile carries the side files in the metadata, so that the file can still be run.
-func (b *bundle) asOneFile() (*safetensors.Header, error) {
+func (b *bundle) asOneFile() error {
 	side, err := b.sideFiles()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for name, text := range side {
 		redundant := side["tokenizer.json"] != nil && (name == "vocab.json" || name == "merges.txt")
@@ -126,10 +126,10 @@ func (b *bundle) asFolder(side map[string][]byte) error {
 	b.metadata[filesKey] = string(marshal(slices.Concat(names, sideNames), ""))
 	for i, outputs := range shards {
 		metadata := maps.Clone(b.metadata)
-		if i == 0 && len(b.records) > 0 && b.needsRecords() {
+		if i == 0 && len(b.records) > 0 {
 			metadata[tensorsKey] = string(marshal(b.records, ""))
 		}
-		if _, err := b.addSafetensors(names[i], metadata, outputs); err != nil {
+		if err := b.addSafetensors(names[i], metadata, outputs); err != nil {
 			return err
 		}
 	}
@@ -137,11 +137,6 @@ func (b *bundle) asFolder(side map[string][]byte) error {
 		b.addFile(name, int64(len(side[name])), [][]byte{side[name]}, nil, nil)
 	}
 	return nil
-}
-
-// needsRecords reports whether a folder's config leaves the schemes unsaid.
-func (b *bundle) needsRecords() bool {
-	return b.config["quantization_config"] == nil || b.export.Checkpoint.lone || b.export.Checkpoint.gguf != nil && b.export.Checkpoint.Config == nil
 }
 
 func shardIndex(shards [][]*output, names []string) []byte {
@@ -155,17 +150,17 @@ func shardIndex(shards [][]*output, names []string) []byte {
 	return marshal(map[string]any{"metadata": map[string]int64{"total_size": total}, "weight_map": files}, "  ")
 }
 
-func (l *layout) addSafetensors(name string, metadata map[string]string, outputs []*output) (*safetensors.Header, error) {
+func (l *layout) addSafetensors(name string, metadata map[string]string, outputs []*output) error {
 	header := &safetensors.Header{Metadata: metadata, Tensors: make([]safetensors.Tensor, len(outputs))}
 	for i, o := range outputs {
 		header.Tensors[i] = safetensors.Tensor{Name: o.name, DType: o.dtype, Shape: o.shape}
 	}
 	head, size, err := header.Encode()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	l.addFile(name, size, [][]byte{head}, outputs, func(i int) int64 { return header.Tensors[i].Offset })
-	return header, nil
+	return nil
 }
 
 // sideFiles returns the source's, with a config that describes this export.
@@ -189,12 +184,18 @@ func editConfig(text []byte, changes map[string]any) ([]byte, error) {
 	config := map[string]any{}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber() // Python tells 1.0 from 1
-	if err := decoder.Decode(&config); err != nil || config == nil {
+	if err := decoder.Decode(&config); err != nil {
 		return nil, fmt.Errorf("not a JSON object: %w", err)
+	}
+	if config == nil {
+		return nil, errors.New("not a JSON object")
 	}
 	for key, value := range changes {
 		if config[key] = value; value == nil {
 			delete(config, key)
+			if nested, ok := config["text_config"].(map[string]any); ok {
+				delete(nested, key) // or loaders would fall back on it
+			}
 		}
 	}
 	return marshal(config, "  "), nil

@@ -55,7 +55,7 @@ func listing(tb testing.TB, dir string) (names []string) {
 
 func decoded(m quant.Matrix) []float32 {
 	values := make([]float32, m.Rows*m.Cols)
-	decodeFloats(values, m)
+	m.Decode(values)
 	return values
 }
 
@@ -81,7 +81,17 @@ func encoded(tb testing.TB, t *Tensor, scheme *quant.Scheme, linked []*Tensor) q
 	if scheme == t.Stored() {
 		return whole(t.Weights)
 	}
-	return whole(shifted(t.Weights, 0))
+	options := quant.Options{Precision: t.Stored()}
+	if scheme.NeedsSurvey() {
+		sources := []quant.Source{t.Weights}
+		for _, other := range linked {
+			sources = append(sources, other.Weights)
+		}
+		options.Shared = quant.Survey(scheme, options.Method, sources...)
+	}
+	m := quant.NewMatrix(scheme, t.Rows(), t.Cols())
+	must(quant.NewEncoder(quant.Native).Encode(&m, values(t), options))(tb)
+	return m
 }
 
 // write pushes every tensor in ragged tiles, last first, and commits.

@@ -1,6 +1,8 @@
 package ioformats
 
 import (
+	"io"
+
 	"gqtui/ioformats/safetensors"
 	"gqtui/quant"
 )
@@ -11,7 +13,8 @@ type layout struct {
 	files    []fileLayout
 	tensors  []tensorLayout // by index; the zero value for those that are not pushed
 	// finish, unless nil, turns the one file into its final form once it is whole.
-	finish func(*staging) error
+	finish       func(dst io.Writer, staged io.ReaderAt) error
+	finishedSize int64 // an estimate
 }
 
 type fileLayout struct {

@@ -53,6 +53,9 @@ func (s *sources) locate(path string) (*fileSet, error) {
 	if !info.IsDir() && filepath.Base(path) == configName {
 		return s.locate(filepath.Dir(path))
 	}
+	if manifest := readManifest(path, info); manifest != nil {
+		return s.locateBlobs(path, manifest)
+	}
 	if info.IsDir() {
 		if path, err = weightsIn(path); err != nil {
 			return nil, err

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"gqtui/ioformats/hub"
 )
@@ -75,20 +78,39 @@ func remoteSet(id string, files []hub.File) (*fileSet, error) {
 
 func (c *Checkpoint) read(set *fileSet) error {
 	c.Name, c.Path = set.name, set.weights[0].path
-	var kind container
-	for _, in := range slices.Backward(set.weights) {
-		var err error
-		if kind, err = in.container(); err != nil {
-			return err
-		}
+	kinds, err := readEach(set.weights, input.container)
+	if err != nil {
+		return err
+	}
+	for _, in := range set.weights {
 		c.Bytes += in.size
 	}
-	if kind == jsonFile {
-		return fmt.Errorf("%s is JSON, not weights", c.Path)
-	}
-	read := map[container]func(*fileSet) error{safetensorsFile: c.readSafetensors, ggufFile: c.readGGUF}
-	if err := read[kind](set); err != nil {
+	read := map[container]func(*fileSet) error{safetensorsFile: c.readSafetensors, ggufFile: c.readGGUF, jsonFile: c.readJSON}
+	if err := read[kinds[0]](set); err != nil {
 		return err
 	}
 	return c.index()
+}
+
+// readEach reads several files at once, since each may wait on a disk or the hub. The first file's error wins.
+func readEach[T any](files []input, read func(input) (T, error)) ([]T, error) {
+	results, errs := make([]T, len(files)), make([]error, len(files))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, in := range files {
+		group.Go(func() error {
+			results[i], errs[i] = read(in)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return results, cmp.Or(errs...)
+}
+
+func readHeader[T any](in input, read func(io.ReaderAt, int64) (*T, error)) (*T, error) {
+	header, err := read(in.reader, in.size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.path, err)
+	}
+	return header, nil
 }

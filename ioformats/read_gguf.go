@@ -13,6 +13,7 @@ import (
 
 const (
 	architectureKey = "general.architecture"
+	nameKey         = "general.name"
 	// noArchitecture is that of a GGUF made from a lone file of tensors.
 	noArchitecture = "unknown"
 
@@ -57,11 +58,12 @@ func (c *Checkpoint) readGGUF(set *fileSet) error {
 }
 
 func (g *ggufSource) readSplits(files []input) (parts []part, err error) {
+	headers, err := readEach(files, func(in input) (*gguf.Header, error) { return readHeader(in, gguf.Read) })
+	if err != nil {
+		return nil, err
+	}
 	for i, in := range files {
-		header, err := gguf.Read(in.reader, in.size)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", in.path, err)
-		}
+		header := headers[i]
 		index, _ := header.Metadata.Int(splitIndexKey)
 		if count, _ := header.Metadata.Int(splitCountKey); max(count, 1) != len(files) || index != i {
 			return nil, fmt.Errorf("%s is split %d of %d; put the splits together and name them like %s",
@@ -106,7 +108,7 @@ func (c *Checkpoint) listGGUF(parts []part) arch.GGUFHeader {
 func (c *Checkpoint) isTable(p part) bool { return !c.lone && arch.IsTable(p.name) && p.isFloat() }
 
 func (c *Checkpoint) makeGGUFTensors(parts []part) error {
-	p := &pool{parts: map[string]part{}}
+	p := newPool()
 	for _, stored := range parts {
 		if _, repeated := p.parts[stored.name]; repeated {
 			return fmt.Errorf("tensor %q is in two splits", stored.name)
@@ -128,15 +130,21 @@ func (c *Checkpoint) makeGGUFTensors(parts []part) error {
 	return nil
 }
 
-func (p *pool) ggufTensor(stored part) (*Tensor, error) {
-	t := plainTensor(stored)
+func (p *pool) ggufTensor(stored part) (t *Tensor, err error) {
+	t = plainTensor(stored)
 	scheme := named(ggmlSchemes, t.Scheme)
 	if scheme == nil || scheme.IsFloat() || stored.bytes == 0 {
 		return t, nil
 	}
 	m := quant.Matrix{Scheme: scheme, Rows: product(t.Shape) / t.width(), Cols: t.width(), Data: stored.data}
+	if scheme == quant.NVFP4GGML {
+		m.Global, err = p.takeScales(t, []scaleSuffix{{".scale", asIs}})
+		if err == nil {
+			t.activationScales, err = p.takeScales(t, activationScaleSuffixes)
+		}
+	}
 	t.Weights = m
-	return t, nil
+	return t, err
 }
 
 func (c *Checkpoint) applyFamilyToGGUF() error {

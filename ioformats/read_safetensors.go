@@ -14,12 +14,13 @@ import (
 )
 
 func (c *Checkpoint) readSafetensors(set *fileSet) error {
-	p := &pool{parts: map[string]part{}, metadata: map[string]string{}}
-	for _, in := range set.weights {
-		header, err := safetensors.Read(in.reader, in.size)
-		if err != nil {
-			return fmt.Errorf("%s: %w", in.path, err)
-		}
+	headers, err := readEach(set.weights, func(in input) (*safetensors.Header, error) { return readHeader(in, safetensors.Read) })
+	if err != nil {
+		return err
+	}
+	p := newPool()
+	for i, in := range set.weights {
+		header := headers[i]
 		for _, t := range header.Tensors {
 			if _, repeated := p.parts[t.Name]; repeated {
 				return fmt.Errorf("%s: tensor %q is in another shard too", in.path, t.Name)

@@ -43,7 +43,7 @@ func computed(rows, cols int, row func(dst []float32, row int)) view {
 func shifted(src quant.Source, by float32) quant.Source {
 	_, rows, cols := src.Form()
 	return computed(rows, cols, func(dst []float32, row int) {
-		decodeFloats(dst, src.Slice(row, row+1))
+		src.Slice(row, row+1).Decode(dst)
 		for i := range dst {
 			dst[i] += by
 		}
@@ -61,7 +61,7 @@ func stacked(parts []quant.Source) quant.Source {
 	scheme, each, cols := parts[0].Form()
 	if slices.ContainsFunc(parts, func(part quant.Source) bool { other, _, _ := part.Form(); return other != scheme }) {
 		return computed(each*len(parts), cols, func(dst []float32, row int) {
-			decodeFloats(dst, parts[row/each].Slice(row%each, row%each+1))
+			parts[row/each].Slice(row%each, row%each+1).Decode(dst)
 		})
 	}
 	return view{scheme, each * len(parts), cols, func(from, to int) quant.Matrix {

@@ -3,6 +3,7 @@ package ioformats
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -25,7 +26,7 @@ type staging struct {
 	flushing sync.Mutex
 }
 
-func stage(d destination, sizes []int64) (*staging, error) {
+func stage(d destination, sizes []int64, space int64) (*staging, error) {
 	if _, err := d.check(); err != nil {
 		return nil, err
 	}
@@ -37,19 +38,15 @@ func stage(d destination, sizes []int64) (*staging, error) {
 		}
 		s.madeDir = err == nil
 	}
-	if err := s.create(sizes); err != nil {
+	if err := s.create(sizes, space); err != nil {
 		s.abort()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *staging) create(sizes []int64) error {
-	var total int64
-	for _, size := range sizes {
-		total += size
-	}
-	if err := s.checkSpace(total); err != nil {
+func (s *staging) create(sizes []int64, space int64) error {
+	if err := s.checkSpace(space); err != nil {
 		return err
 	}
 	for i, name := range s.names {
@@ -96,6 +93,20 @@ func (s *staging) write(file int, offset int64, data []byte) error {
 		}()
 	}
 	return nil
+}
+
+// rewrite replaces the first file by what convert makes of it.
+func (s *staging) rewrite(convert func(dst io.Writer, staged io.ReaderAt) error) error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	final, err := s.pending(s.names[0])
+	if err != nil {
+		return err
+	}
+	staged := s.files[0]
+	defer staged.Cleanup() //nolint:errcheck // nothing more could be done
+	s.files[0] = final
+	return writeError(s.pathOf(s.names[0]), convert(final, staged))
 }
 
 // commit replaces nothing until every file is on the disk.

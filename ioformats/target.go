@@ -39,10 +39,10 @@ type rules interface {
 // The targets.
 var (
 	GGUF              = &Target{"gguf", ggufRules{}}
-	MLX               = &Target{"mlx", safetensorsRules{}}
-	CompressedTensors = &Target{"compressed-tensors", safetensorsRules{}}
+	MLX               = &Target{"mlx", mlxRules{}}
+	CompressedTensors = &Target{"compressed-tensors", compressedRules{}}
 	Safetensors       = &Target{"safetensors", safetensorsRules{}}
-	JSON              = &Target{"json", safetensorsRules{}}
+	JSON              = &Target{"json", jsonRules{}}
 )
 
 // Targets lists the targets.
@@ -79,11 +79,11 @@ func (g *Target) LeftOut(t *Tensor) string { return g.leftOut(t) }
 func (g *Target) StoredName(t *Tensor, scheme *quant.Scheme) string {
 	name := t.Name
 	switch {
-	case t.entry == nil || t.entry.Unused:
-	case g == GGUF:
+	case g.leftOut(t) != "":
+	case g == GGUF && t.entry != nil:
 		return t.entry.GGUF
 	case g == MLX:
-		return t.entry.MLX
+		return mlxName(t, scheme)
 	case t.experts() > 0:
 		name = t.entry.ExpertName(0)
 	}
@@ -131,15 +131,21 @@ func (g *Target) Scheme(t *Tensor, name string) (*quant.Scheme, error) {
 	return g.variant(t, scheme)
 }
 
-// Keep returns a scheme that holds the tensor's very values, and the reason if it is not the stored one.
+// Keep returns the stored scheme, or else the reason and a stand-in: the target's
+// own form of that scheme, or one that holds the very same values.
 func (g *Target) Keep(t *Tensor) (scheme *quant.Scheme, reason string) {
 	switch {
 	case t.Weights == nil:
 		return nil, ""
-	case t.Stored().Name == t.Scheme && (g.keeps(t) || g.leftOut(t) != ""):
+	case g.leftOut(t) != "", g.keeps(t) && t.Stored().Name == t.Scheme:
 		return t.Stored(), ""
+	case g.keeps(t):
+		return t.Stored(), fmt.Sprintf("%s is written as %s, which has the same values", t.Scheme, t.Stored())
 	case !t.IsQuantized():
 		return quant.F32, "" // widening a float loses nothing, and is all that the target allows
+	}
+	if namesake, _ := g.Scheme(t, t.Scheme); namesake != nil {
+		return namesake, fmt.Sprintf("encoded again, as target %s cannot take this %s's scales as they are", g.Name, t.Scheme)
 	}
 	return quant.F32, fmt.Sprintf("target %s cannot hold this %s as it is stored; f32 has the same values", g.Name, t.Scheme)
 }
@@ -190,6 +196,8 @@ func precision(s *quant.Scheme) float64 {
 	const usualRow = 4096
 	return 8 * float64(s.Bytes(1, usualRow)) / usualRow
 }
+
+func byMostBits(a, b *quant.Scheme) int { return cmp.Compare(precision(b), precision(a)) }
 
 // TensorBytes returns what the tensor takes in an export, with its scales. The scheme is nil for one with no weights.
 func (g *Target) TensorBytes(t *Tensor, scheme *quant.Scheme) int64 {

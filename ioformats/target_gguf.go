@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gqtui/internal/arch"
-	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/gguf"
 	"gqtui/quant"
 )
@@ -19,10 +18,12 @@ type ggufRules struct{}
 // ggmlSchemes are all that GGUF holds, most bits first.
 var ggmlSchemes = []*quant.Scheme{
 	quant.F32, quant.BF16, quant.F16, quant.Q8_0, quant.Q6_K, quant.Q5_1, quant.Q5_K, quant.Q5_0,
-	quant.Q4_K, quant.Q4_0,
+	quant.Q4_1, quant.Q4_K, quant.IQ4_NL, quant.Q4_0, quant.NVFP4GGML, quant.IQ4_XS, quant.MXFP4GGML,
+	quant.Q3_K, quant.IQ3_S, quant.IQ3_XXS, quant.Q2_K, quant.IQ2_S, quant.IQ2_XS, quant.Q2_0, quant.IQ2_XXS, quant.TQ2_0,
+	quant.IQ1_M, quant.TQ1_0, quant.IQ1_S, quant.Q1_0,
 }
 
-var ggufCatalog = ggmlSchemes
+var ggufCatalog = slices.DeleteFunc(slices.Clone(ggmlSchemes), func(s *quant.Scheme) bool { return !s.CanEncode() })
 
 func (ggufRules) catalog() []*quant.Scheme  { return ggufCatalog }
 func (ggufRules) suffix(*Checkpoint) string { return ggufSuffix }
@@ -191,83 +192,4 @@ func (l *tensorLayout) toGGUF(t *Tensor, scheme *quant.Scheme) {
 		from := func(row int) int { return row - row%len(inverse) + inverse[row%len(inverse)] }
 		l.transform = func(m quant.Matrix, _ int) quant.Matrix { return whole(reorderedLike(m, from)) }
 	}
-}
-
-func (ggufRules) metadata(e Export) (gguf.Metadata, error) {
-	model, err := e.Checkpoint.modelMetadata()
-	if err != nil {
-		return nil, err
-	}
-	metadata := slices.Clone(model)
-	unchanged := e.Checkpoint.gguf != nil
-	for t, scheme := range e.written() {
-		unchanged = unchanged && scheme == t.Stored()
-	}
-	if !unchanged {
-		metadata.Set("general.file_type", fileType(e))
-		metadata.Set("general.quantization_version", uint32(2))
-	}
-	metadata.Set(versionKey, recordVersion)
-	metadata.Set(recipeKey, e.Recipe)
-	return metadata, nil
-}
-
-// describeModel returns the GGUF keys that do not depend on the schemes.
-func (c *Checkpoint) describeModel() (gguf.Metadata, error) {
-	var metadata gguf.Metadata
-	switch {
-	case c.gguf != nil:
-		return slices.DeleteFunc(slices.Clone(c.gguf.metadata), func(entry gguf.Entry) bool {
-			return strings.HasPrefix(entry.Key, "split.") || strings.HasPrefix(entry.Key, recordPrefix)
-		}), nil
-	case c.lone:
-		metadata.Set(architectureKey, noArchitecture)
-		return metadata, nil
-	case c.Config == nil:
-		return nil, fmt.Errorf("cannot write a GGUF that llama.cpp would run: %w; use a safetensors target", c.ConfigErr)
-	}
-	keys, err := c.Config.GGUFKeys()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; use a safetensors target", c.Path, err)
-	}
-	for _, key := range keys {
-		metadata.Set(key.Key, key.Value)
-	}
-	metadata.Set("general.type", "model")
-	metadata.Set("general.name", c.Name)
-	return metadata, c.describeTokenizer(&metadata)
-}
-
-func (c *Checkpoint) describeTokenizer(metadata *gguf.Metadata) error {
-	parsed, err := c.Tokenizer()
-	if errors.Is(err, tokenizer.ErrMissing) {
-		metadata.Set(vocabularyPrefix+"model", noVocabulary)
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	vocabulary, err := parsed.Vocabulary(c.Config.Vocab)
-	if err != nil {
-		return fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
-	}
-	writeVocabulary(metadata, vocabulary)
-	return nil
-}
-
-// fileTypes are the values of general.file_type, by preset or by scheme.
-var fileTypes = map[string]uint32{
-	"f32": 0, "f16": 1, "q4_0": 2, "q4_1": 3, "q8_0": 7, "q5_0": 8, "q5_1": 9, "q2_k": 10,
-	"q3_k_s": 11, "q3_k_m": 12, "q3_k": 12, "q3_k_l": 13, "q4_k_s": 14, "q4_k_m": 15, "q4_k": 15,
-	"q5_k_s": 16, "q5_k_m": 17, "q5_k": 17, "q6_k": 18, "iq2_xxs": 19, "iq2_xs": 20, "q2_k_s": 21,
-	"iq3_xxs": 23, "iq1_s": 24, "iq4_nl": 25, "iq3_s": 26, "iq2_s": 28, "iq4_xs": 30, "iq1_m": 31, "bf16": 32,
-	"tq1_0": 36, "tq2_0": 37, "mxfp4_moe": 38, "mxfp4": 38, "nvfp4": 39, "q1_0": 40, "q2_0": 41,
-}
-
-// fileType is the preset's, or else that of the scheme with the most weights.
-func fileType(e Export) uint32 {
-	if id, ok := fileTypes[e.Preset]; ok {
-		return id
-	}
-	return fileTypes[e.commonest(func(*quant.Scheme) bool { return true }).Name]
 }

@@ -32,8 +32,8 @@ type Tensor struct {
 	linked []*Tensor
 	parts  []part // what the file holds: the codes or values, then their companions
 
-	// activationScales multiply the inputs' codes, one for each expert. They are only passed on.
-	activationScales []float32
+	// NVFP4's multipliers, one in all or one for each expert. Those of the activations are only passed on.
+	globals, activationScales []float32
 }
 
 // A part is one tensor of a container.
@@ -161,7 +161,7 @@ func floatForm(shape []int) (rows, cols int) {
 func (p part) floats() []float32 {
 	values := make([]float32, product(p.shape))
 	if p.data != nil {
-		decodeFloats(values, quant.Matrix{Scheme: floatSchemes[p.dtype], Rows: 1, Cols: len(values), Data: p.data})
+		quant.Matrix{Scheme: floatSchemes[p.dtype], Rows: 1, Cols: len(values), Data: p.data}.Decode(values)
 	}
 	return values
 }

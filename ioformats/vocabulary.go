@@ -37,7 +37,7 @@ func readVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 		return nil, tokenizer.ErrMissing
 	}
 	v := tokenizer.NewVocabulary(model, m.Text(vocabularyPrefix+"pre"))
-	v.Template, v.ModelName = m.Text(templateKey), m.Text("general.name")
+	v.Template, v.ModelName = m.Text(templateKey), m.Text(nameKey)
 	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types),
 		readField(m, "scores", &v.Scores), readField(m, "merges", &v.Merges))
 	for _, flag := range vocabularyFlags(v) {

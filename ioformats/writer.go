@@ -38,7 +38,7 @@ func (e Export) Create() (*Writer, error) {
 	for _, file := range l.files {
 		d.names, sizes = append(d.names, file.name), append(sizes, file.size)
 	}
-	staged, err := stage(d, sizes)
+	staged, err := stage(d, sizes, l.size()+l.finishedSize)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (w *Writer) Commit() (Result, error) {
 		}
 	}
 	if w.layout.finish != nil {
-		if err := w.layout.finish(w.staging); err != nil {
+		if err := w.staging.rewrite(w.layout.finish); err != nil {
 			return Result{}, err
 		}
 	}

@@ -2,7 +2,6 @@
 package safetensors
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -10,6 +9,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -17,9 +19,6 @@ const (
 	maxHeaderBytes = 100_000_000
 	metadataKey    = "__metadata__"
 )
-
-// ErrNotSafetensors reports a file that does not begin as safetensors files do.
-var ErrNotSafetensors = errors.New("not a safetensors file")
 
 // A Header lists what a file holds.
 type Header struct {
@@ -34,12 +33,6 @@ type Tensor struct {
 	Shape  []int
 	Offset int64 // from the start of the file
 	Bytes  int64
-}
-
-type entry struct {
-	DType   DType   `json:"dtype"`
-	Shape   []int   `json:"shape"`
-	Offsets []int64 `json:"data_offsets"`
 }
 
 // Read parses the header of a file of the given size, and checks that its
@@ -71,7 +64,7 @@ func readHeaderText(file io.ReaderAt, size int64) ([]byte, error) {
 	length := binary.LittleEndian.Uint64(start[:])
 	switch {
 	case start[prefixBytes] != '{':
-		return nil, ErrNotSafetensors
+		return nil, errors.New("not a safetensors file")
 	case length > maxHeaderBytes:
 		return nil, fmt.Errorf("its header claims %d bytes, over the format's limit of %d", length, maxHeaderBytes)
 	case int64(length) > size-prefixBytes:
@@ -84,59 +77,71 @@ func readHeaderText(file io.ReaderAt, size int64) ([]byte, error) {
 }
 
 // parse walks the object key by key, because decoding into a map hides duplicates.
-func parse(text []byte, dataStart int64) (*Header, error) {
+func parse(text []byte, dataStart int64) (header *Header, err error) {
 	if !json.Valid(text) {
 		return nil, errors.New("its header is not valid JSON")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if _, err := decoder.Token(); err != nil {
-		return nil, err
-	}
 	header, seen := &Header{}, map[string]bool{}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return nil, err
+	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
+		if seen[key.Str] {
+			err = fmt.Errorf("its header lists %q twice", key.Str)
+		} else if seen[key.Str] = true; key.Str == metadataKey {
+			header.Metadata, err = parseMetadata(value)
+		} else if err = header.addTensor(key.Str, value, dataStart); err != nil {
+			err = fmt.Errorf("tensor %q: %w", key.Str, err)
 		}
-		name, _ := key.(string)
-		if seen[name] {
-			return nil, fmt.Errorf("its header lists %q twice", name)
-		}
-		seen[name] = true
-		if name == metadataKey {
-			if err := decoder.Decode(&header.Metadata); err != nil {
-				return nil, fmt.Errorf("its metadata must hold only strings: %w", err)
-			}
-			continue
-		}
-		tensor, err := parseTensor(decoder, name, dataStart)
-		if err != nil {
-			return nil, fmt.Errorf("tensor %q: %w", name, err)
-		}
-		header.Tensors = append(header.Tensors, tensor)
-	}
-	return header, nil
+		return err == nil
+	})
+	return header, err
 }
 
-func parseTensor(decoder *json.Decoder, name string, dataStart int64) (Tensor, error) {
+func parseMetadata(object gjson.Result) (map[string]string, error) {
+	if object.Type == gjson.Null { // as MLX writes it
+		return nil, nil
+	}
+	metadata, valid := map[string]string{}, object.IsObject()
+	object.ForEach(func(key, value gjson.Result) bool {
+		metadata[key.Str], valid = value.Str, valid && value.Type == gjson.String
+		return valid
+	})
+	if !valid {
+		return nil, errors.New("its metadata must hold only strings")
+	}
+	return metadata, nil
+}
+
+func (h *Header) addTensor(name string, entry gjson.Result, dataStart int64) error {
 	const maxOffset = 1 << 60
-	var e entry
-	if err := decoder.Decode(&e); err != nil {
-		return Tensor{}, err
+	dtype, shape, offsets := DType(entry.Get("dtype").Str), integers(entry.Get("shape")), integers(entry.Get("data_offsets"))
+	if shape == nil || len(offsets) != 2 {
+		return errors.New("it needs a shape and two data_offsets, all integers")
 	}
-	if e.Shape == nil || len(e.Offsets) != 2 {
-		return Tensor{}, errors.New("it needs a shape and two data_offsets")
-	}
-	size, err := e.DType.Bytes(e.Shape)
+	size, err := dtype.Bytes(shape)
 	if err != nil {
-		return Tensor{}, err
+		return err
 	}
-	begin, end := e.Offsets[0], e.Offsets[1]
+	begin, end := int64(offsets[0]), int64(offsets[1])
 	if begin < 0 || end < begin || end > maxOffset || end-begin != size {
-		return Tensor{}, fmt.Errorf("shape %v of %s takes %d bytes, but its offsets are [%d, %d]",
-			e.Shape, e.DType, size, begin, end)
+		return fmt.Errorf("shape %v of %s takes %d bytes, but its offsets are [%d, %d]", shape, dtype, size, begin, end)
 	}
-	return Tensor{Name: name, DType: e.DType, Shape: e.Shape, Offset: dataStart + begin, Bytes: size}, nil
+	h.Tensors = append(h.Tensors, Tensor{Name: name, DType: dtype, Shape: shape, Offset: dataStart + begin, Bytes: size})
+	return nil
+}
+
+// integers returns nil for anything but a list of integers.
+func integers(list gjson.Result) []int {
+	if !list.IsArray() {
+		return nil
+	}
+	values := make([]int, 0, 2)
+	list.ForEach(func(_, item gjson.Result) bool {
+		value, err := strconv.Atoi(item.Raw)
+		if values = append(values, value); err != nil {
+			values = nil
+		}
+		return err == nil
+	})
+	return values
 }
 
 func checkCoverage(tensors []Tensor, dataStart, size int64) error {

@@ -1,0 +1,172 @@
+package ioformats
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gqtui/ioformats/safetensors"
+	"gqtui/quant"
+)
+
+// A grouped tensor is GPTQ's or AWQ's: w = scale·(code − zero), stored input first.
+type grouped struct {
+	codes, zeros, scales part
+	rows, cols, groups   int
+	bits                 int
+	awq                  bool
+	zeroOffset           int
+	groupOf              []int // by column; nil where groups are consecutive
+}
+
+func claimGPTQ(p *pool, codes part) (*Tensor, error) { return p.claimGrouped(codes, false) }
+func claimAWQ(p *pool, codes part) (*Tensor, error)  { return p.claimGrouped(codes, true) }
+
+func (p *pool) claimGrouped(codes part, awq bool) (*Tensor, error) {
+	module, ok := strings.CutSuffix(codes.name, ".qweight")
+	g := &grouped{codes: codes, zeros: p.parts[module+".qzeros"], scales: p.parts[module+".scales"], awq: awq}
+	if !ok || len(codes.shape) != 2 || len(g.zeros.shape) != 2 || len(g.scales.shape) != 2 || awq == (codes.shape[1] == g.scales.shape[1]) {
+		return nil, nil
+	}
+	if err := g.measure(p.settings); err != nil {
+		return nil, err
+	}
+	name := map[bool]string{false: "gptq", true: "awq"}[awq]
+	t := newTensor(module+weightSuffix, []int{g.rows, g.cols}, fmt.Sprint(name, g.bits), nil, codes, g.zeros, g.scales)
+	if order, ok := p.parts[module+".g_idx"]; ok {
+		t.attach(order)
+		if err := g.readOrder(order); err != nil {
+			return nil, err
+		}
+	} else if g.cols%g.groups != 0 {
+		return nil, mismatch(g.scales, codes)
+	}
+	t.Weights = g.source()
+	return t, nil
+}
+
+func (g *grouped) measure(settings quantizationSettings) error {
+	g.groups, g.rows = g.scales.shape[0], g.scales.shape[1]
+	if g.codes.dtype != safetensors.I32 || !g.scales.isFloat() || g.scales.bytes == 0 {
+		return mismatch(g.scales, g.codes)
+	}
+	if g.bits = g.zeros.shape[1] * 32 / g.rows; g.zeros.dtype != safetensors.I32 || g.zeros.shape[0] != g.groups ||
+		g.bits*g.rows != g.zeros.shape[1]*32 || !slices.Contains([]int{2, 3, 4, 8}, g.bits) {
+		return mismatch(g.zeros, g.codes)
+	}
+	if g.awq {
+		g.cols = g.codes.shape[0]
+		if version, _ := settings.Version.(string); version != "" && !strings.EqualFold(version, "gemm") {
+			return fmt.Errorf("AWQ's %q layout is not implemented, only gemm", version)
+		}
+		if g.bits != 4 || g.codes.shape[1] != g.zeros.shape[1] {
+			return mismatch(g.zeros, g.codes)
+		}
+		return nil
+	}
+	if g.cols = g.codes.shape[0] * 32 / g.bits; g.cols*g.bits%32 != 0 {
+		return mismatch(g.zeros, g.codes)
+	}
+	switch settings.Format {
+	case "", "gptq":
+		g.zeroOffset = 1
+	case "gptq_v2":
+	default:
+		return fmt.Errorf("GPTQ's checkpoint_format %q is not implemented", settings.Format)
+	}
+	return nil
+}
+
+func (g *grouped) readOrder(order part) error {
+	if order.dtype != safetensors.I32 || product(order.shape) != g.cols {
+		return mismatch(order, g.codes)
+	}
+	groupOf, consecutive := make([]int, len(order.data)/4), g.cols%g.groups == 0
+	for col := range groupOf {
+		if groupOf[col] = int(le.Uint32(order.data[4*col:])); groupOf[col] >= g.groups {
+			return fmt.Errorf("%q names group %d of %d", order.name, groupOf[col], g.groups)
+		}
+		consecutive = consecutive && groupOf[col] == col/(g.cols/g.groups)
+	}
+	if !consecutive {
+		g.groupOf = groupOf
+	}
+	return nil
+}
+
+// source keeps the codes packed where it can: with F32 scales, an affine scheme holds these values exactly.
+func (g *grouped) source() quant.Source {
+	if g.groupOf == nil {
+		for _, size := range slices.Backward(affineGroups) {
+			if g.cols/g.groups%size == 0 {
+				return filled(quant.Affine(g.bits, size, quant.F32), g.rows, g.cols, g.fillAffine)
+			}
+		}
+	}
+	return computed(g.rows, g.cols, func(dst []float32, row int) {
+		words := make([]byte, g.cols*g.bits/8)
+		g.copyCodes(words, row)
+		scales, biases := g.parameters(row)
+		for col := range dst {
+			group := col * g.groups / g.cols
+			if g.groupOf != nil {
+				group = g.groupOf[col]
+			}
+			dst[col] = scales[group]*float32(field(words, col, g.bits)) + biases[group]
+		}
+	})
+}
+
+func (g *grouped) fillAffine(dst *quant.Matrix, from int) {
+	blocks := g.cols / dst.Scheme.Block
+	for i := range dst.Rows {
+		row := dst.Slice(i, i+1)
+		g.copyCodes(row.Data, from+i)
+		scales, biases := g.parameters(from + i)
+		for block := range blocks {
+			appendFloats(row.Scales[:4*block], scales[block*g.groups/blocks])
+			appendFloats(row.Biases[:4*block], biases[block*g.groups/blocks])
+		}
+	}
+}
+
+// copyCodes writes an output's codes as one stream of bits, low bits first.
+func (g *grouped) copyCodes(dst []byte, row int) {
+	if !g.awq {
+		gather(dst, g.codes.data[4*row:], 4, 4*g.rows)
+		return
+	}
+	clear(dst)
+	for col := range min(g.cols, 2*len(dst)) {
+		dst[col/2] |= byte(field(g.codes.data, col*g.rows+g.position(row), 4)) << (col % 2 * 4)
+	}
+}
+
+// position returns an output's place among the packed fields of one input or one group.
+func (g *grouped) position(row int) int {
+	if !g.awq {
+		return row
+	}
+	return row&^7 | row&1<<2 | row&7>>1 // a word holds outputs 0, 2, 4, 6, 1, 3, 5, 7
+}
+
+func (g *grouped) parameters(row int) (scales, biases []float32) {
+	width := g.scales.dtype.Bits() / 8
+	column := part{dtype: g.scales.dtype, shape: []int{g.groups}, data: make([]byte, g.groups*width)}
+	gather(column.data, g.scales.data[row*width:], width, g.rows*width)
+	scales, biases = column.floats(), make([]float32, g.groups)
+	for group, scale := range scales {
+		biases[group] = -scale * float32(field(g.zeros.data, group*g.rows+g.position(row), g.bits)+g.zeroOffset)
+	}
+	return scales, biases
+}
+
+// field returns one of the unsigned fields of up to 8 bits in a stream, low bits first.
+func field(stream []byte, index, bits int) int {
+	at, shift := index*bits/8, index*bits%8
+	value := int(stream[at])
+	if shift+bits > 8 {
+		value |= int(stream[at+1]) << 8
+	}
+	return value >> shift & (1<<bits - 1)
+}

@@ -1,0 +1,207 @@
+package ioformats
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/testmodel"
+)
+
+const secondShard = "model-00002-of-00003.safetensors"
+
+func sharded(t *testing.T) string {
+	model := testmodel.Tiny()
+	model.Shards = 3
+	return model.Dir(t)
+}
+
+func openError(t *testing.T, path string) error {
+	_, err := Open(t.Context(), path, Options{})
+	return err
+}
+
+func TestEveryPathToAModel(t *testing.T) {
+	model, shards, noIndex := testmodel.Tiny(), sharded(t), sharded(t)
+	single := model.Dir(t)
+	must(0, os.Remove(filepath.Join(noIndex, indexName)))(t)
+	writeFile(t, filepath.Join(single, "._model.safetensors"), "a Mac's resource fork")
+	for _, path := range []string{
+		single, single + "/", filepath.Join(single, weightsName), filepath.Join(single, configName),
+		shards, filepath.Join(shards, indexName), filepath.Join(shards, secondShard), noIndex, filepath.Join(noIndex, secondShard),
+	} {
+		c := open(t, path)
+		if c.ConfigErr != nil || len(c.Tensors) != len(model.Tensors) || c.Name != "tiny" {
+			t.Fatalf("%s: %q with %d tensors, %v", path, c.Name, len(c.Tensors), c.ConfigErr)
+		}
+		for i, want := range model.Tensors {
+			if c.Tensors[i].Name != want.Name {
+				t.Fatalf("%s: tensor %d is %s, want %s", path, i, c.Tensors[i].Name, want.Name)
+			}
+		}
+		wantClose(t, path, values(c.Tensors[3]), model.Tensors[3].Floats())
+	}
+}
+
+func TestDamagedFolders(t *testing.T) {
+	cut := func(by func(size int64) int64) func(string) error {
+		return func(path string) error { return os.Truncate(path, by(must(os.Stat(path))(t).Size())) }
+	}
+	replace := func(content string) func(string) error {
+		return func(path string) error { return os.WriteFile(path, []byte(content), 0o600) }
+	}
+	for _, test := range []struct {
+		file, want string
+		damage     func(path string) error
+	}{
+		{secondShard, "cut short: expected", cut(func(size int64) int64 { return size - 1 })},
+		{secondShard, "inside its header", cut(func(int64) int64 { return 40 })},
+		{secondShard, "is empty", replace("")},
+		{secondShard, "does not exist", os.Remove},
+		{secondShard, "git lfs pull", replace("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")},
+		{secondShard, "web page", replace("<!DOCTYPE html>")},
+		{secondShard, "pickle", replace("PK\x03\x04 and so on")},
+		{indexName, "not a shard index", replace("{")},
+		{indexName, "outside its folder", replace(`{"weight_map": {"a": "../x.safetensors"}}`)},
+	} {
+		dir := sharded(t)
+		must(0, test.damage(filepath.Join(dir, test.file)))(t)
+		wantError(t, openError(t, dir), test.file, test.want)
+	}
+	dir := sharded(t)
+	writeFile(t, filepath.Join(dir, indexName), `{"weight_map": {"lost": "`+secondShard+`"}}`)
+	wantError(t, openError(t, dir), secondShard, `"lost"`)
+	wantError(t, openError(t, t.TempDir()), "holds no")
+	wantError(t, openError(t, "dir/x.gguf"), "dir/x.gguf", "does not exist")
+
+	dir = filepath.Dir(testmodel.File(t, nil))
+	writeFile(t, filepath.Join(dir, "other.safetensors"), "")
+	wantError(t, openError(t, dir), "several models", "lone.safetensors, other.safetensors")
+}
+
+func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
+	for want, change := range map[string]func(*testmodel.Model){
+		`family "mamba"`:            func(m *testmodel.Model) { m.Config["model_type"] = "mamba" },
+		"config implies [256 1024]": func(m *testmodel.Model) { m.Config["intermediate_size"] = 1024 },
+		`"lm_head.weight", which`:   func(m *testmodel.Model) { m.Tensors = m.Tensors[:len(m.Tensors)-1] },
+	} {
+		model := testmodel.Tiny()
+		change(model)
+		c := open(t, model.Dir(t))
+		wantError(t, c.ConfigErr, want)
+		_, err := write(t, exportOf(t, c, GGUF, "q8_0", "x.gguf"))
+		wantError(t, err, want, "safetensors target")
+		roundTrip(t, exportOf(t, c, MLX, "affine8_g32", "out"))
+	}
+}
+
+func TestByteOrderMarks(t *testing.T) {
+	dir := sharded(t)
+	for _, name := range []string{configName, indexName, "tokenizer.json"} {
+		path := filepath.Join(dir, name)
+		writeFile(t, path, byteOrderMark+string(must(os.ReadFile(path))(t))+"\r\n")
+	}
+	c := open(t, dir)
+	must(c.Config, c.ConfigErr)(t)
+	must(c.Tokenizer())(t)
+}
+
+func TestOnlyHeaders(t *testing.T) {
+	source := open(t, testmodel.Tiny().Dir(t))
+	for _, e := range []Export{exportOf(t, source, GGUF, "q4_0", "x.gguf"), exportOf(t, source, CompressedTensors, "nvfp4", "x.safetensors")} {
+		local := roundTrip(t, e)
+		file := must(os.Open(local.Path))(t)
+		defer file.Close()
+		remote := newCheckpoint()
+		must(0, remote.read(&fileSet{weights: []input{{path: "remote", size: local.Bytes, reader: file}}}))(t)
+		if !slices.EqualFunc(local.Tensors, remote.Tensors, func(a, b *Tensor) bool { return a.Name == b.Name && a.Bytes == b.Bytes }) {
+			t.Errorf("%s: the headers alone list other tensors", e.Target)
+		}
+	}
+}
+
+func TestFusedExperts(t *testing.T) {
+	families := arch.Families()
+	model := testmodel.Family(families[slices.IndexFunc(families, func(f *arch.Family) bool { return f.Name == "qwen3_moe" })])
+	apart := open(t, model.Dir(t))
+	const prefix = "model.layers.0.mlp.experts."
+	fused := testmodel.Tensor{Name: prefix + "gate_up_proj", Shape: []int{4, 512, 256}}
+	for expert := range 4 {
+		for _, half := range []string{"gate", "up"} {
+			name := fmt.Sprintf("%s%d.%s_proj.weight", prefix, expert, half)
+			fused.Values = append(fused.Values, model.Tensor(name).Values...)
+			model.Tensors = slices.DeleteFunc(model.Tensors, func(t testmodel.Tensor) bool { return t.Name == name })
+		}
+	}
+	model.Tensors = append(model.Tensors, fused)
+	c := open(t, model.Dir(t))
+	for _, name := range []string{prefix + "gate_proj.weight", prefix + "up_proj.weight"} {
+		wantClose(t, name, values(c.Tensor(name)), values(apart.Tensor(name)))
+	}
+	model.Tensors = slices.DeleteFunc(model.Tensors, func(t testmodel.Tensor) bool { return t.Name == prefix+"2.down_proj.weight" })
+	wantError(t, openError(t, model.Dir(t)), prefix+"2.down_proj.weight", "missing")
+}
+
+func TestOllamaManifest(t *testing.T) {
+	dir, root := testmodel.Tiny().Dir(t), t.TempDir()
+	manifest := filepath.Join(root, "manifests", "host", "library", "tiny", "latest")
+	must(0, os.MkdirAll(filepath.Dir(manifest), 0o700))(t)
+	must(0, os.Mkdir(filepath.Join(root, "blobs"), 0o700))(t)
+	var layers []map[string]string
+	for i, name := range listing(t, dir) {
+		digest, kind := strings.Repeat(fmt.Sprint(i), 64), map[bool]string{true: "tensor", false: "json"}[name == weightsName]
+		must(0, os.Rename(filepath.Join(dir, name), filepath.Join(root, "blobs", "sha256-"+digest)))(t)
+		layers = append(layers, map[string]string{"mediaType": "application/vnd.ollama.image." + kind, "digest": "sha256:" + digest, "name": name})
+	}
+	c := open(t, writeFile(t, manifest, string(marshal(map[string]any{"layers": layers}, ""))))
+	must(c.Tokenizer())(t)
+	if c.ConfigErr != nil || c.Name != "tiny:latest" {
+		t.Errorf("opened %q, %v", c.Name, c.ConfigErr)
+	}
+	writeFile(t, manifest, `{"layers": [{"digest": "../../secret"}]}`)
+	wantError(t, openError(t, manifest), "not a digest")
+}
+
+func TestReleasedRowsStayReadable(t *testing.T) {
+	c := open(t, testmodel.Tiny().Dir(t))
+	for _, c := range []*Checkpoint{c, roundTrip(t, exportOf(t, c, JSON, "int8_sym_channel", "x.json"))} {
+		tensor := c.Tensors[0]
+		before := values(tensor)
+		tensor.Release(0, tensor.Rows())
+		wantClose(t, c.Format, values(tensor), before)
+	}
+}
+
+// FuzzOpen checks that whatever opens can be decoded and sized.
+func FuzzOpen(f *testing.F) {
+	for _, tensors := range dialectSamples() {
+		f.Add(must(os.ReadFile(testmodel.File(f, nil, tensors...)))(f))
+	}
+	lone := open(f, testmodel.File(f, nil, testmodel.Tensor{Name: "a.weight", Shape: []int{2, 32}}))
+	for target, scheme := range map[*Target]string{GGUF: "q4_0", JSON: "int4_asym_channel", Safetensors: "ternary", MLX: "affine3_g32"} {
+		f.Add(must(os.ReadFile(roundTrip(f, exportOf(f, lone, target, scheme, "x"+target.Suffix(lone))).Path))(f))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c, in := newCheckpoint(), input{path: "fuzz", size: int64(len(data)), reader: strings.NewReader(string(data)), data: data}
+		if c.read(&fileSet{weights: []input{in}}) != nil {
+			return
+		}
+		for _, tensor := range c.Tensors {
+			if tensor.Weights != nil && int64(len(values(tensor))) != tensor.Count() {
+				t.Fatalf("%s does not decode to its shape %v", tensor.Name, tensor.Shape)
+			}
+		}
+		for _, target := range Targets() {
+			e := Export{Checkpoint: c, Target: target}
+			for _, tensor := range c.Tensors {
+				scheme, _ := target.Keep(tensor)
+				e.Schemes = append(e.Schemes, scheme)
+			}
+			_, _, _ = e.Size()
+		}
+	})
+}

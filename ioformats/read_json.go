@@ -1,0 +1,115 @@
+package ioformats
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"gqtui/ioformats/safetensors"
+)
+
+// readJSON reads entrenar's JSON into the parts that its safetensors layout would have.
+func (c *Checkpoint) readJSON(set *fileSet) (err error) {
+	data := bytes.TrimPrefix(set.weights[0].data, []byte(byteOrderMark))
+	// This scanner does not recurse, so no depth of nesting overflows the stack.
+	if !json.Valid(data) {
+		return fmt.Errorf("%s is not valid JSON; it may be cut short", c.Path)
+	}
+	p := newPool()
+	gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data))).ForEach(func(key, value gjson.Result) bool {
+		name := strings.Clone(key.String()) // the text is unmapped on closing
+		if err = p.addJSON(name, value.Map()); err != nil {
+			err = fmt.Errorf("%s: entry %q: %w", c.Path, name, err)
+		}
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	if len(p.parts) == 0 {
+		return fmt.Errorf("%s holds no tensors", c.Path)
+	}
+	err = c.readParts(p, set.side)
+	c.Format, c.home = JSON.Name, JSON
+	return err
+}
+
+func (p *pool) addJSON(name string, fields map[string]gjson.Result) error {
+	var shape []int
+	if !fields["data"].IsArray() || json.Unmarshal([]byte(fields["shape"].Raw), &shape) != nil {
+		return errors.New("it is not a tensor with data and a shape, so this is not a file of weights")
+	}
+	if record, ok := fields[recordField]; ok {
+		if err := json.Unmarshal([]byte(record.Raw), &p.metadata); err != nil {
+			return fmt.Errorf("its %s field: %w", recordField, err)
+		}
+	}
+	parameters, isQuantized := fields["params"]
+	if !isQuantized {
+		return p.addNumbers(name, safetensors.DType(cmp.Or(strings.Clone(fields["dtype"].Str), "F32")), shape, fields["data"])
+	}
+	if err := p.addNumbers(name, safetensors.I8, shape, fields["data"]); err != nil {
+		return err
+	}
+	return p.addParameters(name, shape, parameters.Map())
+}
+
+func (p *pool) addParameters(name string, shape []int, parameters map[string]gjson.Result) error {
+	granularity, mode := parameters["granularity"], parameters["mode"].Str
+	form := integerForm{int(parameters["bits"].Int()), mode == "Symmetric", granularity.Str == "PerTensor"}
+	if form.bits != 4 && form.bits != 8 || !form.symmetric && mode != "Asymmetric" {
+		return fmt.Errorf("%d bits in mode %q is not implemented", form.bits, mode)
+	}
+	switch {
+	case form.perTensor:
+		p.runs[name] = product(shape)
+	case granularity.Str == "PerChannel" && len(shape) > 0:
+		p.runs[name] = product(shape[1:])
+	case granularity.Get("PerGroup").Int() > 0:
+		p.runs[name] = int(granularity.Get("PerGroup").Int())
+	default:
+		return fmt.Errorf("granularity %q is not implemented", granularity.Raw)
+	}
+	p.records[name] = tensorRecord{form.scheme().Name, shape}
+	count := func(key string) []int { return []int{int(parameters[key].Get("#").Int())} }
+	err := p.addNumbers(name+scaleSuffixOfCodes, safetensors.F32, count("scales"), parameters["scales"])
+	if zeros := count("zero_points"); err == nil && !form.symmetric && zeros[0] > 0 {
+		return p.addNumbers(name+zeroPointSuffix, safetensors.I32, zeros, parameters["zero_points"])
+	}
+	return err
+}
+
+func (p *pool) addNumbers(name string, dtype safetensors.DType, shape []int, list gjson.Result) error {
+	size, err := dtype.Bytes(shape)
+	if _, repeated := p.parts[name]; repeated {
+		return errors.New("it is listed twice")
+	}
+	if err != nil {
+		return err
+	}
+	format := numberFormats[dtype]
+	if format == nil {
+		return fmt.Errorf("dtype %s is not implemented in JSON", dtype)
+	}
+	text := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(list.Raw, "["), "]"))
+	data := make([]byte, 0, min(size, 4*int64(len(text)))+8)
+	for number := range strings.SplitSeq(text, ",") {
+		if text == "" {
+			break
+		}
+		if data, err = format.parse(data, strings.TrimSpace(number)); err != nil {
+			return fmt.Errorf("%.40q is not a value of type %s", number, dtype)
+		}
+	}
+	if int64(len(data)) != size {
+		return fmt.Errorf("shape %v needs %d values, and it has %d", shape, product(shape), len(data)*8/dtype.Bits())
+	}
+	p.parts[name] = part{name, dtype, shape, size, data}
+	return nil
+}
