@@ -47,15 +47,21 @@ func unknown(kind, name string, valid []string) error {
 
 // nearestName returns the first of the names that the fewest edits separate from word.
 func nearestName(word string, names []string) string {
-	const longest = 200 // the distance takes quadratic time
-	word = fold(word[:min(len(word), longest)])
 	best, least := "", 0
 	for _, name := range names {
-		if distance := levenshtein.ComputeDistance(word, name[:min(len(name), longest)]); best == "" || distance < least {
+		if distance := levenshtein.ComputeDistance(skeleton(word), skeleton(name)); best == "" || distance < least {
 			best, least = name, distance
 		}
 	}
 	return best
 }
+
+// skeleton drops what people vary freely, so that Q4-KM is near q4_k_m.
+func skeleton(name string) string {
+	const longest = 200 // a distance takes quadratic time
+	return separators.Replace(fold(name[:min(len(name), longest)]))
+}
+
+var separators = strings.NewReplacer("_", "", "-", "")
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

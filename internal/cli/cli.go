@@ -1,0 +1,124 @@
+// Package cli holds gqtui's commands, and their text and JSON reports.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gqtui/internal/plan"
+	"gqtui/views"
+)
+
+// The exit statuses.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+)
+
+// Main runs the process's command line and returns its exit status.
+func Main() int {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// An app is one run of the program: its streams and the flags of every command.
+type app struct {
+	stdout io.Writer
+	log    *log
+
+	json    bool
+	threads int
+	backend string
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, log: newLog(stderr)}
+	root := a.root()
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	accepted := false // whatever fails before this is set is a fault of the command line
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := errors.Join(a.checkFlags(), command.ValidateRequiredFlags())
+		accepted = err == nil
+		return err
+	}
+	command, err := root.ExecuteContextC(ctx)
+	a.log.clear()
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "gqtui: interrupted")
+		return exitFailed
+	}
+	fmt.Fprintln(stderr, "gqtui:", views.SafeText(err.Error()))
+	if accepted && !isUsage(err) {
+		return exitFailed
+	}
+	fmt.Fprintf(stderr, "See '%s --help'.\n", command.CommandPath())
+	return exitUsage
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.explorer()
+	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.prompt(), a.eval(), a.doctor())
+
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON object in place of text")
+	flags.IntVar(&a.threads, "threads", cores, "work on `N` threads")
+	flags.StringVar(&a.backend, "backend", "auto", "the `device`: auto, cpu or mlx")
+	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
+	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "more detail")
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// A usageError is a command line that is wrong, as opposed to work that failed.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func isUsage(err error) bool {
+	return errors.As(err, &usageError{}) || errors.As(err, &plan.UsageError{})
+}
+
+// arguments requires exactly the named arguments.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return usage("%s needs %s", command.Name(), strings.Join(names[len(args):], " and "))
+		case len(args) > len(names):
+			return usage("unexpected argument %q: put quotes around text and globs", args[len(names)])
+		case len(args) > 0 && args[0] == "":
+			return usage("%s is empty", names[0])
+		}
+		return nil
+	}
+}

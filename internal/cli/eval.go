@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gqtui/backend"
+	"gqtui/views"
+)
+
+// maxTextBytes is many times what anybody has time to score.
+const maxTextBytes = 64 << 20
+
+type evalReport struct {
+	KL                       float64 `json:"kl_mean"`
+	KLError                  float64 `json:"kl_mean_stderr"`
+	KLP99                    float64 `json:"kl_p99"`
+	Top1                     float64 `json:"top1_agreement"`
+	Top1Error                float64 `json:"top1_agreement_stderr"`
+	Perplexity               float64 `json:"perplexity"`
+	PerplexityError          float64 `json:"perplexity_stderr"`
+	ReferencePerplexity      float64 `json:"reference_perplexity"`
+	ReferencePerplexityError float64 `json:"reference_perplexity_stderr"`
+	Tokens                   int     `json:"tokens"`
+	Chunks                   int     `json:"chunks"`
+	Activations              string  `json:"activations"`
+}
+
+func (a *app) eval() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "eval MODEL [PLAN]",
+		Short: "Score a plan or a quantized model against the original",
+		Long: "Score a plan, or with --against a quantized model, beside MODEL as it is stored:\n" +
+			"KL divergence, top-1 agreement and perplexity, in llama-perplexity's chunks.\n\n" + planHelp,
+		Example: `  gqtui eval ./model --preset q4_k_m
+  gqtui eval ./model --against theirs.gguf --text held-out.txt --chunks 20`,
+		Args: arguments("MODEL"),
+	}
+	flags, own := addPlanFlags(command), command.Flags()
+	var job backend.Eval
+	var textFile, against string
+	own.StringVar(&textFile, "text", "", "score this `file` in place of the built-in text")
+	own.IntVar(&job.Chunks, "chunks", 0, "score only the first `N` chunks")
+	own.StringVar(&against, "against", "", "score this quantized `model` in place of a plan")
+	own.BoolVar(&job.Exact, "exact", false, "compute in float32, without 8-bit activations")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		switch {
+		case own.Changed("chunks") && job.Chunks < 1:
+			return usage("--chunks takes 1 or more, not %d", job.Chunks)
+		case against != "" && flags.given():
+			return usage("--against scores a model as it is stored, so it goes with no plan")
+		case textFile != "":
+			if job.Text, err = readText(textFile); err != nil {
+				return err
+			}
+		}
+		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
+			return s.score(command.Context(), job, against)
+		})
+	}
+	return command
+}
+
+// readText reads a file the same however it was saved.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
+	switch text := string(data); {
+	case err != nil:
+		return "", err
+	case len(text) > maxTextBytes:
+		return "", fmt.Errorf("%s: a text is at most %d MiB; score a part of it", path, maxTextBytes>>20)
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return "", fmt.Errorf("%s is not UTF-8 text; save it as that", path)
+	case strings.TrimSpace(text) == "":
+		return "", fmt.Errorf("%s holds no text", path)
+	default:
+		return strings.ReplaceAll(text, "\r\n", "\n"), nil
+	}
+}
+
+func (s *session) score(ctx context.Context, job backend.Eval, against string) (err error) {
+	job.Plan = s.plan
+	subject := s.plan.Name()
+	if against != "" {
+		if job.Against, err = s.open(ctx, against, false); err != nil {
+			return err
+		}
+		defer job.Against.Close()
+		subject = job.Against.Name
+	}
+	var r evalReport
+	err = s.run(ctx, job, func(report backend.Report) {
+		if scored, ok := report.(backend.Scored); ok {
+			r = newEvalReport(scored)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return s.print(r, func(p *page) {
+		p.heading("%s: %s beside the original", s.checkpoint.Name, subject)
+		p.line("%s in %s, with %s activations", counted(r.Tokens, "token"), counted(r.Chunks, "chunk"), r.Activations)
+		r.write(p)
+	})
+}
+
+func newEvalReport(s backend.Scored) evalReport {
+	return evalReport{
+		KL: s.KL.Value, KLError: s.KL.StdErr, KLP99: s.KLP99, Top1: s.Top1.Value, Top1Error: s.Top1.StdErr,
+		Perplexity: s.Perplexity.Value, PerplexityError: s.Perplexity.StdErr,
+		ReferencePerplexity: s.ReferencePerplexity.Value, ReferencePerplexityError: s.ReferencePerplexity.StdErr,
+		Tokens: s.Tokens, Chunks: s.Chunks, Activations: s.Activations,
+	}
+}
+
+func (r evalReport) write(p *page) {
+	perplexity := func(value float64) string { return fmt.Sprintf("%.3f", value) }
+	p.table([]string{"figure", ">value", ">standard error"}, [][]string{
+		{"KL, mean (nats)", views.KL(r.KL), "± " + views.KL(r.KLError)},
+		{"KL, 99th percentile", views.KL(r.KLP99), ""},
+		{"top-1 agreement", views.Percent(r.Top1), "± " + views.Percent(r.Top1Error)},
+		{"perplexity", perplexity(r.Perplexity), "± " + perplexity(r.PerplexityError)},
+		{"the original's perplexity", perplexity(r.ReferencePerplexity), "± " + perplexity(r.ReferencePerplexityError)},
+	})
+}

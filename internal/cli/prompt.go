@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"gqtui/backend"
+	"gqtui/views"
+)
+
+type answerReport struct {
+	Text         string  `json:"text"`
+	PromptTokens []int32 `json:"prompt_tokens"`
+	Tokens       []int32 `json:"tokens"`
+	PromptRate   float64 `json:"prompt_tokens_per_s"`
+	Rate         float64 `json:"tokens_per_s"`
+	Activations  string  `json:"activations"`
+	End          string  `json:"end"`
+	*comparisonReport
+}
+
+var ends = map[backend.End]string{backend.Stopped: "stop", backend.TokenLimit: "max_tokens", backend.ContextFull: "context"}
+
+func newAnswerReport(answer backend.Answer) answerReport {
+	return answerReport{
+		Text: answer.Text, PromptTokens: answer.PromptTokens, Tokens: append([]int32{}, answer.Tokens...),
+		PromptRate: answer.PromptRate, Rate: answer.Rate, Activations: answer.Activations, End: ends[answer.End],
+	}
+}
+
+func (a *app) prompt() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "prompt MODEL [PLAN] TEXT",
+		Short: "Answer a prompt, with the model as stored or as planned",
+		Long:  "Answer a prompt. With no PLAN the model runs as it is stored.\n\n" + planHelp,
+		Example: `  gqtui prompt model.gguf 'What is the capital of France?'
+  gqtui prompt ./model --scheme q4_0 --compare --raw 'Once upon a time'`,
+		Args: arguments("MODEL", "TEXT"),
+	}
+	flags, own := addPlanFlags(command), command.Flags()
+	var job backend.Prompt
+	own.BoolVar(&job.Raw, "raw", false, "continue the text, with no chat template")
+	own.IntVar(&job.MaxTokens, "max-tokens", backend.DefaultMaxTokens, "stop after `N` tokens")
+	own.BoolVar(&job.Compare, "compare", false, "show the original's answer too, and where they part")
+	own.BoolVar(&job.Exact, "exact", false, "compute in float32, without 8-bit activations")
+	own.Float32Var(&job.Sampling.Temperature, "temperature", 0, "sample at temperature `T`; 0 is greedy")
+	own.Float32Var(&job.Sampling.TopP, "top-p", 1, "sample among the likeliest tokens that add up to `P`")
+	own.Uint64Var(&job.Sampling.Seed, "seed", 0, "sample from seed `N`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		job.Text = args[1]
+		if err := checkPrompt(job); err != nil {
+			return err
+		}
+		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
+			job.Plan = s.plan
+			if job.Compare && !flags.given() {
+				s.log.note("With no PLAN, both sides are the model as it is stored.")
+			}
+			return s.answer(command.Context(), job)
+		})
+	}
+	return command
+}
+
+func checkPrompt(job backend.Prompt) error {
+	switch temperature, topP := float64(job.Sampling.Temperature), job.Sampling.TopP; {
+	case job.MaxTokens < 1:
+		return usage("--max-tokens takes 1 or more, not %d", job.MaxTokens)
+	case !(temperature >= 0) || math.IsInf(temperature, 0):
+		return usage("--temperature takes 0 or more, not %v", job.Sampling.Temperature)
+	case !(topP > 0 && topP <= 1):
+		return usage("--top-p takes more than 0 and at most 1, not %v", topP)
+	}
+	return nil
+}
+
+func (s *session) answer(ctx context.Context, job backend.Prompt) error {
+	var comparison backend.Comparison
+	answers := map[backend.Side]backend.Answer{}
+	streams, streamed := !s.json && !job.Compare, false
+	err := s.run(ctx, job, func(report backend.Report) {
+		switch report := report.(type) {
+		case backend.Token:
+			if streams {
+				s.log.clear()
+				fmt.Fprint(s.stdout, views.SafeText(report.Text))
+				streamed = true
+			}
+		case backend.Answer:
+			answers[report.Side] = report
+			if streams {
+				fmt.Fprintln(s.stdout)
+				streamed = false
+			}
+		case backend.Comparison:
+			comparison = report
+		}
+	})
+	if streamed {
+		fmt.Fprintln(s.stdout)
+	}
+	if err != nil {
+		return err
+	}
+	r := newAnswerReport(answers[backend.Quantized])
+	if job.Compare {
+		r.comparisonReport = newComparisonReport(answers[backend.Original], comparison)
+	}
+	if !streams {
+		return s.print(r, func(p *page) { s.writeComparison(p, r, comparison.SameText) })
+	}
+	s.log.note("%s", r.summary())
+	return nil
+}
+
+func (r answerReport) summary() string {
+	text := fmt.Sprintf("Read %s at %.0f a second and wrote %d at %.0f, with %s activations",
+		counted(len(r.PromptTokens), "token"), r.PromptRate, len(r.Tokens), r.Rate, r.Activations)
+	switch r.End {
+	case ends[backend.TokenLimit]:
+		return text + "; stopped by --max-tokens."
+	case ends[backend.ContextFull]:
+		return text + "; the context is full."
+	}
+	return text + "."
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gqtui/backend"
+	"gqtui/ioformats"
+	"gqtui/views"
+)
+
+func (a *app) quantize() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "quantize MODEL PLAN -o OUT",
+		Short: "Export a quantized model",
+		Long: "Export a quantized model. OUT appears whole or not at all.\n\n" + planHelp +
+			"\nWithout --target, OUT's suffix or else the scheme decides the target.",
+		Example: `  gqtui quantize ./model --preset q4_k_m -o model.gguf
+  gqtui quantize ./model --scheme affine4_g64 -o model-mlx
+  gqtui quantize ./fine-tune --recipe base-Q4_K_M.gguf -o fine-tune.gguf`,
+		Args: arguments("MODEL"),
+	}
+	flags := addPlanFlags(command)
+	var job backend.Export
+	command.Flags().StringVarP(&job.Path, "output", "o", "", "write to `OUT`, a file or a folder")
+	command.Flags().BoolVar(&job.Force, "force", false, "replace OUT")
+	command.Flags().Var((*byteSize)(&job.SplitBytes), "split", "put at most this much tensor data in each file, as in 2GB")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if job.Path == "" {
+			return usage("quantize needs -o OUT")
+		}
+		if err := flags.require(command); err != nil {
+			return err
+		}
+		return a.withSession(command.Context(), args[0], flags, job.Path, func(s *session) error {
+			return s.export(command.Context(), args[0], job)
+		})
+	}
+	return command
+}
+
+func (s *session) export(ctx context.Context, model string, job backend.Export) error {
+	job.Plan = s.plan
+	if err := s.checkSuffix(job.Path); err != nil {
+		return err
+	}
+	var exported backend.Exported
+	measured := measurements{}
+	err := s.run(ctx, job, func(report backend.Report) {
+		if last, ok := report.(backend.Exported); ok {
+			exported = last
+		}
+		measured.receive(report)
+	})
+	if err != nil {
+		return err
+	}
+	r := planReport(s.plan, measured, backend.Sized{Bytes: exported.Bytes, Exact: true})
+	r.Files, r.Command = exported.Files, s.plan.Command(model, job.Path)
+	if job.SplitBytes > 0 {
+		r.Command += " --split " + (*byteSize)(&job.SplitBytes).String()
+	}
+	return s.print(r, func(p *page) {
+		r.writeTitle(p)
+		if s.log.verbose || isTernary(r) {
+			r.writeTensors(p)
+		}
+		r.writeSummary(p)
+		p.gap()
+		p.line("Wrote %s (%s). To reproduce it:", job.Path, counted(len(r.Files), "file"))
+		p.line("  %s", r.Command)
+	})
+}
+
+// isTernary tells the exports in which each tensor's sparsity is the point.
+func isTernary(r *report) bool { return strings.HasPrefix(r.Plan, "ternary") }
+
+// checkSuffix looks at an OUT whose name promises another format than the target's.
+func (s *session) checkSuffix(out string) error {
+	target := s.plan.Target()
+	switch suffix := strings.ToLower(filepath.Ext(out)); {
+	case suffix == ".safetensors" && (target == ioformats.GGUF || target == ioformats.JSON):
+		return usage("%s cannot hold this plan, whose target is %s: end OUT in .%[2]s", out, target)
+	case suffix == ".gguf" && target != ioformats.GGUF, suffix == ".json" && target != ioformats.JSON:
+		s.log.note("The target is %s, although OUT ends in %s.", target, suffix)
+	}
+	return nil
+}
+
+// A byteSize is a flag such as 500MB or 2GiB.
+type byteSize int64
+
+func (b *byteSize) Type() string   { return "size" }
+func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }
+
+func (b *byteSize) Set(text string) error {
+	bytes, err := views.ParseBytes(text)
+	*b = byteSize(bytes)
+	return err
+}

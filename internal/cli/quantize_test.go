@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"bytes"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gqtui/internal/testmodel"
+)
+
+// checkExport holds an export to what stats promised, and to what inspect then finds.
+func checkExport(t *testing.T, model, name, target string, plan ...string) {
+	t.Helper()
+	out := temp(t, name)
+	promised := query(t, append([]string{"stats", model, "--target", target}, plan...)...)
+	written := query(t, append([]string{"quantize", model, "-o", out}, plan...)...)
+	written.expect(t, object{"target": target})
+	size := len(content(t, out))
+	written.child("total").expect(t, object{"file_bytes": size})
+	if total := promised.child("total"); total["estimated"] == nil {
+		total.expect(t, object{"file_bytes": size})
+	}
+	found := query(t, "inspect", out)
+	for _, tensor := range written.list("tensors") {
+		name := tensor["name"].(string)
+		promised.tensor(name).expect(t, object{"scheme": tensor["scheme"], "bytes": tensor["bytes"], "lossless": tensor["lossless"]})
+		found.tensor(name).expect(t, object{"scheme": tensor["scheme"], "stored_name": tensor["stored_name"], "shape": tensor["shape"]})
+	}
+}
+
+func TestExportsAreWhatStatsPromised(t *testing.T) {
+	model := testmodel.Tiny().Dir(t)
+	checkExport(t, model, "x.gguf", "gguf", "--preset", "q4_k_m")
+	checkExport(t, model, "no-suffix", "gguf", "--scheme", "q8_0")
+}
+
+func TestForce(t *testing.T) {
+	model, out := testmodel.Tiny().Dir(t), write(t, "x.gguf", "precious")
+	fail(t, exitFailed, "--force", "quantize", model, "--scheme", "q8_0", "-o", out)
+	if string(content(t, out)) != "precious" {
+		t.Error("OUT was replaced")
+	}
+	succeed(t, "quantize", model, "--scheme", "q8_0", "-o", out, "--force")
+	before := content(t, out)
+	fail(t, exitFailed, "source", "quantize", out, "--scheme", "q4_0", "-o", filepath.Dir(out)+"/./x.gguf", "--force")
+	if !bytes.HasPrefix(before, []byte("GGUF")) || !bytes.Equal(content(t, out), before) {
+		t.Error("the export is not as it was written")
+	}
+}
+
+func TestAnExportCanBeReproduced(t *testing.T) {
+	model, first := testmodel.Tiny().Dir(t), temp(t, "x.gguf")
+	recipe := write(t, "mix.toml", "preset = 'q4_k_m'\nmethod = 'nearest'\nrule = [{match = '*.up_proj', layers = [-1], scheme = 'q5_1'}]")
+	command := query(t, "quantize", model, "--recipe", recipe, "-o", first, "--threads", "1")["command"].(string)
+	for _, args := range [][]string{
+		strings.Fields(command)[1:],
+		{"quantize", model, "--recipe", recipe, "--threads", "5"},
+		{"quantize", model, "--recipe", write(t, "mix", query(t, "inspect", first).child("metadata")["gqtui.recipe"].(string))},
+		{"quantize", model, "--recipe", first},
+	} {
+		again := temp(t, "x.gguf")
+		succeed(t, append(args, "-o", again)...)
+		if !bytes.Equal(content(t, again), content(t, first)) {
+			t.Errorf("%q gives other bytes", args)
+		}
+	}
+}
+
+func TestAQuantizedModelServesAsARecipe(t *testing.T) {
+	model, mixed, kept := testmodel.Tiny().Dir(t), temp(t, "mixed.gguf"), temp(t, "kept.gguf")
+	want := query(t, "quantize", model, "--preset", "q4_k_m", "--set", "layers.0.*.up_proj=keep", "-o", mixed)
+	succeed(t, "quantize", mixed, "--scheme", "keep", "-o", kept) // its recorded recipe says nothing of the mix
+	got := query(t, "stats", model, "--recipe", kept)
+	for _, tensor := range want.list("tensors") {
+		got.tensor(tensor["name"].(string)).expect(t, object{"scheme": tensor["scheme"]})
+	}
+	fail(t, exitUsage, "is quantized", "stats", model, "--recipe", model)
+}
+
+func TestF32DecodesAnyCheckpoint(t *testing.T) {
+	quantized, decoded := temp(t, "x.gguf"), temp(t, "x.safetensors")
+	succeed(t, "quantize", testmodel.Tiny().Dir(t), "--preset", "q4_k_m", "-o", quantized)
+	r := query(t, "quantize", quantized, "--scheme", "f32", "-o", decoded)
+	r.expect(t, object{"target": "safetensors"})
+	for _, tensor := range r.list("tensors") {
+		tensor.expect(t, object{"scheme": "f32", "lossless": true})
+	}
+}
+
+func TestSplit(t *testing.T) {
+	r := query(t, "quantize", testmodel.Tiny().Dir(t), "--scheme", "q8_0", "--split", "0.5MB", "-o", temp(t, "x.gguf"))
+	files := r["files"].([]any)
+	if len(files) < 3 {
+		t.Fatalf("wrote %v", files)
+	}
+	query(t, "inspect", files[1].(string)).child("total").expect(t, object{"file_bytes": r.child("total")["file_bytes"]})
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"gqtui/backend"
+	"gqtui/internal/plan"
+	"gqtui/ioformats"
+	"gqtui/ioformats/hub"
+)
+
+// cores is read before any command raises GOMAXPROCS. It follows a container's limit.
+var cores = runtime.GOMAXPROCS(0)
+
+const maxThreads = 1024
+
+func (a *app) checkFlags() error {
+	if a.threads < 1 || a.threads > maxThreads {
+		return usage("--threads takes 1 to %d, not %d", maxThreads, a.threads)
+	}
+	if !slices.Contains(backendNames, a.backend) {
+		return usage("--backend takes auto, cpu or mlx, not %q", a.backend)
+	}
+	return nil
+}
+
+// open opens a model, showing the progress of any download.
+func (a *app) open(ctx context.Context, model string, headersOnly bool) (*ioformats.Checkpoint, error) {
+	defer a.log.clear()
+	return ioformats.Open(ctx, model, ioformats.Options{
+		HeadersOnly: headersOnly,
+		Progress:    func(p hub.Progress) { a.log.progress("Downloading "+p.File, p.Done, p.Total) },
+	})
+}
+
+// A session is an open model, with its plan and the worker that runs jobs on it.
+type session struct {
+	*app
+	checkpoint *ioformats.Checkpoint
+	plan       plan.Plan
+	device     backend.Device
+	worker     *backend.Worker
+}
+
+// withSession calls work on a model and its PLAN, for an export to out if that
+// is not empty. With no PLAN the model stays as it is stored.
+func (a *app) withSession(ctx context.Context, model string, flags *planFlags, out string, work func(*session) error) error {
+	recipe, err := flags.read(ctx, out)
+	if err != nil {
+		return err
+	}
+	s := &session{app: a}
+	if s.device, err = a.openDevice(); err != nil {
+		return err
+	}
+	if s.checkpoint, err = a.open(ctx, model, false); err != nil {
+		return err
+	}
+	defer s.checkpoint.Close()
+	if s.plan, err = flags.resolve(s.checkpoint, recipe, out); err != nil {
+		return err
+	}
+	for _, note := range s.plan.Notes() {
+		a.log.note("%s", note)
+	}
+	// Assembly cannot be preempted, so keys and signals need threads of their own.
+	runtime.GOMAXPROCS(max(a.threads, cores) + 2)
+	a.log.detail("Opened %s; working on %s with %s", s.checkpoint.Path, s.device.Name(), counted(a.threads, "thread"))
+	s.worker = backend.New(s.checkpoint, s.device, a.threads)
+	defer s.worker.Close()
+	return work(s)
+}
+
+// run does a job, shows its progress, and hands its other reports to receive.
+func (s *session) run(ctx context.Context, job backend.Job, receive func(backend.Report)) error {
+	began := time.Now()
+	err := s.worker.Run(ctx, job, func(report backend.Report) {
+		if progress, ok := report.(backend.Progress); ok {
+			s.log.progress(progress.Stage.String(), progress.Done, progress.Total)
+		} else {
+			receive(report)
+		}
+	})
+	s.log.clear()
+	s.log.detail("Took %s", time.Since(began).Round(time.Millisecond))
+	return err
+}

@@ -1,0 +1,82 @@
+//go:build interop
+
+package interop
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"gqtui/internal/testmodel"
+)
+
+func ggufPresets(t *testing.T) (names []string) {
+	t.Helper()
+	type catalog struct{ Presets []struct{ Name string } }
+	for _, preset := range decode[catalog](t, gqtui(t, "schemes", "--target", "gguf", "--json")).Presets {
+		names = append(names, preset.Name)
+	}
+	return names
+}
+
+// A line of llama-quantize's log: the tensor, its type, and its new type if it gets one.
+var quantizeLine = regexp.MustCompile(`(?m)^\[ *\d+/ *\d+\] +(\S+) +- .*type = +(\w+),(?:.*-> .*\((\w+)\))?`)
+
+// checkPresets compares each preset's choices with llama-quantize's, tensor by tensor.
+func checkPresets(t *testing.T, model string) {
+	t.Helper()
+	source := quantize(t, model, "source.gguf", "--scheme", "keep").path
+	for _, preset := range ggufPresets(t) {
+		theirs := map[string]string{}
+		log := llama(t, "llama-quantize", "--dry-run", source, strings.ToUpper(preset))
+		for _, line := range quantizeLine.FindAllStringSubmatch(log.stdout+log.stderr, -1) {
+			if theirs[line[1]] = line[2]; line[3] != "" {
+				theirs[line[1]] = strings.ToLower(line[3])
+			}
+		}
+		ours := decode[report](t, gqtui(t, model, "--preset", preset, "--json")).Tensors
+		if len(ours) != len(theirs) {
+			t.Fatalf("%s: %d tensors, and llama-quantize has %d", preset, len(ours), len(theirs))
+		}
+		for _, tensor := range ours {
+			if tensor.Scheme != theirs[tensor.StoredName] {
+				t.Errorf("%s: %s is %s, and llama-quantize makes it %s", preset, tensor.StoredName, tensor.Scheme, theirs[tensor.StoredName])
+			}
+		}
+	}
+}
+
+func TestPresetsChooseAsLlamaQuantize(t *testing.T) {
+	dims := func(layers, kvHeads int, tied bool) testmodel.Dims {
+		return testmodel.Dims{Layers: layers, Hidden: 256, FFN: 256, Heads: 4, KVHeads: kvHeads, HeadDim: 64, Vocab: 320, Tied: tied}
+	}
+	for name, model := range map[string]*testmodel.Model{
+		"17 layers, tied": testmodel.Llama(dims(17, 4, true)),
+		"grouped heads":   testmodel.Llama(dims(32, 1, false)),
+		"80 layers":       testmodel.Llama(dims(80, 2, false)),
+	} {
+		t.Run(name, func(t *testing.T) { checkPresets(t, model.Dir(t)) })
+	}
+	for _, id := range []string{smolLM2, gpt2} {
+		t.Run(id, func(t *testing.T) {
+			slow(t)
+			checkPresets(t, id)
+		})
+	}
+}
+
+func TestLlamaRunsEveryPreset(t *testing.T) {
+	slow(t)
+	for _, preset := range ggufPresets(t) {
+		t.Run(preset, func(t *testing.T) {
+			path := t.TempDir() + "/model.gguf"
+			gqtui(t, "quantize", smolLM2, "--preset", preset, "-o", path)
+			answer := complete(t, path, "The capital of France is", 8)
+			t.Logf("%q", answer)
+			// Ternary weights leave nothing of a model that was not trained for them.
+			if !strings.Contains(answer, "Paris") && !strings.HasPrefix(preset, "tq") {
+				t.Errorf("llama.cpp answers %q", answer)
+			}
+		})
+	}
+}
