@@ -9,14 +9,14 @@ type op struct {
 }
 
 var (
-	opAdd  = op{"add", "VADDPS", "fadd", 0x4E20D400}
-	opSub  = op{"sub", "VSUBPS", "fsub", 0x4EA0D400}
-	opMul  = op{"mul", "VMULPS", "fmul", 0x6E20DC00}
-	opDiv  = op{"div", "VDIVPS", "fdiv", 0x6E20FC00}
-	opMin  = op{"least", "VMINPS", "fminnm", 0x4EA0C400} // the second operand if the first is NaN
-	opMax  = op{"greatest", "VMAXPS", "fmaxnm", 0x4E20C400}
-	opFMA  = op{"mulAdd", "VFMADD231PS", "fmla", 0x4E20CC00}
-	opFMS  = op{"mulSub", "VFNMADD231PS", "fmls", 0x4EA0CC00}
+	opAdd = op{"add", "VADDPS", "fadd", 0x4E20D400}
+	opSub = op{"sub", "VSUBPS", "fsub", 0x4EA0D400}
+	opMul = op{"mul", "VMULPS", "fmul", 0x6E20DC00}
+	opDiv = op{"div", "VDIVPS", "fdiv", 0x6E20FC00}
+	opMin = op{"least", "VMINPS", "fminnm", 0x4EA0C400} // the second operand if the first is NaN
+	opMax = op{"greatest", "VMAXPS", "fmaxnm", 0x4E20C400}
+	opFMA = op{"mulAdd", "VFMADD231PS", "fmla", 0x4E20CC00}
+	opFMS = op{"mulSub", "VFNMADD231PS", "fmls", 0x4EA0CC00}
 
 	opRound   = op{"round", "VRNDSCALEPS $8,|VROUNDPS $8,", "frintn", 0x4E218800}
 	opTrunc   = op{"trunc", "VRNDSCALEPS $11,|VROUNDPS $11,", "frintz", 0x4EA19800}
