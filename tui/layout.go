@@ -1,0 +1,102 @@
+package tui
+
+import (
+	"slices"
+
+	"gqtui/views"
+)
+
+// A pane is a part of the screen that can have the focus.
+type pane int
+
+const (
+	tensorsPane pane = iota
+	schemePane
+	statsPane
+	planPane
+	promptPane
+	paneCount
+)
+
+var smallestWindow = views.Size{W: 40, H: 10}
+
+// A layout gives each pane its size, which is zero for one that is hidden.
+// Tensors and plan share the left, scheme and stats the right, and the prompt lies below.
+type layout [paneCount]views.Size
+
+func (m *model) layout() layout {
+	var l layout
+	room := views.Size{W: m.size.W, H: m.size.H - 2}
+	if m.zoomed || room.W < 76 || room.H < 16 {
+		l[m.focus] = room
+		return l
+	}
+	if m.prompt.shown || m.focus == promptPane {
+		l[promptPane] = views.Size{W: room.W, H: min(max(room.H/3, 10), room.H/2, 18)}
+		room.H -= l[promptPane].H
+	}
+	right := min(max(room.W*3/8, 33), 84)
+	left := room.W - right
+
+	summary := min(room.H*2/5, 16)
+	if room.H < 27 {
+		summary = m.onlyIfFocused(planPane, min(13, room.H))
+	}
+	l[tensorsPane], l[planPane] = stack(left, room.H, summary)
+
+	stats := min(max(room.H*2/5, room.H-len(m.picker.options)-3, 8), room.H*3/5)
+	if room.H < 16 {
+		stats = m.onlyIfFocused(statsPane, room.H)
+	}
+	l[schemePane], l[statsPane] = stack(right, room.H, stats)
+	return l
+}
+
+func (m *model) onlyIfFocused(p pane, height int) int {
+	if m.focus == p {
+		return height
+	}
+	return 0
+}
+
+// stack shares a column between two panes. The upper gives way if too little is left of it.
+func stack(width, height, lower int) (top, bottom views.Size) {
+	if height-lower < 5 {
+		lower = height
+	}
+	return views.Size{W: width, H: height - lower}, views.Size{W: width, H: lower}
+}
+
+func (m *model) tooSmall() bool { return m.size.W < smallestWindow.W || m.size.H < smallestWindow.H }
+
+func (m *model) draw() views.Block {
+	if m.tooSmall() {
+		return views.TooSmall(m.size, smallestWindow).Fit(m.size)
+	}
+	l := m.layout()
+	show := func(p pane, draw func(views.Size) views.Block) views.Block {
+		if l[p].H == 0 {
+			return nil
+		}
+		return draw(l[p])
+	}
+	screen := slices.Concat(
+		views.Beside(
+			append(show(tensorsPane, m.drawTensors), show(planPane, m.drawPlan)...),
+			append(show(schemePane, m.drawPicker), show(statsPane, m.drawStats)...)),
+		show(promptPane, m.drawPrompt))
+	header, footer := m.header().Draw(m.size.W), m.footer()
+	if m.dialog == nil {
+		return slices.Concat(views.Block{header}, screen, views.Block{footer})
+	}
+	box := m.drawDialog()
+	if len(box) > len(screen) {
+		return views.Overlay(views.Block{}.Fit(m.size), box)
+	}
+	return slices.Concat(views.Block{header}, views.Overlay(screen, box), views.Block{footer})
+}
+
+func (m *model) cycleFocus(by int) {
+	m.prompt.typing = false
+	m.focus = (m.focus + paneCount + pane(by)) % paneCount
+}

@@ -1,0 +1,219 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+
+	"gqtui/ioformats"
+	"gqtui/views"
+)
+
+// A row is a group, or one of its members.
+type row struct {
+	group  *group
+	member int // its place in group.tensors, or wholeGroup
+}
+
+const wholeGroup = -1
+
+func (r row) tensors() []int {
+	if r.member == wholeGroup {
+		return r.group.tensors
+	}
+	return r.group.tensors[r.member : r.member+1]
+}
+
+func (r row) fold() views.Fold {
+	switch {
+	case r.member != wholeGroup:
+		return views.Member
+	case len(r.group.all) == 1:
+		return views.Single
+	case r.group.open:
+		return views.Open
+	default:
+		return views.Closed
+	}
+}
+
+// A list is the model's tensors as rows, with the cursor, the filter and the marks.
+type list struct {
+	labels    []label
+	by        grouping
+	groups    []*group
+	filter    filter
+	rows      []row
+	nameWidth int
+
+	cursor, top int
+	marked      []bool
+	marks       []int // the marked tensors, in order
+}
+
+func newList(tensors []*ioformats.Tensor) *list {
+	l := &list{labels: make([]label, len(tensors)), marked: make([]bool, len(tensors))}
+	for i, t := range tensors {
+		l.labels[i] = newLabel(t)
+	}
+	l.regroup(byRole)
+	return l
+}
+
+// here returns the tensors under the cursor.
+func (l *list) here() []int {
+	if len(l.rows) == 0 {
+		return nil
+	}
+	return l.rows[l.cursor].tensors()
+}
+
+// selection returns what an edit applies to.
+func (l *list) selection() []int {
+	if len(l.marks) > 0 {
+		return l.marks
+	}
+	return l.here()
+}
+
+func (l *list) name(r row) string {
+	if r.member == wholeGroup {
+		return r.group.name
+	}
+	return l.labels[r.tensors()[0]].asMember(l.by)
+}
+
+func (l *list) regroup(by grouping) {
+	l.by, l.groups, l.nameWidth = by, gather(l.labels, by), 0
+	for _, g := range l.groups {
+		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x000"))
+		if len(g.all) > 1 {
+			l.nameWidth = max(l.nameWidth, len(l.labels[g.all[0]].asMember(by))+3)
+		}
+	}
+	l.rebuild()
+}
+
+func (l *list) setFilter(text string) {
+	l.filter = parseFilter(text)
+	l.rebuild()
+}
+
+// sort orders the groups, and each one's members, by a rising key.
+func (l *list) sort(key func(tensors []int) float64) {
+	keys := make([]float64, len(l.labels))
+	groupKeys := make(map[*group]float64, len(l.groups))
+	for _, g := range l.groups {
+		g.all = slices.Sorted(slices.Values(g.all))
+		groupKeys[g] = key(g.all)
+		for i, tensor := range g.all {
+			keys[tensor] = key(g.all[i : i+1])
+		}
+		slices.SortStableFunc(g.all, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
+	}
+	slices.SortStableFunc(l.groups, func(a, b *group) int { return cmp.Compare(groupKeys[a], groupKeys[b]) })
+	l.rebuild()
+}
+
+// rebuild applies the filter, and keeps the cursor on its tensor if that is still listed.
+func (l *list) rebuild() {
+	anchor, onMember := -1, false
+	if here := l.here(); len(here) > 0 {
+		anchor, onMember = here[0], l.rows[l.cursor].member != wholeGroup
+	}
+	for _, g := range l.groups {
+		g.tensors = g.all
+		if len(l.filter) > 0 {
+			g.tensors = slices.DeleteFunc(slices.Clone(g.all), func(i int) bool { return !l.filter.passes(l.labels[i].search) })
+		}
+	}
+	l.layOut()
+	l.cursor = max(0, slices.IndexFunc(l.rows, func(r row) bool {
+		return (!onMember || r.fold() != views.Open) && slices.Contains(r.tensors(), anchor)
+	}))
+}
+
+func (l *list) layOut() {
+	l.rows = l.rows[:0]
+	for _, g := range l.groups {
+		if len(g.tensors) == 0 {
+			continue
+		}
+		l.rows = append(l.rows, row{g, wholeGroup})
+		for member := 0; g.open && member < len(g.tensors); member++ {
+			l.rows = append(l.rows, row{g, member})
+		}
+	}
+}
+
+func (l *list) move(by int) { l.cursor = moved(l.cursor, by, len(l.rows)) }
+
+// moved returns a cursor among count rows after a step.
+func moved(cursor, by, count int) int { return max(min(cursor+by, count-1), 0) }
+
+// visible scrolls to the cursor, and returns the rows in sight.
+func (l *list) visible(height int) []row {
+	l.top = views.Scroll(l.top, l.cursor, len(l.rows), height)
+	return l.rows[min(l.top, len(l.rows)):min(l.top+height, len(l.rows))]
+}
+
+func (l *list) foldHere() views.Fold {
+	if len(l.rows) == 0 {
+		return views.Single
+	}
+	return l.rows[l.cursor].fold()
+}
+
+// unfold opens the group under the cursor, or steps into one that is open.
+func (l *list) unfold() {
+	switch l.foldHere() {
+	case views.Closed:
+		l.rows[l.cursor].group.open = true
+		l.layOut()
+	case views.Open:
+		l.move(1)
+	default:
+	}
+}
+
+// fold closes the group that the cursor is on or in.
+func (l *list) fold() {
+	if l.foldHere() != views.Single {
+		r := l.rows[l.cursor]
+		r.group.open = false
+		l.cursor -= r.member + 1
+		l.layOut()
+	}
+}
+
+// toggleMarks marks the tensors, or unmarks them if all are marked.
+func (l *list) toggleMarks(tensors []int) {
+	mark := slices.ContainsFunc(tensors, func(i int) bool { return !l.marked[i] })
+	for _, i := range tensors {
+		l.marked[i] = mark
+	}
+	l.marks = nil
+	for i, marked := range l.marked {
+		if marked {
+			l.marks = append(l.marks, i)
+		}
+	}
+}
+
+func (l *list) countMarked(tensors []int) int {
+	count := 0
+	for i := 0; len(l.marks) > 0 && i < len(tensors); i++ {
+		if l.marked[tensors[i]] {
+			count++
+		}
+	}
+	return count
+}
+
+// listed returns every tensor that passes the filter.
+func (l *list) listed() []int {
+	var tensors []int
+	for _, g := range l.groups {
+		tensors = append(tensors, g.tensors...)
+	}
+	return tensors
+}

@@ -1,0 +1,189 @@
+package tui
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"gqtui/backend"
+	"gqtui/internal/plan"
+	"gqtui/views"
+)
+
+// derived holds what takes a pass over many tensors, until the plan, the figures or the list change.
+type derived struct {
+	rows    map[row]views.TensorRow
+	stats   *views.Stats
+	summary *views.Summary
+}
+
+// common returns what all the tensors have, or "mixed".
+func common(tensors []int, of func(tensor int) string) string {
+	first := of(tensors[0])
+	if slices.ContainsFunc(tensors[1:], func(i int) bool { return of(i) != first }) {
+		return "mixed"
+	}
+	return first
+}
+
+func schemeOf(p plan.Plan, tensors []int) string {
+	return common(tensors, func(i int) string {
+		t := p.Checkpoint().Tensors[i]
+		if p.Target().LeftOut(t) != "" {
+			return "left out"
+		}
+		if scheme := p.Choice(i).Scheme; scheme != nil {
+			return scheme.Name
+		}
+		return t.Scheme
+	})
+}
+
+func (m *model) totalsOf(tensors []int) plan.Totals {
+	var totals plan.Totals
+	for _, i := range tensors {
+		totals.TensorBytes += m.plan.Bytes(i)
+		totals.Weights += m.Checkpoint.Tensors[i].Count()
+	}
+	return totals
+}
+
+func (m *model) header() views.Header {
+	h := views.Header{
+		Model: m.Checkpoint.Name, Target: m.plan.Target().Name, Plan: m.plan.Name(), Device: m.Device,
+		SourceBytes: m.Checkpoint.Bytes, ExportBytes: m.fileSize.bytes, SizeIsExact: m.fileSize.exact,
+		BitsPerWeight: m.totals.BitsPerWeight(),
+	}
+	if config := m.Checkpoint.Config; config != nil {
+		h.Family, h.Damage = config.Family.Name, &m.damage.Damage
+	}
+	return h
+}
+
+func (m *model) listHeight() int { return max(views.TableRows(m.layout()[tensorsPane]), 1) }
+
+func (m *model) drawTensors(size views.Size) views.Block {
+	l, summary := m.list, m.summary()
+	pane := views.Tensors{
+		Position: l.cursor, Total: len(l.rows), Order: l.by.String(), Marked: len(l.marks),
+		Measured: summary.Measured, ToDo: summary.ToDo, NameWidth: l.nameWidth,
+		ShowSource: summary.Requantized, Focused: m.focus == tensorsPane,
+	}
+	for _, r := range l.visible(views.TableRows(size)) {
+		pane.Rows = append(pane.Rows, m.tensorRow(r))
+	}
+	pane.Cursor = l.cursor - l.top
+	for _, share := range summary.Shares {
+		pane.SchemeWidth = max(pane.SchemeWidth, len(share.Scheme))
+	}
+	if m.order != asModel {
+		pane.Order += ", " + m.order.String()
+	}
+	if m.filtering || len(l.filter) > 0 {
+		pane.Order, pane.Filter = "", views.Join(views.Key.Text("/"), m.filter.draw(m.filtering, size.W-20))
+	}
+	return pane.Draw(size)
+}
+
+func (m *model) tensorRow(r row) views.TensorRow {
+	drawn, known := m.derived.rows[r]
+	if !known {
+		drawn = m.describe(r.tensors())
+		if m.derived.rows == nil {
+			m.derived.rows = map[row]views.TensorRow{}
+		}
+		m.derived.rows[r] = drawn
+	}
+	drawn.Name, drawn.Fold, drawn.Marked = m.list.name(r), r.fold(), m.list.countMarked(r.tensors())
+	return drawn
+}
+
+func (m *model) describe(tensors []int) views.TensorRow {
+	all, totals := m.Checkpoint.Tensors, m.totalsOf(tensors)
+	described := views.TensorRow{
+		Count: len(tensors), Shape: views.Shape(all[tensors[0]].Shape),
+		Source: common(tensors, func(i int) string { return all[i].Scheme }), Scheme: schemeOf(m.plan, tensors),
+		Substituted:   slices.ContainsFunc(tensors, func(i int) bool { return m.plan.Choice(i).Reason != "" }),
+		BitsPerWeight: totals.BitsPerWeight(), Bytes: totals.TensorBytes,
+		Share:  float64(totals.TensorBytes) / float64(max(m.totals.TensorBytes, 1)),
+		Signal: m.measured(tensors).signal(),
+	}
+	if slices.ContainsFunc(tensors, func(i int) bool { return !slices.Equal(all[i].Shape, all[tensors[0]].Shape) }) {
+		described.Shape = views.Count(totals.Weights)
+	}
+	if len(tensors) > 1 {
+		for _, i := range sample(tensors, 4*views.StripWidth) {
+			described.Members = append(described.Members, m.measured([]int{i}).signal())
+		}
+	}
+	return described
+}
+
+func (m *model) drawStats(size views.Size) views.Block {
+	stats := *m.stats()
+	stats.Subject, stats.Focused = m.subject(), m.focus == statsPane
+	return stats.Draw(size)
+}
+
+func (m *model) stats() *views.Stats {
+	if m.derived.stats != nil {
+		return m.derived.stats
+	}
+	s, selection := &views.Stats{}, m.list.selection()
+	m.derived.stats = s
+	if len(selection) == 0 {
+		return s
+	}
+	r := m.measured(selection)
+	s.TensorRow, s.Problem = m.describe(selection), r.problem
+	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
+	for i := 0; i < len(selection) && s.Substitute == ""; i++ {
+		s.Substitute = cmp.Or(m.leftOut(selection[i]), m.plan.Choice(selection[i]).Reason)
+	}
+	if first := selection[0]; m.plan.Choice(first).Scheme != nil {
+		s.Detail = m.figures.details[backend.KeyOf(m.plan, first, m.plan.Choice(first).Scheme)]
+		if len(selection) > 1 {
+			s.DetailOf = cmp.Or(m.list.labels[first].asMember(m.list.by), m.list.labels[first].name)
+		}
+	}
+	return s
+}
+
+func (m *model) drawPlan(size views.Size) views.Block {
+	summary := *m.summary()
+	summary.Damage, summary.Focused = &m.damage.Damage, m.focus == planPane
+	return summary.Draw(size)
+}
+
+func (m *model) summary() *views.Summary {
+	if m.derived.summary != nil {
+		return m.derived.summary
+	}
+	s := &views.Summary{Plan: m.plan.Name(), Method: m.plan.Method().String(), Requantized: m.Checkpoint.IsQuantized()}
+	shares := map[string]views.Share{}
+	var quantized []int
+	for i, t := range m.Checkpoint.Tensors {
+		name := schemeOf(m.plan, []int{i})
+		share := shares[name]
+		shares[name] = views.Share{Scheme: name, Tally: share.With(t.Count()), Bytes: share.Bytes + m.plan.Bytes(i)}
+		if m.leftOut(i) != "" {
+			continue
+		}
+		r := m.measured([]int{i})
+		if s.ToDo++; !r.rough {
+			s.Measured++
+		}
+		if scheme := m.plan.Choice(i).Scheme; scheme == nil || scheme.IsFloat() {
+			s.Kept = s.Kept.With(t.Count())
+			continue
+		}
+		s.Quantized, quantized = s.Quantized.With(t.Count()), append(quantized, i)
+	}
+	r := m.measured(quantized)
+	s.Signal, s.Sparsity = r.signal(), r.Sparsity()
+	s.Shares = slices.SortedFunc(maps.Values(shares), func(a, b views.Share) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Scheme, b.Scheme))
+	})
+	m.derived.summary = s
+	return s
+}

@@ -1,0 +1,114 @@
+package tui
+
+import (
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gqtui/internal/plan"
+	"gqtui/quant"
+	"gqtui/views"
+)
+
+// A picker is the schemes that the selection might take.
+type picker struct {
+	request   int // tells the latest from those still being worked out
+	selection []int
+	sampled   []int
+	options   []plan.Option
+	schemes   [][]*quant.Scheme // by option, what each sampled tensor would get
+	current   int               // the option that every tensor has, or -1
+	cursor    int
+	stale     bool
+}
+
+// followSelection refills the picker. For many tensors that takes longer than a frame, so it is done aside.
+func (m *model) followSelection() tea.Cmd {
+	const quickEnough = 256
+	selection := m.list.selection()
+	if !m.picker.stale && slices.Equal(selection, m.picker.selection) {
+		return nil
+	}
+	m.picker = picker{request: m.picker.request + 1, selection: selection}
+	m.derived.stats = nil
+	blank, p := m.picker, m.plan
+	if len(selection) > quickEnough {
+		return func() tea.Msg { return blank.filled(p) }
+	}
+	m.takePicker(blank.filled(p))
+	return nil
+}
+
+func (m *model) takePicker(filled picker) {
+	if filled.request == m.picker.request {
+		m.picker, m.watching.stale = filled, true
+	}
+}
+
+func (k picker) filled(p plan.Plan) picker {
+	if len(k.selection) == 0 {
+		return k
+	}
+	k.options, k.sampled = p.Options(k.selection), sample(k.selection, sampledMembers)
+	for _, option := range k.options {
+		var schemes []*quant.Scheme
+		for i := 0; option.Reason == "" && i < len(k.sampled); i++ {
+			schemes = append(schemes, p.Would(k.sampled[i], option.Name).Scheme)
+		}
+		k.schemes = append(k.schemes, schemes)
+	}
+	find := func(tensors []int) int {
+		name := common(tensors, func(i int) string { return optionName(p.Choice(i)) })
+		return slices.IndexFunc(k.options, func(o plan.Option) bool { return o.Name == name })
+	}
+	k.current, k.cursor = find(k.selection), max(find(k.selection[:1]), 0)
+	return k
+}
+
+func optionName(choice plan.Choice) string {
+	if choice.Scheme == nil || choice.Requested == plan.KeepName {
+		return plan.KeepName
+	}
+	return choice.Scheme.Name
+}
+
+// candidates returns the legal schemes, those nearest to the cursor first.
+func (k picker) candidates() []string {
+	var names []string
+	for distance := range 2 * len(k.options) {
+		i := k.cursor + (distance+1)/2*(distance%2*2-1)
+		if i >= 0 && i < len(k.options) && k.options[i].Reason == "" {
+			names = append(names, k.options[i].Name)
+		}
+	}
+	return names
+}
+
+func (m *model) drawPicker(size views.Size) views.Block {
+	k := m.picker
+	rows := make([]views.SchemeRow, len(k.options))
+	for i, option := range k.options {
+		rows[i] = views.SchemeRow{
+			Name: option.Name, BitsPerWeight: option.BitsPerWeight, Bytes: option.Bytes,
+			Current: i == k.current, Reason: option.Reason, Signal: m.optionSignal(i),
+		}
+	}
+	return views.Picker{
+		Subject: m.subject(), Rows: rows, Cursor: k.cursor,
+		CurrentBytes: m.stats().Bytes, Focused: m.focus == schemePane,
+	}.Draw(size)
+}
+
+func (m *model) optionSignal(option int) views.Signal {
+	k := m.picker
+	if k.options[option].Reason != "" {
+		return views.Signal{}
+	}
+	schemes := k.schemes[option]
+	r := m.read(k.sampled, func(tensor int) *quant.Scheme { return schemes[slices.Index(k.sampled, tensor)] })
+	if signal := r.signal(); signal.Certainty != views.Measured || len(k.sampled) == len(k.selection) {
+		return signal
+	}
+	r.rough = true
+	return r.signal()
+}

@@ -1,0 +1,256 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+
+	"gqtui/backend"
+	"gqtui/views"
+)
+
+// A prompt is the question being typed, and the answers to the last one.
+type prompt struct {
+	input         *field
+	shown, typing bool
+	history       []string
+	recalled      int // the place in history that the input shows
+	settings      backend.Prompt
+	view          views.AnswerView
+	cursor        int
+
+	job   backend.JobID
+	stale bool // the plan has changed since
+	answers
+}
+
+type answers struct {
+	asked, comparing, running, cancelled bool
+
+	original, quantized side
+	loaded              float64
+	comparison          *backend.Comparison
+	steps               []views.Token
+	problem             string
+}
+
+// A side is what one model has said.
+type side struct {
+	tokens []views.Token
+	answer *backend.Answer // once it has ended
+}
+
+func newPrompt() prompt {
+	p := prompt{input: newField("", "", "ask the model something")}
+	p.settings.MaxTokens, p.settings.Sampling.TopP = 128, 1
+	return p
+}
+
+func cannotRun(m *model) string {
+	if err := m.Checkpoint.ConfigErr; m.Checkpoint.Config == nil {
+		return fmt.Sprintf("This model cannot be prompted: %v", err)
+	}
+	return ""
+}
+
+func unanswered(m *model) string {
+	return when(len(m.prompt.steps) == 0, "There is no compared answer to move through yet")
+}
+
+func (m *model) startTyping() {
+	if reason := cannotRun(m); reason != "" {
+		m.warn(reason)
+		return
+	}
+	p := &m.prompt
+	if m.focus != promptPane && slices.Contains(p.history, p.input.text()) {
+		p.input.set("")
+	}
+	m.focus, p.shown, p.typing, p.recalled = promptPane, true, true, len(p.history)
+}
+
+func (m *model) stopTyping() {
+	if m.prompt.typing = false; !m.prompt.asked {
+		m.hidePrompt()
+	}
+}
+
+func (m *model) hidePrompt() {
+	m.Worker.Cancel(m.prompt.job)
+	m.prompt.shown = false
+	m.focusTensors()
+}
+
+func (m *model) leaveAnswer() {
+	if m.prompt.running && !m.prompt.cancelled {
+		m.Worker.Cancel(m.prompt.job)
+		m.prompt.cancelled = true
+		return
+	}
+	m.focusTensors()
+}
+
+func (p *prompt) recall(by int) {
+	if len(p.history) == 0 {
+		return
+	}
+	if p.recalled = moved(p.recalled, by, len(p.history)+1); p.recalled < len(p.history) {
+		p.input.set(p.history[p.recalled])
+	} else {
+		p.input.set("")
+	}
+}
+
+func (m *model) askTyped() {
+	p := &m.prompt
+	if text := p.input.text(); text != "" {
+		p.history = append(slices.DeleteFunc(p.history, func(earlier string) bool { return earlier == text }), text)
+		p.typing = false
+		m.askAgain()
+	}
+}
+
+func (m *model) askAgain() {
+	p := &m.prompt
+	m.Worker.Cancel(p.job)
+	job := p.settings
+	job.Plan, job.Text, job.Compare = m.plan, p.history[len(p.history)-1], p.view != views.Alone
+	p.input.set(job.Text)
+	p.job, p.shown, p.stale, p.cursor = m.Worker.Submit(job), true, false, -1
+	p.answers = answers{asked: true, running: true, comparing: job.Compare}
+	if m.layout()[promptPane].H == 0 {
+		m.focus = promptPane
+	}
+}
+
+func (m *model) nextView() {
+	p := &m.prompt
+	p.view, p.cursor = (p.view+1)%(views.Alone+1), -1
+	if p.asked && !p.comparing && p.view != views.Alone {
+		m.askAgain()
+	}
+	p.pointAtWorstToken()
+}
+
+func (p *prompt) pointAtWorstToken() {
+	if p.view != views.ByKL {
+		return
+	}
+	for i, step := range p.steps {
+		if p.cursor < 0 || step.KL > p.steps[p.cursor].KL {
+			p.cursor = i
+		}
+	}
+}
+
+// moveToken moves the cursor, which also scrolls a long answer.
+func (p *prompt) moveToken(by int) {
+	count := max(len(p.original.tokens), len(p.quantized.tokens))
+	if p.view == views.ByKL {
+		count = len(p.steps)
+	}
+	if p.cursor < 0 {
+		p.cursor = count - 1
+	}
+	p.cursor = moved(p.cursor, by, count)
+}
+
+// stepToken moves along the answer in the view that shows the cursor.
+func (p *prompt) stepToken(by int) {
+	if p.view == views.ByKL {
+		p.moveToken(by)
+	} else {
+		p.view, p.cursor = views.ByKL, min(p.comparison.Same, len(p.steps)-1)
+	}
+}
+
+func (a *answers) side(which backend.Side) *side {
+	if which == backend.Original {
+		return &a.original
+	}
+	return &a.quantized
+}
+
+func (p *prompt) take(report backend.Report) {
+	switch r := report.(type) {
+	case backend.Progress:
+		p.loaded = float64(r.Done) / float64(max(r.Total, 1))
+	case backend.Token:
+		s := p.side(r.Side)
+		s.tokens = append(s.tokens, views.Token{Text: r.Text})
+	case backend.Answer:
+		p.side(r.Side).answer = &r
+	case backend.Comparison:
+		p.comparison, p.cursor = &r, -1
+		for _, step := range r.Steps {
+			p.steps = append(p.steps, views.Token{Text: step.Piece, KL: step.KL, Original: candidates(step.Original), Quantized: candidates(step.Quantized)})
+		}
+		p.pointAtWorstToken()
+	case backend.Done:
+		p.running, p.cancelled = false, r.Err != nil
+		if err := failure(r); err != nil {
+			p.problem = err.Error()
+		}
+	}
+}
+
+func candidates(list []backend.Candidate) []views.Candidate {
+	converted := make([]views.Candidate, len(list))
+	for i, c := range list {
+		converted[i] = views.Candidate{Text: c.Piece, Probability: float64(c.Probability)}
+	}
+	return converted
+}
+
+// parting returns how many pieces the answers begin with in common, and whether they are known to differ there.
+func (a *answers) parting() (shared int, parted bool) {
+	original, quantized := a.original.tokens, a.quantized.tokens
+	for shared < min(len(original), len(quantized)) && original[shared].Text == quantized[shared].Text {
+		shared++
+	}
+	beyond := func(s, other side) bool {
+		return len(s.tokens) > shared && (len(other.tokens) > shared || other.answer != nil)
+	}
+	return shared, beyond(a.original, a.quantized) || beyond(a.quantized, a.original)
+}
+
+func (p *prompt) status() views.Line {
+	answer := p.quantized.answer
+	switch {
+	case !p.asked || p.problem != "":
+		return nil
+	case p.stale:
+		return views.Warn.Text("the plan has changed since; r asks again")
+	case p.cancelled:
+		return views.Faint.Text("stopped")
+	case p.running && len(p.quantized.tokens)+len(p.original.tokens) == 0:
+		return views.Join(views.Faint.Text("loading "), views.Progress(p.loaded, 20))
+	case p.running || answer == nil:
+		return views.Faint.Text("answering… esc stops")
+	}
+	speed := views.Faint.Textf("%.0f tokens/s", answer.Rate)
+	if answer.End != backend.Stopped {
+		speed = views.Join(speed, views.Faint.Text("  cut short"))
+	}
+	if p.comparison == nil {
+		return speed
+	}
+	kl := 0.0
+	for _, step := range p.steps {
+		kl += step.KL / float64(len(p.steps))
+	}
+	return views.Join(views.Plain.Textf("same for %d of %d tokens  KL %s  ", p.comparison.Same, len(answer.Tokens), views.KL(kl)), speed)
+}
+
+func (m *model) drawPrompt(size views.Size) views.Block {
+	p := &m.prompt
+	pane := views.Prompt{
+		Input:    p.input.draw(p.typing, views.PromptInputWidth(size)),
+		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked,
+		Status: p.status(), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
+	}
+	pane.Shared, pane.Parted = p.parting()
+	if p.view == views.ByKL && len(p.steps) > 0 {
+		pane.Quantized = p.steps
+	}
+	return pane.Draw(size)
+}
