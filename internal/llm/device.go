@@ -68,6 +68,7 @@ type Stream interface {
 // An Activation is a feed-forward layer's nonlinearity.
 type Activation int
 
+// The activations.
 const (
 	SiLU Activation = iota
 	GELU            // the tanh approximation
