@@ -9,16 +9,12 @@ import (
 	"sync"
 	"testing"
 
+	"gqtui/backend"
 	"gqtui/backend/cpu"
 	"gqtui/backend/mlx"
 	"gqtui/internal/llm"
 	"gqtui/quant"
 )
-
-type device interface {
-	quant.Device
-	llm.Device
-}
 
 var openMLX = sync.OnceValues(func() (*mlx.Device, error) {
 	library, err := mlx.Find()
@@ -53,12 +49,12 @@ func onEachDevice(t *testing.T, test func(b *bench)) {
 // A bench is one test's device, with an exact stream and seeded data.
 type bench struct {
 	*testing.T
-	device device
+	device backend.Device
 	stream llm.Stream
 	random *rand.Rand
 }
 
-func newBench(t *testing.T, d device) *bench {
+func newBench(t *testing.T, d backend.Device) *bench {
 	t.Helper()
 	b := &bench{T: t, device: d, random: rand.New(rand.NewPCG(7, 8))}
 	b.stream = b.newStream(true)

@@ -3,9 +3,15 @@
 package conformance
 
 import (
+	"flag"
 	"testing"
 
+	"gqtui/backend"
 	"gqtui/internal/llm"
+	"gqtui/internal/llm/llmtest"
+	"gqtui/internal/plan"
+	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
 	"gqtui/quant"
 )
 
@@ -22,5 +28,38 @@ func TestBadCallsToMLXAreErrorsAndTheStreamGoesOn(t *testing.T) {
 			b.Errorf("%s gave no error", what)
 		}
 		b.expect("the step after "+what, s.Linear(b.input(x), w), x.linear(values), exactly)
+	}
+}
+
+var edits = flag.Int("edits", 40, "how many edits and prompts the check of MLX's memory makes")
+
+func TestEditsAndPromptsLeaveMLXMemoryFlat(t *testing.T) {
+	device := needMLX(t)
+	b := newBench(t, device)
+	active := func() int64 {
+		bytes, err := device.ActiveMemory()
+		b.check(err)
+		return bytes
+	}
+	before := active()
+	checkpoint := llmtest.Open(t, testmodel.Tiny().Dir(t))
+	worker := backend.New(checkpoint, device, 2)
+	base, schemes := plan.Default(checkpoint, ioformats.GGUF), []string{"q8_0", "q2_k", "iq4_nl", "bf16"}
+	edited := []int{checkpoint.Tensor("model.layers.1.mlp.up_proj.weight").Index}
+
+	var settled int64
+	for edit := range *edits {
+		job := backend.Prompt{Plan: base.Set(edited, schemes[edit%len(schemes)]), Text: "ab", Raw: true, Compare: edit%2 == 0, MaxTokens: 2}
+		run[backend.Answer](b, worker, job)
+		// A reused buffer may be larger than was asked, so the total wavers.
+		if now := active(); edit < 2*len(schemes) {
+			settled = max(settled, now)
+		} else if now > settled+settled/20 {
+			t.Fatalf("%d bytes are in use after %d edits, up from %d", now, edit, settled)
+		}
+	}
+	worker.Close()
+	if after := active(); after != before || settled == before {
+		t.Errorf("%d bytes were in use before the worker, %d with it, and %d after it", before, settled, after)
 	}
 }
