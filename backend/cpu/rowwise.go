@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"fmt"
 	"math"
 
 	"gqtui/internal/llm"
@@ -120,6 +121,9 @@ func (s *stream) Embed(table llm.Weights, ids []int32) llm.Array {
 }
 
 func (w *weights) decodeRow(dst []float32, row int, scratch *scratch) {
+	if row < 0 || row >= w.rows {
+		panic(fmt.Sprintf("row %d of a table of %d", row, w.rows))
+	}
 	p := w.panels
 	if p == nil {
 		w.matrix.Slice(row, row+1).Decode(dst)

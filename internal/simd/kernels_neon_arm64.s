@@ -611,8 +611,13 @@ loop3:
 	WORD $0x4e211c00 // and v0 v0 v1
 	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F1
-	WORD $0x4ea18400 // add v0 v0 v1
-	WORD $0x6f290400 // ushr v0 v0
+	WORD $0x4ea18401 // add v1 v0 v1
+	WORD $0x6f290421 // ushr v1 v1
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea0e440 // fcmgt v0 v2 v0
+	WORD $0x6e611c60 // bsl v0 v3 v1
 	FMOVQ F0, 0(R0)
 	ADD $16, R0
 	ADD $16, R1

@@ -547,7 +547,7 @@ func decodeE4M3Portable(dst unsafe.Pointer, codes unsafe.Pointer, n int) {
 }
 
 func encodeE8M0Portable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
-	var v0 lane
+	var v0, v1, v2, v3 lane
 	var p0, p1 cursor
 	var i2 int
 	p0 = cursor{base: dst}
@@ -555,8 +555,11 @@ func encodeE8M0Portable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	i2 = n
 	for ; i2 > 0; i2 -= 1 {
 		v0 = and(p1.word(0), 0x7fffffff)
-		v0 = addInt(v0, 0x4afb0c)
-		v0 = right(v0, 0x17)
+		v1 = addInt(v0, 0x4afb0c)
+		v1 = right(v1, 0x17)
+		v2 = 0x800000
+		v3 = 0x0
+		v0 = ifLess(v0, v2, v3, v1)
 		p0.setWord(0, v0)
 		p0.offset += 4
 		p1.offset += 4

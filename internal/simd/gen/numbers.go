@@ -94,7 +94,9 @@ func numberKernels() []kernel {
 		decoder("E4M3", decodeE4M3),
 		encoder("E8M0", func(b *builder, x value) value {
 			const toNextPower = 1<<mantissaBits - 0x3504f4 // carries when the mantissa is above √2
-			return b.shift(b.do(opAddInt, b.abs(x), bits(toNextPower)), -mantissaBits)
+			magnitude := b.abs(x)
+			code := b.shift(b.do(opAddInt, magnitude, bits(toNextPower)), -mantissaBits)
+			return b.ifLess(magnitude, number(0x1p-126), bits(0), code)
 		}),
 		decoder("E8M0", func(b *builder, code value) value {
 			return b.do(opMaxInt, b.shift(code, mantissaBits), number(0x1p-127))
