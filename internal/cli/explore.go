@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
+	"gqtui/tui"
 )
 
 func (a *app) explorer() *cobra.Command {
@@ -63,7 +65,12 @@ func suggestion(root *cobra.Command, word string) string {
 	return ""
 }
 
-func (s *session) explore(context.Context, string) error {
-	r := planReport(s.plan, nil, s.size())
-	return s.print(r, r.writeFull)
+func (s *session) explore(ctx context.Context, model string) error {
+	if s.json || terminalWidth(s.stdout) == 0 || !term.IsTerminal(os.Stdin.Fd()) {
+		r := planReport(s.plan, nil, s.size())
+		return s.print(r, r.writeFull)
+	}
+	return tui.Run(ctx, tui.Session{
+		Model: model, Checkpoint: s.checkpoint, Worker: s.worker, Device: s.device.Name(), Plan: s.plan,
+	})
 }

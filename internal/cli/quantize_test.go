@@ -33,6 +33,37 @@ func TestExportsAreWhatStatsPromised(t *testing.T) {
 	model := testmodel.Tiny().Dir(t)
 	checkExport(t, model, "x.gguf", "gguf", "--preset", "q4_k_m")
 	checkExport(t, model, "no-suffix", "gguf", "--scheme", "q8_0")
+	checkExport(t, model, "mlx", "mlx", "--scheme", "affine4_g64", "--set", "*.down_proj=affine6_g32")
+	checkExport(t, model, "nvfp4", "compressed-tensors", "--scheme", "nvfp4")
+	checkExport(t, model, "ints.safetensors", "safetensors", "--scheme", "int4_asym_channel")
+	checkExport(t, model, "x.json", "json", "--scheme", "int8_sym_tensor")
+	checkExport(t, model, "ternary.safetensors", "safetensors", "--preset", "ternary")
+}
+
+func TestALoneFileStartsAtAffine8(t *testing.T) {
+	path := testmodel.File(t, nil, testmodel.Tensor{Name: "unet.w", Shape: []int{4, 64}})
+	r := query(t, "quantize", path, "--target", "mlx", "-o", temp(t, "x.safetensors"))
+	r.tensor("unet.w").expect(t, object{"scheme": "affine8_g32"})
+}
+
+func TestTernaryReport(t *testing.T) {
+	matrix := func(name string, rows int) testmodel.Tensor {
+		return testmodel.Tensor{Name: name, Shape: []int{rows, 32}}
+	}
+	kept := []testmodel.Tensor{matrix("small", 31), matrix("Token_EMBED", 64), matrix("a.LayerNorm.w", 64), matrix("lm_head", 64), matrix("a.bias", 64)}
+	path := testmodel.File(t, nil, append(kept, matrix("a", 32), matrix("b", 256))...)
+	r := query(t, "quantize", path, "--preset", "ternary", "-o", temp(t, "x.safetensors"))
+	r.child("total").expect(t, object{
+		"tensors_quantized": 2, "weights_quantized": 288 * 32, "tensors_kept": 5, "weights_kept": 287 * 32,
+		"sparsity": (r.tensor("a").number("sparsity") + r.tensor("b").number("sparsity")) / 2,
+	})
+	contains(t, succeed(t, "quantize", path, "--preset", "ternary", "-o", temp(t, "x.safetensors")).stdout, "Token_EMBED", "mean sparsity")
+	query(t, "stats", testmodel.File(t, nil, kept...), "--preset", "ternary").child("total").expect(t, object{"compression_ratio": 1})
+
+	changed := query(t, "stats", path, "--recipe", write(t, "r.toml", "preset = 'ternary'\n[keep]\nbelow = 0\nnames = ['head']"))
+	for name, want := range map[string]string{"small": "ternary", "Token_EMBED": "ternary", "lm_head": "bf16", "a.bias": "bf16"} {
+		changed.tensor(name).expect(t, object{"scheme": want})
+	}
 }
 
 func TestForce(t *testing.T) {

@@ -36,9 +36,13 @@ func (r *report) writeTensors(p *page) {
 		if t.Reason != "" {
 			scheme += "*"
 		}
-		rows[i] = append([]string{plan.DisplayName(t.Name), views.Shape(t.Shape), scheme, views.Bytes(t.Bytes)}, t.figureCells()...)
+		stored := ""
+		if r.Plan == "" && t.StoredName != t.Name {
+			stored = t.StoredName
+		}
+		rows[i] = append([]string{plan.DisplayName(t.Name), views.Shape(t.Shape), scheme, views.Bytes(t.Bytes), stored}, t.figureCells()...)
 	}
-	p.table(append([]string{"tensor", ">shape", "scheme", ">size"}, figureTitles...), rows)
+	p.table(append([]string{"tensor", ">shape", "scheme", ">size", "stored as"}, figureTitles...), rows)
 }
 
 // figureCells fills the columns of figureTitles.

@@ -101,8 +101,12 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 	next := p
 	next.target, next.choices = target, make([]Choice, len(p.choices))
 	rungs := ladder(target)
-	for i, choice := range p.choices {
-		next.assign([]int{i}, next.translate(i, choice, rungs))
+	for i, t := range p.checkpoint.Tensors {
+		name := next.translate(i, p.choices[i], rungs)
+		if slices.ContainsFunc(target.Linked(t), func(t *ioformats.Tensor) bool { return p.choices[t.Index].Requested == KeepName }) {
+			name = KeepName
+		}
+		next.assign([]int{i}, name)
 	}
 	return next.restarted()
 }

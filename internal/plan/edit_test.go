@@ -61,6 +61,19 @@ func TestOptionsSayWhyNot(t *testing.T) {
 	}
 }
 
+func TestSwitchingTargetFindsTheNearestScheme(t *testing.T) {
+	gguf := resolve(t, tiny(t), `preset = "q4_k_m"
+rule = [{match = "*.k_proj", scheme = "keep"}, {match = "*.o_proj", scheme = "mxfp4"}, {match = "*.gate_proj", scheme = "q8_0"}]`)
+	mlx := gguf.WithTarget(ioformats.MLX)
+	expect(t, mlx, "*.up_proj=affine4_g64", "lm_head=affine6_g64", "*.gate_proj=affine8_g64", "*.o_proj=mxfp4", "*.k_proj=bf16", "norm=bf16")
+	if back := mlx.WithTarget(ioformats.GGUF); !back.Equal(gguf) {
+		t.Errorf("switching back gives\n%s", back.Recipe().TOML())
+	}
+	expect(t, gguf.WithTarget(ioformats.Safetensors), "*.up_proj=int4_sym_channel", "*.gate_proj=int8_sym_channel")
+	// Fused tensors go together, and stay floats if any of them was kept.
+	expect(t, gguf.WithTarget(ioformats.CompressedTensors), "*.up_proj=nvfp4", "*.gate_proj=nvfp4", "*.q_proj=bf16", "*.v_proj=bf16")
+}
+
 // randomEdits calls check after each of a seeded run of edits.
 func randomEdits(c *ioformats.Checkpoint, check func(Plan)) {
 	random := rand.New(rand.NewPCG(1, 2))

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"gqtui/internal/arch"
 	"gqtui/ioformats"
@@ -22,6 +23,7 @@ type site struct {
 	role    arch.Role // with a tied embedding as the head, and fused q, k and v as the value
 	layer   int
 	stacked bool // a stack of experts
+	bias    bool
 	shape
 }
 
@@ -67,7 +69,8 @@ var presets = []Preset{
 	mix{base: "tq2_0", embedding: "q4_k"}.preset("tq2_0", "for models trained as ternary"),
 	mix{base: "tq1_0", embedding: "q4_k"}.preset("tq1_0", "the same values, packed tighter"),
 	{
-		Name: "ternary", About: "ternary, but for embeddings, norms, the head and small tensors", base: "ternary",
+		Name: "ternary", About: "ternary, but for embeddings, norms, biases, the head and small tensors", base: "ternary",
+		pick: when(func(s site) bool { return s.bias }, KeepName, ""),
 		keep: Keep{Below: new(int64(1024)), Names: &[]string{"embed", "norm", "lm_head"}},
 	},
 }
@@ -185,7 +188,7 @@ func sites(c *ioformats.Checkpoint) []site {
 	}
 	all := make([]site, len(c.Tensors))
 	for i, t := range c.Tensors {
-		all[i] = site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, shape: model}
+		all[i] = site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, bias: strings.HasSuffix(t.Name, "bias"), shape: model}
 		if t.Role == arch.QKV {
 			all[i].role = arch.Value
 		} else if t.Role == arch.Embedding && tied {
