@@ -94,7 +94,8 @@ func (b *bundle) layOut() (*layout, error) {
 // asOneFile carries the side files in the metadata, so that the file can still be run.
 func (b *bundle) asOneFile() error {
 	side, err := b.sideFiles()
-	if err != nil {
+	// A file of tensors is still right where a GGUF's metadata has no other spelling; it only cannot be run.
+	if err != nil && b.export.Checkpoint.gguf == nil {
 		return err
 	}
 	for name, text := range side {

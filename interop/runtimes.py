@@ -1,0 +1,103 @@
+"""Runs a model folder in another program, and prints the result as JSON.
+
+runtimes.py gaps SOURCE EXPORT ...  for each pair, how far the export in its runtime is from transformers
+runtimes.py answer FOLDER QUESTION  mlx-lm's greedy answer
+runtimes.py convert SOURCE OUT      writes a mixed model with mlx_lm.convert, and prints its settings
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+import mlx_lm
+import numpy as np
+
+TEXT = "The capital of France is a rather interesting thing to ask an engine"
+
+
+def in_transformers(path: Path, tokens: list[int]) -> np.ndarray:
+    import torch
+    import transformers
+
+    options = {"dtype": torch.float32, "attn_implementation": "eager"}
+    if "compressed-tensors" in (path / "config.json").read_text():
+        options |= {
+            "dtype": torch.bfloat16,
+            "quantization_config": transformers.CompressedTensorsConfig(run_compressed=False),
+        }
+    model = transformers.AutoModelForCausalLM.from_pretrained(path, **options)
+    with torch.no_grad():
+        return model(torch.tensor([tokens])).logits[0, -1].float().numpy()
+
+
+def in_mlx_lm(path: Path, tokens: list[int]) -> np.ndarray:
+    model, _ = mlx_lm.utils.load_model(path)
+    model.set_dtype(mx.float32)
+    return np.array(model(mx.array([tokens]))[0, -1])
+
+
+def in_llama_cpp(path: Path) -> tuple[list[int], Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(os.environ["GQTUI_LLAMA_BIN"], "llama-debug")
+        options = ["-c", "128", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "--no-warmup", "--save-logits"]
+        command = [program, "-m", path, "-p", TEXT, *options, "--logits-output-dir", folder]
+        subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
+        tokens, logits = sorted(Path(folder).glob("*.bin"), key=lambda file: "-tokens" not in file.name)
+        return np.fromfile(tokens, np.int32).tolist(), np.fromfile(logits, np.float32)
+
+
+def gap(source: Path, export: Path) -> float:
+    """Returns the largest difference between the last logits, over the source's standard deviation."""
+    tokens = list(range(3, 40))
+    if export.suffix == ".gguf":
+        tokens, logits = in_llama_cpp(export)
+    elif export.name.endswith("mlx"):
+        logits = in_mlx_lm(export, tokens)
+    else:
+        logits = in_transformers(export, tokens)
+    expected = in_transformers(source, tokens)
+    return float(np.abs(logits - expected).max() / expected.std())
+
+
+def gaps(*paths: str) -> dict[str, float]:
+    return {
+        export: gap(Path(source), Path(export))
+        for source, export in zip(paths[::2], paths[1::2], strict=True)
+    }
+
+
+def answer(folder: str, question: str) -> str:
+    model, tokenizer = mlx_lm.load(folder)
+    model.set_dtype(mx.float32)  # BF16 is slow on a CPU
+    prompt = tokenizer.apply_chat_template(
+        [{"role": "user", "content": question}], add_generation_prompt=True
+    )
+    return mlx_lm.generate(model, tokenizer, prompt, max_tokens=8)
+
+
+def convert(source: str, out: str) -> dict[str, str]:
+    choices = {
+        "q_proj": {"bits": 8, "group_size": 32, "mode": "affine"},
+        "k_proj": {"bits": 2, "group_size": 128, "mode": "affine"},
+        "v_proj": {"bits": 8, "group_size": 32, "mode": "mxfp8"},
+        "o_proj": {"bits": 4, "group_size": 16, "mode": "nvfp4"},
+        "gate_proj": {"bits": 4, "group_size": 32, "mode": "mxfp4"},
+        "down_proj": {"bits": 5, "group_size": 64, "mode": "affine"},
+        "lm_head": False,
+    }
+    mlx_lm.convert(
+        source, out, quantize=True, quant_predicate=lambda path, _: choices.get(path.split(".")[-1], True)
+    )
+    return json.loads(Path(out, "config.json").read_text())["quantization"]
+
+
+with contextlib.redirect_stdout(sys.stderr):
+    commands: dict[str, Any] = {"gaps": gaps, "answer": answer, "convert": convert}
+    result = commands[sys.argv[1]](*sys.argv[2:])
+print(json.dumps(result))

@@ -1,0 +1,129 @@
+//go:build interop
+
+package interop
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/testmodel"
+)
+
+// A parity is an export, and the folder whose logits in transformers it must give in its own runtime.
+type parity struct {
+	name, source, export string
+	limit                float64 // in standard deviations of the logits
+}
+
+func checkParities(t *testing.T, parities []parity) {
+	t.Helper()
+	args := []string{"gaps"}
+	for _, p := range parities {
+		args = append(args, p.source, p.export)
+	}
+	gaps := decode[map[string]float64](t, python(t, "runtimes.py", args...))
+	for _, p := range parities {
+		if gap, found := gaps[p.export]; !found || gap > p.limit {
+			t.Errorf("%s: the logits differ by %.2g, over %g", p.name, gap, p.limit)
+		} else {
+			t.Logf("%s: %.2g", p.name, gap)
+		}
+	}
+}
+
+// dequantized returns a folder with the values that we read from a model.
+func dequantized(t *testing.T, model string) string {
+	return quantize(t, model, "floats", "--scheme", "f32", "--target", "safetensors").path
+}
+
+func TestEveryFamilyInItsRuntimes(t *testing.T) {
+	var parities []parity
+	models, _ := families(t)
+	for _, family := range models {
+		if !family.Portable {
+			continue
+		}
+		source := family.Folder
+		floats := quantize(t, source, "f32.gguf", "--scheme", "f32").path
+		mlx := quantize(t, source, "mlx", "--scheme", "affine4_g64", "--set", "*.1.*=affine6_g32").path
+		parities = append(parities,
+			parity{family.Name + " in llama.cpp", source, floats, 0.01},
+			parity{family.Name + " in mlx-lm", source, quantize(t, source, "mlx", "--scheme", "keep", "--target", "mlx").path, 1e-3},
+			parity{family.Name + " quantized, in mlx-lm", dequantized(t, mlx), mlx, 1e-3})
+	}
+	checkParities(t, parities)
+}
+
+func TestEveryFamilyFromGGUF(t *testing.T) {
+	slow(t)
+	var parities []parity
+	for _, family := range arch.Families() {
+		source := testmodel.Family(family).Dir(t)
+		floats := quantize(t, source, "f32.gguf", "--scheme", "f32").path
+		parities = append(parities,
+			parity{family.Name + " in transformers", source, dequantized(t, floats), 1e-4},
+			parity{family.Name + " in mlx-lm", source, quantize(t, floats, "mlx", "--scheme", "f32", "--target", "mlx").path, 1e-3})
+	}
+	checkParities(t, parities)
+}
+
+func TestCompressedTensorsInTransformers(t *testing.T) {
+	e := quantize(t, testmodel.Tiny().Dir(t), "nvfp4", "--scheme", "nvfp4", "--set", "*.1.mlp.*=bf16")
+	checkSize(t, e)
+	checkParities(t, []parity{{"nvfp4, run in BF16", dequantized(t, e.path), e.path, 0.1}})
+}
+
+func TestWeOpenWhatMLXConverts(t *testing.T) {
+	converted := filepath.Join(t.TempDir(), "mlx")
+	python(t, "runtimes.py", "convert", testmodel.Tiny().Dir(t), converted)
+	var schemes []string
+	for _, tensor := range decode[report](t, gqtui(t, "inspect", converted, "--json")).Tensors[:10] {
+		schemes = append(schemes, tensor.Scheme)
+	}
+	const want = "affine4_g64 bf16 affine8_g32 affine2_g128 mxfp8 nvfp4 bf16 mxfp4 affine4_g64 affine5_g64"
+	if got := strings.Join(schemes, " "); got != want {
+		t.Errorf("we list %s", got)
+	}
+	floats := dequantized(t, converted)
+	kept := quantize(t, converted, "mlx", "--scheme", "keep", "--target", "mlx").path
+	checkParities(t, []parity{{"as converted", floats, converted, 1e-3}, {"kept", floats, kept, 1e-3}})
+}
+
+func TestSmolLM2InMLX(t *testing.T) {
+	slow(t)
+	for _, choice := range [][]string{{"--scheme", "affine8_g64"}, {"--scheme", "affine6_g64", "--set", "*mlp*=affine5_g32", "--set", "*v_proj*=mxfp8"}} {
+		e := quantize(t, smolLM2, "mlx", choice...)
+		checkSize(t, e)
+		if answer := python(t, "runtimes.py", "answer", e.path, "What is the capital of France?"); !strings.Contains(answer, "Paris") {
+			t.Errorf("%v answers %s", choice, answer)
+		}
+		checkParities(t, []parity{{strings.Join(choice, " "), dequantized(t, e.path), e.path, 1e-3}})
+	}
+}
+
+func TestSmolLM2InLlamaCpp(t *testing.T) {
+	e := quantize(t, smolLM2, "q8_0.gguf", "--scheme", "q8_0")
+	checkSize(t, e)
+	splits := filepath.Join(t.TempDir(), "x")
+	gqtui(t, "quantize", e.path, "--scheme", "keep", "--split", "60MB", "-o", splits+".gguf")
+	for _, path := range []string{e.path, splits + "-00001-of-00003.gguf"} {
+		if text := complete(t, path, "The capital of France is", 3); !strings.Contains(text, "Paris") {
+			t.Errorf("%s goes on with %q", path, text)
+		}
+	}
+	llama(t, "llama-gguf-split", "--split-max-tensors", "100", e.path, splits+"-theirs")
+	checkSameTensors(t, e.path, quantize(t, splits+"-theirs-00002-of-00003.gguf", "joined.gguf", "--scheme", "keep").path)
+}
+
+func TestRealModelsInTheirRuntimes(t *testing.T) {
+	slow(t)
+	var parities []parity
+	for _, id := range []string{smolLM2, gpt2} {
+		parities = append(parities,
+			parity{id + " in llama.cpp", snapshot(t, id), quantize(t, id, "f32.gguf", "--scheme", "f32").path, 0.02},
+			parity{id + " in mlx-lm", snapshot(t, id), quantize(t, id, "mlx", "--scheme", "keep", "--target", "mlx").path, 1e-3})
+	}
+	checkParities(t, parities)
+}
