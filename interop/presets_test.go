@@ -3,10 +3,12 @@
 package interop
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
 
+	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
 )
 
@@ -46,15 +48,37 @@ func checkPresets(t *testing.T, model string) {
 	}
 }
 
+// withEightExperts doubles the experts of the tiny Mixtral, since the presets single out that number.
+func withEightExperts(four *testmodel.Model) *testmodel.Model {
+	eight := &testmodel.Model{Config: maps.Clone(four.Config), Files: four.Files}
+	eight.Config["num_local_experts"] = 8
+	renumber := strings.NewReplacer("experts.0", "experts.4", "experts.1", "experts.5", "experts.2", "experts.6", "experts.3", "experts.7")
+	for _, tensor := range four.Tensors {
+		if strings.HasSuffix(tensor.Name, ".gate.weight") {
+			tensor.Shape = []int{8, tensor.Shape[1]}
+		}
+		eight.Add(tensor.Name, tensor.Shape...)
+		if twin := renumber.Replace(tensor.Name); twin != tensor.Name {
+			eight.Add(twin, tensor.Shape...)
+		}
+	}
+	return eight
+}
+
 func TestPresetsChooseAsLlamaQuantize(t *testing.T) {
 	dims := func(layers, kvHeads int, tied bool) testmodel.Dims {
 		return testmodel.Dims{Layers: layers, Hidden: 256, FFN: 256, Heads: 4, KVHeads: kvHeads, HeadDim: 64, Vocab: 320, Tied: tied}
 	}
-	for name, model := range map[string]*testmodel.Model{
+	models := map[string]*testmodel.Model{
 		"17 layers, tied": testmodel.Llama(dims(17, 4, true)),
 		"grouped heads":   testmodel.Llama(dims(32, 1, false)),
 		"80 layers":       testmodel.Llama(dims(80, 2, false)),
-	} {
+	}
+	for _, family := range arch.Families() {
+		models[family.Name] = testmodel.Family(family)
+	}
+	models["eight experts"] = withEightExperts(models["mixtral"])
+	for name, model := range models {
 		t.Run(name, func(t *testing.T) { checkPresets(t, model.Dir(t)) })
 	}
 	for _, id := range []string{smolLM2, gpt2} {

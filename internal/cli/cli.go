@@ -54,8 +54,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	accepted := false // whatever fails before this is set is a fault of the command line
-	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		err := errors.Join(a.checkFlags(), command.ValidateRequiredFlags())
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		err := a.checkFlags()
 		accepted = err == nil
 		return err
 	}
@@ -84,7 +84,7 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON object in place of text")
 	flags.IntVar(&a.threads, "threads", cores, "work on `N` threads")
-	flags.StringVar(&a.backend, "backend", "auto", "the `device`: auto, cpu or mlx")
+	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: auto, cpu or mlx")
 	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
 	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "more detail")
 	return root

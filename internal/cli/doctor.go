@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gqtui/backend/mlx"
 	"gqtui/internal/simd"
 	"gqtui/ioformats/hub"
 )
@@ -17,7 +18,17 @@ type diagnosis struct {
 	Threads         int               `json:"threads"`
 	Device          string            `json:"device"`
 	InstructionSets []string          `json:"instruction_sets"`
+	MLX             mlxStatus         `json:"mlx"`
 	Folders         map[string]string `json:"folders"`
+}
+
+type mlxStatus struct {
+	Usable  bool   `json:"usable"`
+	Problem string `json:"problem,omitempty"`
+	Library string `json:"library,omitempty"`
+	Version string `json:"version,omitempty"`
+	Device  string `json:"device,omitempty"`
+	Tested  bool   `json:"tested"`
 }
 
 func (a *app) doctor() *cobra.Command {
@@ -32,7 +43,8 @@ func (a *app) doctor() *cobra.Command {
 			}
 			d := diagnosis{
 				Version: version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Threads: a.threads,
-				Device: device.Name(), InstructionSets: instructionSets(), Folders: map[string]string{"hub": hub.CacheDir()},
+				Device: device.Name(), InstructionSets: instructionSets(), MLX: findMLX(),
+				Folders: map[string]string{"hub": hub.CacheDir()},
 			}
 			return a.print(d, d.write)
 		},
@@ -46,10 +58,36 @@ func instructionSets() (names []string) {
 	return names
 }
 
+func findMLX() mlxStatus {
+	library, err := mlx.Find()
+	if err != nil {
+		return mlxStatus{Problem: err.Error()}
+	}
+	return mlxStatus{Usable: true, Library: library.Path, Version: library.Version, Device: library.Device, Tested: library.Tested}
+}
+
+func (s mlxStatus) String() string {
+	if !s.Usable {
+		return "not usable"
+	}
+	text := fmt.Sprintf("%s on %s, from %s", s.Version, s.Device, s.Library)
+	if !s.Tested {
+		text += "; it passes its check, but this version and device are untested"
+	}
+	return text
+}
+
 func (d diagnosis) write(p *page) {
 	p.table([]string{"gqtui", fmt.Sprintf("%s, %s, %s", d.Version, d.Platform, runtime.Version())}, [][]string{
 		{"device in use", d.Device + ", " + counted(d.Threads, "thread")},
 		{"instruction sets", strings.Join(d.InstructionSets, " ")},
+		{"MLX", d.MLX.String()},
 		{"hub cache", d.Folders["hub"]},
 	})
+	if d.MLX.Problem != "" {
+		p.gap()
+		for line := range strings.Lines(d.MLX.Problem) {
+			p.line("%s", strings.TrimSpace(line))
+		}
+	}
 }

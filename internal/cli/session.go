@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 	"runtime"
-	"slices"
+	"strings"
 	"time"
 
 	"gqtui/backend"
@@ -21,7 +21,7 @@ func (a *app) checkFlags() error {
 	if a.threads < 1 || a.threads > maxThreads {
 		return usage("--threads takes 1 to %d, not %d", maxThreads, a.threads)
 	}
-	if !slices.Contains(backendNames, a.backend) {
+	if a.backend = strings.ToLower(a.backend); a.backend != autoBackend && a.backend != cpuBackend && a.backend != mlxBackend {
 		return usage("--backend takes auto, cpu or mlx, not %q", a.backend)
 	}
 	return nil

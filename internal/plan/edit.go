@@ -101,10 +101,15 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 	next := p
 	next.target, next.choices = target, make([]Choice, len(p.choices))
 	rungs := ladder(target)
+	staysKept := func(t *ioformats.Tensor) bool {
+		kept := next.Would(t.Index, KeepName)
+		// Codes that the target could only keep by decoding them take its nearest scheme.
+		return p.choices[t.Index].Requested == KeepName && (kept.Reason == "" || !kept.Scheme.IsFloat())
+	}
 	for i, t := range p.checkpoint.Tensors {
-		name := next.translate(i, p.choices[i], rungs)
-		if slices.ContainsFunc(target.Linked(t), func(t *ioformats.Tensor) bool { return p.choices[t.Index].Requested == KeepName }) {
-			name = KeepName
+		name := KeepName
+		if !staysKept(t) && !slices.ContainsFunc(target.Linked(t), staysKept) {
+			name = next.translate(t, p.choices[i].Scheme, rungs)
 		}
 		next.assign([]int{i}, name)
 	}
@@ -121,18 +126,18 @@ func (p Plan) countedFrom(start Recipe) Plan {
 	return q
 }
 
-func (p Plan) translate(tensor int, choice Choice, rungs []rung) string {
-	t := p.checkpoint.Tensors[tensor]
-	if choice.Requested == KeepName || choice.Scheme == nil {
+// translate names the legal scheme that is nearest to another target's.
+func (p Plan) translate(t *ioformats.Tensor, foreign *quant.Scheme, rungs []rung) string {
+	if foreign == nil {
 		return KeepName
 	}
-	if _, err := p.target.Scheme(t, choice.Scheme.Name); err == nil {
-		return choice.Scheme.Name
+	if _, err := p.target.Scheme(t, foreign.Name); err == nil && p.target.Holds(foreign.Name) {
+		return foreign.Name
 	}
 	if !p.target.Quantizable(t) {
 		return KeepName
 	}
-	return cmp.Or(p.closest(tensor, rungs, precision(choice.Scheme), 0), KeepName)
+	return cmp.Or(p.closest(t.Index, rungs, precision(foreign), 0), KeepName)
 }
 
 // commonest returns the name that the most quantizable tensors ask for.

@@ -74,6 +74,14 @@ rule = [{match = "*.k_proj", scheme = "keep"}, {match = "*.o_proj", scheme = "mx
 	expect(t, gguf.WithTarget(ioformats.CompressedTensors), "*.up_proj=nvfp4", "*.gate_proj=nvfp4", "*.q_proj=bf16", "*.v_proj=bf16")
 }
 
+func TestSwitchingTargetDoesNotDecodeAQuantizedModel(t *testing.T) {
+	c := open(t, testmodel.File(t, map[string]string{"quant_type": "int4", "group_size": "32"},
+		testmodel.Tensor{Name: "x.weight", Shape: []int{2, 32}, DType: "U32", Raw: make([]byte, 256)},
+		testmodel.Tensor{Name: "x.weight.scale", Shape: []int{2, 8}}, testmodel.Tensor{Name: "x.weight.bias", Shape: []int{2, 8}}))
+	expect(t, Stored(c), "x=affine4_g32")
+	expect(t, Stored(c).WithTarget(ioformats.GGUF), "x=q4_1")
+}
+
 // randomEdits calls check after each of a seeded run of edits.
 func randomEdits(c *ioformats.Checkpoint, check func(Plan)) {
 	random := rand.New(rand.NewPCG(1, 2))
