@@ -18,6 +18,7 @@
 	X(handle, default_gpu_stream_new, (void)) \
 	X(int, set_cache_limit, (size_t *, size_t)) \
 	X(int, get_active_memory, (size_t *)) \
+	X(int, get_memory_limit, (size_t *)) \
 	X(handle, array_new_data, (const void *, const int *, int, int)) \
 	X(int, array_set, (handle *, handle)) \
 	X(int, array_free, (handle)) \
@@ -104,6 +105,12 @@ void limit_cache(size_t bytes) {
 size_t active_memory(void) {
 	size_t bytes = 0;
 	mlx.get_active_memory(&bytes);
+	return bytes;
+}
+
+size_t memory_limit(void) {
+	size_t bytes = 0;
+	mlx.get_memory_limit(&bytes);
 	return bytes;
 }
 

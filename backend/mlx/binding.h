@@ -64,6 +64,7 @@ bool has_cuda(void);
 void open_stream(bool gpu);
 void limit_cache(size_t bytes);
 size_t active_memory(void);
+size_t memory_limit(void);
 
 handle array_from(const void *data, const int *shape, int rank, int dtype);
 handle array_share(handle a);

@@ -80,8 +80,8 @@ func locate() (string, error) {
 
 // recordPath names the record of a pass after the files that took part, or is "".
 func recordPath(library string) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
+	cache := CacheDir()
+	if cache == "" {
 		return ""
 	}
 	program, _ := os.Executable()
@@ -93,7 +93,7 @@ func recordPath(library string) string {
 			_, _ = fmt.Fprintln(identity, file, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return filepath.Join(cache, "gqtui", "mlx", fmt.Sprintf("%.12x.json", identity.Sum(nil)))
+	return filepath.Join(cache, fmt.Sprintf("%.12x.json", identity.Sum(nil)))
 }
 
 // A Device computes with MLX. It implements quant.Device and llm.Device.

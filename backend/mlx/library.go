@@ -4,6 +4,8 @@ package mlx
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 )
 
@@ -19,6 +21,15 @@ type Library struct {
 	Device  string // "metal", "cuda" or "cpu"
 	GPU     bool
 	Tested  bool // the conformance suite has passed on this version and device
+}
+
+// CacheDir returns the folder in which passed checks are remembered, or "" if the user has none.
+func CacheDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "gqtui", "mlx")
 }
 
 func installAdvice() string {

@@ -63,7 +63,14 @@ func stage(m quant.Matrix) func(*weights) {
 }
 
 func stageFloats(data []byte, kind dtype) func(*weights) {
-	return func(w *weights) { w.floats = upload(data, kind, w.rows, w.cols) }
+	return func(w *weights) {
+		w.floats = upload(data, kind, w.rows, w.cols)
+		// MLX has no product of mixed types, so narrow floats are widened now or at every use.
+		if roomFor(4 * w.rows * w.cols) {
+			w.floats = w.floats.as(float32Type)
+			w.floats.eval()
+		}
+	}
 }
 
 func (w *weights) plane(data []byte, kind dtype) array {

@@ -21,8 +21,7 @@ func probe() error {
 			return fmt.Errorf("%s: %w", scheme, err)
 		}
 	}
-	_, err := new(Device).ActiveMemory()
-	return err
+	return do(func() { roomFor(0) })
 }
 
 func expect(name string, want []float32, compute func() array) error {
@@ -31,8 +30,7 @@ func expect(name string, want []float32, compute func() array) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	for i := range want {
-		// A GPU may multiply with a 10-bit mantissa.
-		if !(math.Abs(float64(got[i]-want[i])) < 0.01) {
+		if !(math.Abs(float64(got[i]-want[i])) < 1e-3) {
 			return fmt.Errorf("%s gives %g where %g is right", name, got[i], want[i])
 		}
 	}

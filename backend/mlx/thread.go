@@ -12,6 +12,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -72,6 +73,10 @@ func check() {
 // connect loads a library for the rest of the process, on its best device.
 func connect(path string) (Library, error) {
 	library := Library{Path: path, Device: "cpu"}
+	// Some GPUs would otherwise multiply float32 with 10 bits of mantissa.
+	if err := os.Setenv("MLX_ENABLE_TF32", "0"); err != nil {
+		return library, err
+	}
 	var refusal error
 	err := do(func() {
 		name := C.CString(path)
@@ -92,6 +97,13 @@ func connect(path string) (Library, error) {
 		check()
 	})
 	return library, errors.Join(refusal, err)
+}
+
+// roomFor reports whether so many more bytes would leave three quarters of MLX's memory free.
+func roomFor(bytes int) bool {
+	room := C.active_memory()+C.size_t(bytes) < C.memory_limit()/4
+	check()
+	return room
 }
 
 // ActiveMemory returns the bytes that MLX's live arrays take.

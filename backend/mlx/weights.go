@@ -4,7 +4,7 @@ package mlx
 
 import "slices"
 
-// weights are a matrix on the device: floats at their stored width, or packed codes.
+// weights are a matrix on the device: floats, or packed codes.
 type weights struct {
 	rows, cols int
 

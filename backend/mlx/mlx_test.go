@@ -105,3 +105,27 @@ func TestABadCallIsAnError(t *testing.T) {
 		t.Errorf("after the bad call: %v", err)
 	}
 }
+
+// Load widens floats while it has room, so the conformance suite never meets narrow ones.
+func TestNarrowFloatsAreWidenedInUse(t *testing.T) {
+	if _, err := realLibrary(t).Open(); err != nil {
+		t.Fatal(err)
+	}
+	narrow := func() *weights {
+		return &weights{rows: 2, cols: 2, floats: vector([]float32{1, 2, 3, 4}).as(bfloat16Type).reshape(2, 2)}
+	}
+	x := func() array { return vector([]float32{100.25, 1}) } // which BF16 would round
+	err := errors.Join(
+		expect("gather", []float32{3, 4}, func() array { return narrow().gather(indices(1)) }),
+		expect("product", []float32{102.25, 304.75}, func() array { return narrow().multiply(x().reshape(1, 2)) }),
+		expect("one expert", []float32{304.75}, func() array {
+			return narrow().multiplyExperts(x().reshape(1, 1, 1, 2), indices(1).reshape(1, 1), 2)
+		}),
+		expect("every expert", []float32{304.75, 102.25}, func() array {
+			return narrow().multiplyExperts(x().reshape(1, 1, 1, 2), indices(1, 0).reshape(1, 2), 2)
+		}),
+	)
+	if err != nil {
+		t.Error(err)
+	}
+}
