@@ -59,6 +59,9 @@ func (a *app) prompt() *cobra.Command {
 			if job.Compare && !flags.given() {
 				s.log.note("With no PLAN, both sides are the model as it is stored.")
 			}
+			if t, err := s.checkpoint.Tokenizer(); err == nil && !job.Raw && !t.HasTemplate() {
+				s.log.note("The model has no chat template, so it continues the text.")
+			}
 			return s.answer(command.Context(), job)
 		})
 	}

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -36,11 +38,20 @@ func (a *app) quantize() *cobra.Command {
 		if err := flags.require(command); err != nil {
 			return err
 		}
+		if sameFile(flags.recipe, job.Path) {
+			return fmt.Errorf("%s is the source of the recipe, which is never replaced; choose another path", job.Path)
+		}
 		return a.withSession(command.Context(), args[0], flags, job.Path, func(s *session) error {
 			return s.export(command.Context(), args[0], job)
 		})
 	}
 	return command
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 func (s *session) export(ctx context.Context, model string, job backend.Export) error {

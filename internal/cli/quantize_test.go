@@ -75,6 +75,7 @@ func TestForce(t *testing.T) {
 	succeed(t, "quantize", model, "--scheme", "q8_0", "-o", out, "--force")
 	before := content(t, out)
 	fail(t, exitFailed, "source", "quantize", out, "--scheme", "q4_0", "-o", filepath.Dir(out)+"/./x.gguf", "--force")
+	fail(t, exitFailed, "source", "quantize", model, "--recipe", out, "-o", out, "--force")
 	if !bytes.HasPrefix(before, []byte("GGUF")) || !bytes.Equal(content(t, out), before) {
 		t.Error("the export is not as it was written")
 	}

@@ -50,8 +50,10 @@ func (m *measurement) figureCells() []string {
 	switch {
 	case m == nil:
 		return []string{"", "", "", ""}
+	case m.NonFinite != nil:
+		return []string{"not finite", "", "", ""}
 	case m.Problem != "":
-		return []string{"failed", "", "", ""}
+		return []string{"overflows", "", "", ""}
 	case m.Lossless:
 		return []string{"lossless", "", "", optional(m.Sparsity, views.Percent)}
 	}
@@ -70,13 +72,14 @@ func optional(value *float64, format func(float64) string) string {
 
 func (r *report) writeSummary(p *page) {
 	r.writeSchemes(p)
-	var substitutes, problems, omitted remarks
+	var substitutes, omitted remarks
+	var problems [][]string
 	for _, t := range r.Tensors {
 		if t.Reason != "" {
 			substitutes.add(fmt.Sprintf("%s for %s: %s", t.Scheme, t.Requested, t.Reason), t.Name)
 		}
 		if t.measurement != nil && t.Problem != "" {
-			problems.add(t.Problem, t.Name)
+			problems = append(problems, []string{t.Problem})
 		}
 	}
 	for _, t := range r.LeftOut {
@@ -84,7 +87,7 @@ func (r *report) writeSummary(p *page) {
 	}
 	substitutes.write(p, "* Substitutes")
 	omitted.write(p, "Left out")
-	problems.write(p, "Problems")
+	p.table([]string{"Problems"}, problems)
 	r.writeTotal(p)
 }
 

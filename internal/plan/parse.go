@@ -38,18 +38,22 @@ func Parse(file string, data []byte) (Recipe, error) {
 			fmt.Errorf("this gqtui reads recipes up to version %d, not %d: upgrade it", recipeVersion, r.Version))
 	}
 	if err != nil {
-		return Recipe{}, syntaxFault(file, err)
+		return Recipe{}, syntaxFault(file, string(text), err)
 	}
 	return r, r.checkForm()
 }
 
-func syntaxFault(file string, err error) error {
+func syntaxFault(file, text string, err error) error {
 	fault, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return source{file: file}.fault("", err)
 	}
 	line, _ := fault.Position()
 	message := strings.TrimPrefix(fault.Error(), "toml: ")
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
+		// Quoted, to expose what looks like a space or a quotation mark and is not.
+		message += fmt.Sprintf(" in %+.80q", strings.Trim(lines[line-1], " \t\r"))
+	}
 	_, isUnknownKey := errors.AsType[*toml.StrictMissingError](err)
 	if key := fault.Key(); len(key) > 0 {
 		name, keys := key[len(key)-1], recipeKeys[strings.Join(key[:len(key)-1], ".")]

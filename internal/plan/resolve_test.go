@@ -102,6 +102,7 @@ func TestTargetFor(t *testing.T) {
 		{Recipe{Scheme: "int4_asym_channel"}, "", ioformats.Safetensors},
 		{Recipe{Scheme: "f16"}, "", ioformats.GGUF},
 		{Recipe{Scheme: "f32"}, "x.safetensors", ioformats.Safetensors},
+		{Recipe{Scheme: "f16"}, "folder/", ioformats.Safetensors},
 		{Recipe{Scheme: "keep"}, "x.safetensors", ioformats.Safetensors},
 		{Recipe{Scheme: "f16", Rules: []Rule{{Match: "*", Scheme: "affine8_g32"}}}, "", ioformats.MLX},
 	} {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gqtui/ioformats"
+	"gqtui/ioformats/gguf"
 )
 
 // ParseTarget returns the target of a name, in any case.
@@ -28,12 +29,13 @@ func ParseTarget(name string) (*ioformats.Target, error) {
 func (r Recipe) TargetFor(c *ioformats.Checkpoint, path string) (*ioformats.Target, error) {
 	target, err := r.impliedTarget(path)
 	keeps := r.Preset == "" && cmp.Or(fold(r.Scheme), KeepName) == KeepName
+	holdsSafetensors := suffix(path) == ".safetensors" || strings.HasSuffix(path, "/")
 	switch {
 	case target != nil || err != nil:
 		return target, err
-	case keeps && c.IsQuantized() && (suffix(path) != ".safetensors" || c.Home() != ioformats.GGUF && c.Home() != ioformats.JSON):
+	case keeps && c.IsQuantized() && (!holdsSafetensors || c.Home() != ioformats.GGUF && c.Home() != ioformats.JSON):
 		return c.Home(), nil
-	case suffix(path) == ".safetensors":
+	case holdsSafetensors:
 		return ioformats.Safetensors, nil
 	}
 	return ioformats.GGUF, nil
@@ -138,6 +140,9 @@ func checkScheme(target *ioformats.Target, name string, others ...string) error 
 	}
 	if holders != nil {
 		return fmt.Errorf("the target %s cannot hold %s: it goes in %s", target.Name, name, strings.Join(holders, " or "))
+	}
+	if _, isGGML := gguf.TypeNamed(name); isGGML {
+		return fmt.Errorf("gqtui reads %s but does not write it: the nearest name is %q", name, nearestName(name, names))
 	}
 	if slices.Contains(presetNames(), name) {
 		return fmt.Errorf("%s is a preset, a mix for the whole model: give one scheme here, such as %s",
