@@ -60,16 +60,20 @@ func (w *Worker) bytes(key Key) int64 {
 	return key.Scheme.Bytes(t.Rows(), t.Cols())
 }
 
+func (w *Worker) totalBytes(keys []Key) (total int64) {
+	for _, key := range keys {
+		total += w.bytes(key)
+	}
+	return total
+}
+
 func (w *Worker) isStored(key Key) bool {
 	return key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
 }
 
 // checkMemory refuses weights that take more than a share of the machine's memory.
 func (w *Worker) checkMemory(keys []Key, share float64) error {
-	var needed int64
-	for _, key := range keys {
-		needed += w.bytes(key)
-	}
+	needed := w.totalBytes(keys)
 	if total := memory.TotalMemory(); total > 0 && float64(needed) > share*float64(total) {
 		return fmt.Errorf("this needs %s of weights in memory, too much for a machine with %s; measuring and exporting still work",
 			humanize.Bytes(uint64(needed)), humanize.Bytes(total))
@@ -116,46 +120,6 @@ func (w *Worker) loadMissing(ctx context.Context, keys []Key, report func(Report
 	if missing == nil {
 		return nil
 	}
-	progress := newMeter(Loading, 0, countWeights(missing), report)
-	return w.share(ctx, foreground, surveyingAhead(missing, w.threads, func(e *encoding) task {
-		if e.copies() {
-			return w.loadStored(e, progress)
-		}
-		return w.loadEncoded(e, progress)
-	}))
-}
-
-func (w *Worker) loadStored(e *encoding, progress *meter) task {
-	return single(func(*scratch) error {
-		err := w.install(e.Key, e.source)
-		if !e.Scheme.IsFloat() { // the device has made its own copy
-			w.checkpoint.Tensors[e.Tensor].Release(0, e.rows)
-		}
-		progress.add(int64(e.rows) * int64(e.cols))
-		return err
-	})
-}
-
-func (w *Worker) loadEncoded(e *encoding, progress *meter) task {
-	whole := quant.NewMatrix(e.Scheme, e.rows, e.cols)
-	var global []float32 // the same in every tile
-	take := func(t tile) error {
-		if whole.CopyRows(t.firstRow, t.Matrix); t.index == 0 {
-			global = t.Global
-		}
-		return nil
-	}
-	return w.deliver(e, progress, take, func(Measured) error {
-		whole.Global = global
-		return w.install(e.Key, whole)
-	})
-}
-
-func (w *Worker) install(key Key, source quant.Source) error {
-	weights, err := w.device.Load(source)
-	if err != nil {
-		return fmt.Errorf("loading tensor %q: %w", w.checkpoint.Tensors[key.Tensor].Name, err)
-	}
-	w.loaded.put(key, weights)
-	return nil
+	l := &loader{w: w, progress: newMeter(Loading, 0, countWeights(missing), report), stride: max(w.totalBytes(keys)/sweeps, leastSweep)}
+	return w.share(ctx, foreground, surveyingAhead(missing, w.threads, l.task))
 }
