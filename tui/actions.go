@@ -132,14 +132,14 @@ func actionTable() []section {
 
 func tensorActions() []action {
 	return []action{
-		act("open the group", func(m *model) { m.list.unfold() }, "right", "l").hinted("→", "open", 3).unless(func(m *model) string {
+		act("open the group", func(m *model) { m.list.unfold() }, "right", "l").hinted("→", "open", 2).unless(func(m *model) string {
 			return when(m.list.foldHere() != views.Closed && m.list.foldHere() != views.Open, "This row is one tensor; enter chooses its scheme")
 		}),
 		act("close the group", func(m *model) { m.list.fold() }, "left", "h"),
 		act("choose a scheme for the selection", func(m *model) { m.focus = schemePane }, "enter").hinted("enter", "scheme", 2),
 		act("mark the row; edits then apply to all that is marked", (*model).markRow, "space").hinted("space", "mark", 7),
 		act("mark all that is listed", (*model).markListed, "a"),
-		act("filter by name; * matches anything", func(m *model) { m.filtering = true }, "/").hinted("/", "filter", 5),
+		act("filter by name; * matches anything", func(m *model) { m.filtering = true }, "/").hinted("/", "filter", 4),
 		act("sort", (*model).openSort, "s").hinted("s", "sort", 10),
 		act("group by role, by layer or not at all", (*model).regroup, "v").hinted("v", "group", 10),
 		act("clear the filter, then the marks", (*model).clearSelection, "esc").hinted("esc", "clear", 1).unless(func(m *model) string {
@@ -170,7 +170,7 @@ func planActions() []action {
 		act("redo", (*model).redo, "U", "ctrl+r").hinted("U", "redo", 8).unless(func(m *model) string {
 			return when(len(m.future) == 0, "Nothing to redo")
 		}),
-		act("start from a preset", (*model).openPresets, "P").hinted("P", "preset", 6),
+		act("start from a preset", (*model).openPresets, "P").hinted("P", "preset", 3),
 		act("switch target", (*model).openTargets, "t").hinted("t", "target", 8),
 		act("choose the method", (*model).openMethods, "m"),
 		act("save the plan as a recipe", (*model).openSaveRecipe, "w").hinted("w", "save", 9),
@@ -181,11 +181,11 @@ func planActions() []action {
 func paneActions() []action {
 	return []action{
 		act("prompt the model", (*model).startTyping, "p").hinted("p", "prompt", 1).unless(cannotRun),
-		act("ask the last prompt again", (*model).askAgain, "r").hinted("r", "rerun", 2).unless(func(m *model) string {
+		act("ask the last prompt again", (*model).askAgain, "r").hinted("r", "rerun", 3).unless(func(m *model) string {
 			return when(len(m.prompt.history) == 0, "Nothing has been asked yet; p prompts")
 		}),
 		act("export", (*model).openExport, "e").hinted("e", "export", 0),
-		act("next pane", func(m *model) { m.cycleFocus(1) }, "tab").hinted("tab", "pane", 4),
+		act("next pane", func(m *model) { m.cycleFocus(1) }, "tab").hinted("tab", "pane", 5),
 		act("previous pane", func(m *model) { m.cycleFocus(-1) }, "shift+tab"),
 		act("zoom the pane to the whole screen, or back", func(m *model) { m.zoomed = !m.zoomed }, "z").hinted("z", "zoom", 9),
 		act("help", (*model).openHelp, "?").hinted("?", "help", 0),

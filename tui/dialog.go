@@ -94,10 +94,10 @@ func (m *model) drawDialog() views.Block {
 	if d.scope == inNote {
 		body, row = body[min(d.cursor, m.hiddenLines(body)):], 0
 	}
-	return views.Dialog{Title: d.title, Body: body, Row: row, Hints: m.hints()}.Draw(m.size)
+	return views.Dialog{Title: d.title, Body: body, Row: row, Hints: m.hints()}.Draw(m.room())
 }
 
-func (m *model) hiddenLines(body views.Block) int { return max(len(body)-(m.size.H-2), 0) }
+func (m *model) hiddenLines(body views.Block) int { return max(len(body)-(m.room().H-2), 0) }
 
 func (m *model) moveInDialog(by int) {
 	d := m.dialog

@@ -101,7 +101,7 @@ func (m *model) reportSubstitutes(selection []int) {
 // alternative is a menu's entry for another plan, with its size.
 func (m *model) alternative(name, about string, next plan.Plan, change string) choice {
 	totals := next.Totals()
-	figures := fmt.Sprintf("%7s %5s bpw  ", views.Bytes(totals.TensorBytes), views.Bits(totals.BitsPerWeight()))
+	figures := fmt.Sprintf("%8s %5s bpw  ", "~"+views.Bytes(m.fileSize.bytes+totals.TensorBytes-m.totals.TensorBytes), views.Bits(totals.BitsPerWeight()))
 	c := newChoice(name, figures+about, func() tea.Cmd {
 		m.change(next, change)
 		return nil

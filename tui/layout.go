@@ -24,27 +24,33 @@ var smallestWindow = views.Size{W: 40, H: 10}
 // Tensors and plan share the left, scheme and stats the right, and the prompt lies below.
 type layout [paneCount]views.Size
 
+// room is what the header and the footer leave.
+func (m *model) room() views.Size { return views.Size{W: m.size.W, H: m.size.H - 2} }
+
 func (m *model) layout() layout {
 	var l layout
-	room := views.Size{W: m.size.W, H: m.size.H - 2}
+	room := m.room()
 	if m.zoomed || room.W < 76 || room.H < 16 {
 		l[m.focus] = room
 		return l
 	}
 	if m.prompt.shown || m.focus == promptPane {
-		l[promptPane] = views.Size{W: room.W, H: min(max(room.H/3, 10), room.H/2, 18)}
+		l[promptPane] = views.Size{W: room.W, H: min(max(room.H/4, 10), room.H/2)}
 		room.H -= l[promptPane].H
 	}
-	right := min(max(room.W*3/8, 33), 84)
+	right := min(max(room.W*3/8, 34), 84)
 	left := room.W - right
 
 	summary := min(room.H*2/5, 16)
 	if room.H < 27 {
-		summary = m.onlyIfFocused(planPane, min(13, room.H))
+		summary = m.onlyIfFocused(planPane, min(15, room.H))
+		if unused := room.H - max(len(m.list.rows), 8) - 3; unused >= 6 {
+			summary = max(summary, min(unused, 10))
+		}
 	}
 	l[tensorsPane], l[planPane] = stack(left, room.H, summary)
 
-	stats := min(max(room.H*2/5, room.H-len(m.picker.options)-3, 8), room.H*3/5)
+	stats := min(max(room.H*2/5, room.H-len(m.picker.options)-3, 9), room.H*3/5)
 	if room.H < 16 {
 		stats = m.onlyIfFocused(statsPane, room.H)
 	}
@@ -85,15 +91,10 @@ func (m *model) draw() views.Block {
 			append(show(tensorsPane, m.drawTensors), show(planPane, m.drawPlan)...),
 			append(show(schemePane, m.drawPicker), show(statsPane, m.drawStats)...)),
 		show(promptPane, m.drawPrompt))
-	header, footer := m.header().Draw(m.size.W), m.footer()
-	if m.dialog == nil {
-		return slices.Concat(views.Block{header}, screen, views.Block{footer})
+	if m.dialog != nil {
+		screen = views.Overlay(screen, m.drawDialog())
 	}
-	box := m.drawDialog()
-	if len(box) > len(screen) {
-		return views.Overlay(views.Block{}.Fit(m.size), box)
-	}
-	return slices.Concat(views.Block{header}, views.Overlay(screen, box), views.Block{footer})
+	return slices.Concat(views.Block{m.header().Draw(m.size.W)}, screen, views.Block{m.footer()})
 }
 
 func (m *model) cycleFocus(by int) {

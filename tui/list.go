@@ -83,13 +83,7 @@ func (l *list) name(r row) string {
 }
 
 func (l *list) regroup(by grouping) {
-	l.by, l.groups, l.nameWidth = by, gather(l.labels, by), 0
-	for _, g := range l.groups {
-		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x000"))
-		if len(g.all) > 1 {
-			l.nameWidth = max(l.nameWidth, len(l.labels[g.all[0]].asMember(by))+3)
-		}
-	}
+	l.by, l.groups = by, gather(l.labels, by)
 	l.rebuild()
 }
 
@@ -133,14 +127,16 @@ func (l *list) rebuild() {
 }
 
 func (l *list) layOut() {
-	l.rows = l.rows[:0]
+	l.rows, l.nameWidth = l.rows[:0], 0
 	for _, g := range l.groups {
+		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x00"))
 		if len(g.tensors) == 0 {
 			continue
 		}
 		l.rows = append(l.rows, row{g, wholeGroup})
 		for member := 0; g.open && member < len(g.tensors); member++ {
 			l.rows = append(l.rows, row{g, member})
+			l.nameWidth = max(l.nameWidth, len(l.name(row{g, member}))+len("  "))
 		}
 	}
 }

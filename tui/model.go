@@ -26,15 +26,16 @@ type model struct {
 	kept         []plan.Plan // those that can be had again after quitting
 	recipePath   string
 
-	list      *list
-	order     order
-	filter    *field
-	filtering bool
-	picker    picker
-	prompt    prompt
-	focus     pane
-	zoomed    bool
-	notice    views.Notice
+	list        *list
+	sourceWidth int
+	order       order
+	filter      *field
+	filtering   bool
+	picker      picker
+	prompt      prompt
+	focus       pane
+	zoomed      bool
+	notice      views.Notice
 
 	dialog, lastForm, quitMenu *dialog
 
@@ -51,8 +52,8 @@ func newModel(ctx context.Context, s Session) *model {
 	m := &model{
 		Session: s, ctx: ctx, sections: actionTable(),
 		colors: detectColors(), theme: views.BasicTheme(),
-		kept:   []plan.Plan{s.Plan},
-		list:   newList(s.Checkpoint.Tensors),
+		kept: []plan.Plan{s.Plan},
+		list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
 		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(),
 	}
 	m.recipePath = m.fileStem() + ".toml"

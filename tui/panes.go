@@ -7,6 +7,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/ioformats"
 	"gqtui/views"
 )
 
@@ -60,6 +61,14 @@ func (m *model) header() views.Header {
 	return h
 }
 
+// sourceWidth returns the longest stored scheme's name, or 0 for a float model, which needs no such column.
+func sourceWidth(c *ioformats.Checkpoint) int {
+	if !c.IsQuantized() {
+		return 0
+	}
+	return len(slices.MaxFunc(c.Tensors, func(a, b *ioformats.Tensor) int { return len(a.Scheme) - len(b.Scheme) }).Scheme)
+}
+
 func (m *model) listHeight() int { return max(views.TableRows(m.layout()[tensorsPane]), 1) }
 
 func (m *model) drawTensors(size views.Size) views.Block {
@@ -67,7 +76,7 @@ func (m *model) drawTensors(size views.Size) views.Block {
 	pane := views.Tensors{
 		Position: l.cursor, Total: len(l.rows), Order: l.by.String(), Marked: len(l.marks),
 		Measured: summary.Measured, ToDo: summary.ToDo, NameWidth: l.nameWidth,
-		ShowSource: summary.Requantized, Focused: m.focus == tensorsPane,
+		SourceWidth: m.sourceWidth, Focused: m.focus == tensorsPane,
 	}
 	for _, r := range l.visible(views.TableRows(size)) {
 		pane.Rows = append(pane.Rows, m.tensorRow(r))
@@ -110,11 +119,6 @@ func (m *model) describe(tensors []int) views.TensorRow {
 	}
 	if slices.ContainsFunc(tensors, func(i int) bool { return !slices.Equal(all[i].Shape, all[tensors[0]].Shape) }) {
 		described.Shape = views.Count(totals.Weights)
-	}
-	if len(tensors) > 1 {
-		for _, i := range sample(tensors, 4*views.StripWidth) {
-			described.Members = append(described.Members, m.measured([]int{i}).signal())
-		}
 	}
 	return described
 }
@@ -159,7 +163,7 @@ func (m *model) summary() *views.Summary {
 	if m.derived.summary != nil {
 		return m.derived.summary
 	}
-	s := &views.Summary{Plan: m.plan.Name(), Method: m.plan.Method().String(), Requantized: m.Checkpoint.IsQuantized()}
+	s := &views.Summary{Plan: m.plan.Name(), Method: m.plan.Method().String()}
 	shares := map[string]views.Share{}
 	var quantized []int
 	for i, t := range m.Checkpoint.Tensors {
@@ -178,9 +182,9 @@ func (m *model) summary() *views.Summary {
 			continue
 		}
 		s.Quantized, quantized = s.Quantized.With(t.Count()), append(quantized, i)
+		s.Sparsity += r.Sparsity()
 	}
-	r := m.measured(quantized)
-	s.Signal, s.Sparsity = r.signal(), r.Sparsity()
+	s.Signal, s.Sparsity = m.measured(quantized).signal(), s.Sparsity/float64(max(len(quantized), 1))
 	s.Shares = slices.SortedFunc(maps.Values(shares), func(a, b views.Share) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Scheme, b.Scheme))
 	})

@@ -50,6 +50,9 @@ func (k picker) filled(p plan.Plan) picker {
 		return k
 	}
 	k.options, k.sampled = p.Options(k.selection), sample(k.selection, sampledMembers)
+	slices.SortStableFunc(k.options, func(a, b plan.Option) int { // those that do not fit go last
+		return min(len(a.Reason), 1) - min(len(b.Reason), 1)
+	})
 	for _, option := range k.options {
 		var schemes []*quant.Scheme
 		for i := 0; option.Reason == "" && i < len(k.sampled); i++ {

@@ -149,7 +149,7 @@ func (p *prompt) moveToken(by int) {
 		count = len(p.steps)
 	}
 	if p.cursor < 0 {
-		p.cursor = count - 1
+		p.cursor, _ = p.parting()
 	}
 	p.cursor = moved(p.cursor, by, count)
 }
@@ -245,7 +245,7 @@ func (m *model) drawPrompt(size views.Size) views.Block {
 	p := &m.prompt
 	pane := views.Prompt{
 		Input:    p.input.draw(p.typing, views.PromptInputWidth(size)),
-		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked,
+		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked, Running: p.running,
 		Status: p.status(), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
 	}
 	pane.Shared, pane.Parted = p.parting()

@@ -1,6 +1,9 @@
 package views
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Header is the top line: what is open, and what the plan makes of it.
 type Header struct {
@@ -46,22 +49,18 @@ func Footer(hints []Hint, width int) Line {
 	return Join(gap(1), hintLine(hints, width-1)).fit(width)
 }
 
+// hintLine takes hints by rank while they fit, and shows them in their order.
 func hintLine(hints []Hint, width int) Line {
-	lowest := 0
-	for _, hint := range hints {
-		lowest = max(lowest, hint.Rank)
-	}
-	for ; ; lowest-- {
-		var parts []Line
-		for _, hint := range hints {
-			if hint.Rank <= lowest {
-				parts = append(parts, hint.draw())
-			}
+	parts := make([]Line, len(hints))
+	room := width + 2
+	for _, hint := range slices.SortedStableFunc(slices.Values(hints), func(a, b Hint) int { return a.Rank - b.Rank }) {
+		part := hint.draw()
+		if room -= part.Width() + 2; room < 0 {
+			break
 		}
-		if line := spaced(2, parts...); line.Width() <= width || lowest == 0 {
-			return line
-		}
+		parts[slices.Index(hints, hint)] = part
 	}
+	return spaced(2, parts...)
 }
 
 // A Notice says what just happened.
@@ -76,11 +75,7 @@ func (n Notice) Draw(hints []Hint, width int) Line {
 	if n.Problem {
 		text = Warn.Text("! " + n.Text)
 	}
-	room := width - text.Width() - 5
-	keys := hintLine(hints, room)
-	if keys.Width() > room {
-		keys = nil
-	}
+	keys := hintLine(hints, width-text.Width()-5)
 	return Join(gap(1), apart(text, keys, width-2), gap(1))
 }
 

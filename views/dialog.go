@@ -11,7 +11,7 @@ type Dialog struct {
 }
 
 // DialogWidth returns the room for a dialog's body on a screen.
-func DialogWidth(screen Size) int { return inside(Size{W: min(screen.W-2, 78)}).W }
+func DialogWidth(screen Size) int { return inside(Size{W: min(screen.W-2, max(78, screen.W*3/5))}).W }
 
 // Draw returns the box, which is no larger than the screen.
 func (d Dialog) Draw(screen Size) Block {
@@ -34,11 +34,11 @@ func Menu(items []Item, cursor, width int) Block {
 	block := make(Block, len(items))
 	nameWidth := itemWidth(items)
 	for i, item := range items {
-		name := Plain.Text(" " + item.Name)
+		name := Plain.Text(item.Name)
 		if item.Current {
-			name = Key.Text("✓" + item.Name)
+			name = Key.Text(item.Name + " ✓")
 		}
-		block[i] = Join(pointer(i == cursor), name.fit(nameWidth+3), Faint.Text(item.About)).fit(width)
+		block[i] = Join(pointer(i == cursor), gap(1), name.fit(nameWidth+3), Faint.Text(item.About)).fit(width)
 		if i == cursor {
 			block[i] = block[i].highlight()
 		}

@@ -18,6 +18,7 @@ func text(block Block) string {
 func TestShaping(t *testing.T) {
 	for _, c := range []struct{ got, want string }{
 		{Plain.Text("layers.12.mlp.down_proj").shorten(11).String(), "layer…_proj"},
+		{tensorName("layers.12.mlp.down_proj", 18).String(), "l.12.mlp.down_proj"},
 		{Plain.Text("模型模型").fit(6).String(), "模型 …"},
 		{Plain.Text("a👩‍👩‍👧b").String(), "a👩b"},
 		{text(Plain.Wrap("one two three\n\nfour", 7)), "one two|three||four"},

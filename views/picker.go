@@ -21,7 +21,7 @@ type Picker struct {
 
 // Draw returns the pane.
 func (p Picker) Draw(size Size) Block {
-	f := frame{title: "Scheme", about: Plain.Text(p.Subject), focused: p.Focused}
+	f := frame{title: "Scheme", about: tensorName(p.Subject, size.W-15), focused: p.Focused}
 	if len(p.Rows) == 0 {
 		return f.draw(Faint.Wrap("Nothing to choose here.", inside(size).W), size)
 	}
@@ -61,7 +61,7 @@ func (p Picker) columns(cursor int) []column[int] {
 		}
 	}
 	return []column[int]{
-		{title: "   scheme", width: nameWidth + 3, cell: func(i, _ int) Line { return Join(pointer(i == cursor), p.name(i)) }},
+		{title: "    scheme", width: nameWidth + 4, cell: func(i, _ int) Line { return p.name(p.Rows[i], i == cursor) }},
 		{title: "bpw", width: 5, rank: 1, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
 		{title: "size", width: 7, right: true, cell: func(i, _ int) Line { return p.Rows[i].size() }},
 		{title: "change", width: 8, rank: 3, right: true, cell: legal(p.change)},
@@ -70,20 +70,20 @@ func (p Picker) columns(cursor int) []column[int] {
 	}
 }
 
-func (p Picker) name(i int) Line {
-	row := p.Rows[i]
-	mark := gap(1)
+func (p Picker) name(row SchemeRow, atCursor bool) Line {
+	lead, best, ink := pointer(atCursor), gap(1), Plain
+	if row.Current && !atCursor {
+		lead = Key.Text("✓")
+	}
 	if p.bestForItsSize(row) {
-		mark = Faint.Text("◆")
+		best = Faint.Text("◆")
 	}
-	switch {
-	case row.Current:
-		return Join(mark, Key.Text("✓"+row.Name))
-	case row.Reason != "":
-		return Faint.Text("  " + row.Name)
-	default:
-		return Join(mark, Plain.Text(" "+row.Name))
+	if row.Current {
+		ink = Key
+	} else if row.Reason != "" {
+		ink = Faint
 	}
+	return spaced(1, lead, best, ink.Text(row.Name))
 }
 
 func (r SchemeRow) size() Line {

@@ -36,8 +36,8 @@ type Prompt struct {
 	Shared              int // how many tokens the answers begin with in common
 	Parted              bool
 	View                AnswerView
-	Cursor              int // the token to keep in sight; negative follows the end
-	Asked               bool
+	Cursor              int // the token to keep in sight; negative for the newest, and then the parting
+	Asked, Running      bool
 	Status              Line
 	Settings            string
 	Problem             string
@@ -80,12 +80,12 @@ func (p Prompt) text(tokens []Token, size Size, ink func(token int) Ink) Block {
 			f.add("▸", Bad.Text)
 		}
 		f.add(text, draw)
-		if i == p.Cursor {
+		if i == p.Cursor || p.Cursor < 0 && i <= p.Shared {
 			f.mark = len(f.done)
 		}
 	}
 	lines := f.lines()
-	if p.Cursor < 0 || p.Cursor >= len(tokens) {
+	if p.Cursor < 0 && p.Running || p.Cursor >= len(tokens) {
 		f.mark = len(lines)
 	}
 	return lines.around(f.mark, size.H)

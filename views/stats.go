@@ -1,7 +1,6 @@
 package views
 
 import (
-	"math"
 	"slices"
 )
 
@@ -43,7 +42,7 @@ func floats[T int | float32](values []T) []float64 {
 // Draw returns the pane.
 func (s Stats) Draw(size Size) Block {
 	room := inside(size)
-	f := frame{title: "Stats", about: Plain.Text(s.Subject), focused: s.Focused}
+	f := frame{title: "Stats", about: tensorName(s.Subject, size.W-14), focused: s.Focused}
 	if s.Scheme == "" {
 		return f.draw(nil, size)
 	}
@@ -53,13 +52,14 @@ func (s Stats) Draw(size Size) Block {
 	if s.Problem != "" {
 		body = Bad.Wrap(s.Problem, room.W)
 	}
+	var why Block
 	if s.Substitute != "" {
-		body = append(body, Faint.Wrap("* "+s.Substitute, room.W)...)
+		why = Faint.Wrap("* "+s.Substitute, room.W)
 	}
 	if s.Detail != nil && s.Problem == "" {
-		body = append(body, s.Detail.draw(s.DetailOf, Size{W: room.W, H: room.H - len(body)})...)
+		body = append(body, s.Detail.draw(s.DetailOf, Size{W: room.W, H: room.H - len(body) - len(why)})...)
 	}
-	return f.draw(body, size)
+	return f.draw(append(body, why...), size)
 }
 
 func (s Stats) figures(width int) Block {
@@ -84,20 +84,13 @@ type fact struct {
 	value Line
 }
 
-// facts lays labelled figures out in two columns, or in four where there is room.
+// facts lays labelled figures out in two columns.
 func facts(width int, list ...fact) Block {
-	across := 2
-	if width >= 90 {
-		across = 4
-	}
-	cellWidth := min((width+2)/across-2, 26)
+	cellWidth := min((width-2)/2, 22)
 	var block Block
-	for row := range slices.Chunk(list, across) {
-		cells := make([]Line, len(row))
-		for i, f := range row {
-			cells[i] = apart(Faint.Text(f.label), f.value, cellWidth)
-		}
-		block = append(block, spaced(min(width-across*cellWidth, 4), cells...))
+	for row := range slices.Chunk(list, 2) {
+		cell := func(f fact) Line { return apart(Faint.Text(f.label), f.value, cellWidth) }
+		block = append(block, spaced(min(width-2*cellWidth, 4), cell(row[0]), cell(row[1])))
 	}
 	return block
 }
@@ -112,9 +105,9 @@ func (d *Detail) draw(of string, size Size) Block {
 	}
 	rows := size.H - 2 - 2*len(spacer)
 	rowsChart := min(rows/2, 8)
-	weights := firstFitting(size.W-8, Faint.Textf("weights of %s, log count", of), Faint.Text("weights of "+of), Faint.Text("weights"))
-	if of == "" {
-		weights = firstFitting(size.W-8, Faint.Text("weights, log count"), Faint.Text("weights"))
+	weights := Faint.Text("weights")
+	if of != "" {
+		weights = firstFitting(size.W-8, Faint.Text("weights of "+of), weights)
 	}
 	return slices.Concat(
 		spacer, Block{apart(weights, Faint.Textf("±%.2g", d.limit), size.W)},
@@ -128,17 +121,11 @@ func (d *Detail) sparklines(width int) Block {
 	return Block{Join(Faint.Text("weights "), d.weightsChart(size)[0]), Join(Faint.Text("row err "), d.rowsChart(size)[0])}
 }
 
-// weightsChart is logarithmic, since it is the rare large weights that do harm.
 func (d *Detail) weightsChart(size Size) Block {
 	counts := resample(d.histogram, size.W, mean)
-	for i, count := range counts {
-		counts[i] = math.Log1p(count)
-	}
 	return columnChart(counts, largest(counts), size.H, func(float64) Ink { return Accent })
 }
 
 func (d *Detail) rowsChart(size Size) Block {
-	return columnChart(resample(d.rowErrors, size.W, largest), largest(d.rowErrors), size.H, func(value float64) Ink {
-		return grade(-value/d.typical, [...]float64{-1.25, -1.6, -2.2, -3})
-	})
+	return columnChart(resample(d.rowErrors, size.W, largest), largest(d.rowErrors), size.H, outlierInk(d.typical))
 }

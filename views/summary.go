@@ -2,7 +2,6 @@ package views
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 )
 
@@ -55,8 +54,9 @@ type Tally struct {
 // With counts one more tensor.
 func (t Tally) With(weights int64) Tally { return Tally{t.Tensors + 1, t.Weights + weights} }
 
-func (t Tally) draw() Line {
-	return Join(Plain.Textf("%d", t.Tensors), Faint.Text(" · "), Plain.Text(Count(t.Weights)))
+func (t Tally) draw(label string) Line {
+	return Join(Faint.Text(label).fit(9), Plain.Textf("%d", t.Tensors).fitRight(6), Faint.Text(" tensors"),
+		Plain.Text(Count(t.Weights)).fitRight(6), Faint.Text(" weights"))
 }
 
 // Summary is the pane about the plan as a whole.
@@ -65,9 +65,8 @@ type Summary struct {
 	Shares          []Share // largest first
 	Quantized, Kept Tally
 	Signal          Signal
-	Sparsity        float64 // of the quantized tensors
+	Sparsity        float64 // the mean over the quantized tensors
 	Measured, ToDo  int
-	Requantized     bool // the source is quantized already
 	Damage          *Damage
 	Focused         bool
 }
@@ -76,20 +75,21 @@ type Summary struct {
 func (s Summary) Draw(size Size) Block {
 	room := inside(size)
 	f := frame{title: "Plan", about: Join(Plain.Text(s.Plan), Faint.Text("  "+s.Method)), focused: s.Focused}
-	f.note = Faint.Text("tensors · weights")
-	body := facts(room.W,
-		fact{"quantized", s.Quantized.draw()}, fact{"kept", s.Kept.draw()},
-		fact{"SQNR", s.Signal.figure()}, fact{"zeros", Plain.Text(Percent(s.Sparsity))})
-	if room.H > 12 {
-		body = append(body, nil)
+	if s.Quantized.Tensors > 0 && s.Measured == s.ToDo {
+		f.note = Join(Faint.Text("SQNR "), s.Signal.figure(), Faint.Text("  mean zeros "), Plain.Text(Percent(s.Sparsity)))
 	}
-	room.H -= len(body)
-	if room.W >= 84 {
-		left, right := Size{W: room.W/2 + 3, H: room.H}, Size{W: room.W - room.W/2 - 3, H: room.H}
-		return f.draw(append(body, Beside(s.shares(Size{W: left.W - 4, H: room.H}).Fit(left), s.Damage.draw(right).Fit(right))...), size)
+	tallies := Block{s.Quantized.draw("quantized"), s.Kept.draw("kept")}
+	if width := tallies[0].Width(); room.W >= 2*width {
+		left, right := Size{W: width + 3, H: room.H}, Size{W: room.W - width - 3, H: room.H}
+		mix := slices.Concat(tallies, Block{nil}, s.shares(Size{W: width, H: room.H - 3}))
+		return f.draw(Beside(mix.Fit(left), s.Damage.draw(right).Fit(right)), size)
 	}
-	shares := s.shares(Size{W: room.W, H: max(room.H/2, room.H-5)})
-	return f.draw(slices.Concat(body, shares, s.Damage.draw(Size{W: room.W, H: room.H - len(shares)})), size)
+	shares := s.shares(Size{W: room.W, H: room.H - 9})
+	damage := s.Damage.draw(Size{W: room.W, H: room.H - len(tallies) - len(shares)})
+	if len(shares) == 0 {
+		shares = s.shares(Size{W: room.W, H: room.H - len(tallies) - len(damage)})
+	}
+	return f.draw(slices.Concat(tallies, shares, damage), size)
 }
 
 func (s Summary) shares(size Size) Block {
@@ -125,8 +125,12 @@ func (d *Damage) draw(size Size) Block {
 		block[0] = apart(block[0], Faint.Text("embed+head "+KL(d.Ends)), size.W)
 	}
 	if top := largest(d.ByLayer); top > 0 {
-		block = append(block, Join(Faint.Text("most from layers "), d.worstLayers(size.W-17)))
-		if height := min(size.H-len(block)-1, 10); height > 0 {
+		lead := Faint.Text("most from layer ")
+		if d.LayersLeft > 0 {
+			lead = Join(Faint.Text("so far, "), lead)
+		}
+		block = append(block, Join(lead, d.worstLayers(size.W-lead.Width())))
+		if height := min(size.H-len(block)-1, 12); height > 0 {
 			block = append(block, d.layerChart(top, Size{W: size.W, H: height})...)
 		}
 	}
@@ -141,7 +145,7 @@ func (d *Damage) worstLayers(width int) Line {
 	slices.SortStableFunc(layers, func(a, b int) int { return cmp.Compare(d.ByLayer[b], d.ByLayer[a]) })
 	var line Line
 	for _, layer := range layers[:min(len(layers), 5)] {
-		longer := spaced(2, line, Join(Strong.Textf("%d", layer), Faint.Textf(" %.0f%%", 100*d.ByLayer[layer]/total)))
+		longer := spaced(1, line, Join(Strong.Textf("%d", layer), Faint.Textf(" (%.0f%%)", 100*d.ByLayer[layer]/total)))
 		if longer.Width() > width || d.ByLayer[layer] <= 0 {
 			break
 		}
@@ -156,8 +160,7 @@ func (d *Damage) layerChart(top float64, size Size) Block {
 	if layers <= width {
 		width -= width % layers
 	}
-	chart := columnChart(resample(d.ByLayer, width, largest), top, size.H, func(added float64) Ink {
-		return grade(-added/top, [...]float64{-0.2, -0.4, -0.6, -0.8})
-	})
-	return append(chart, apart(Faint.Text("layer 0"), Faint.Text(fmt.Sprint(layers-1)), width))
+	typical := mean(d.ByLayer) * float64(layers) / float64(layers-d.LayersLeft)
+	chart := columnChart(resample(d.ByLayer, width, largest), top, size.H, outlierInk(typical))
+	return append(chart, apart(Faint.Text("layer 0"), Faint.Textf("%d", layers-1), width))
 }

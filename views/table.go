@@ -3,7 +3,7 @@ package views
 import "slices"
 
 // A column of a table. When room is short, the highest rank is dropped first;
-// rank 0 always stays.
+// rank 0 always stays, and no two columns share another.
 type column[Row any] struct {
 	title string
 	width int // the least that it needs
@@ -13,8 +13,9 @@ type column[Row any] struct {
 	cell  func(row Row, width int) Line
 }
 
-// arrange drops the columns that have no room, and shares out what is left.
-func arrange[Row any](columns []column[Row], width int) []column[Row] {
+// arrange drops the columns that have no room, and shares out what is left:
+// to the first column, then to the gaps, then to the rest.
+func arrange[Row any](columns []column[Row], width int) (kept []column[Row], between int) {
 	spare := width + 1
 	for _, c := range columns {
 		spare -= c.width + 1
@@ -24,22 +25,24 @@ func arrange[Row any](columns []column[Row], width int) []column[Row] {
 		if worst.rank == 0 {
 			break
 		}
-		at := slices.IndexFunc(columns, func(c column[Row]) bool { return c.rank == worst.rank })
-		columns = slices.Delete(columns, at, at+1)
+		columns = slices.DeleteFunc(columns, func(c column[Row]) bool { return c.rank == worst.rank })
 		spare += worst.width + 1
 	}
+	between = 1
 	for i, c := range columns {
 		growth := max(min(c.most-c.width, spare), 0)
 		columns[i].width += growth
-		spare -= growth
+		if spare -= growth; i == 0 && spare >= len(columns)-1 {
+			between, spare = 2, spare-(len(columns)-1)
+		}
 	}
 	columns[0].width = max(columns[0].width+spare, 1)
-	return columns
+	return columns, between
 }
 
 // table draws a row of titles and then the rows, lighting the one at cursor.
 func table[Row any](columns []column[Row], rows []Row, cursor, width int) Block {
-	columns = arrange(columns, width)
+	columns, between := arrange(columns, width)
 	draw := func(cell func(column[Row]) Line) Line {
 		cells := make([]Line, len(columns))
 		for i, c := range columns {
@@ -49,7 +52,7 @@ func table[Row any](columns []column[Row], rows []Row, cursor, width int) Block 
 				cells[i] = cell(c).fit(c.width)
 			}
 		}
-		return spaced(1, cells...).fit(width)
+		return spaced(between, cells...).fit(width)
 	}
 	block := Block{draw(func(c column[Row]) Line { return Faint.Text(c.title) })}
 	for i, row := range rows {

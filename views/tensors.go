@@ -25,7 +25,6 @@ type TensorRow struct {
 	Bytes          int64
 	Share          float64 // of all tensors' bytes
 	Signal         Signal
-	Members        []Signal // a group's, in order; a large one gives the worst of each run
 }
 
 // Tensors is the pane that lists the model.
@@ -39,12 +38,9 @@ type Tensors struct {
 	Measured, ToDo  int
 	NameWidth       int // the longest name and scheme in the whole list, which keep the columns still
 	SchemeWidth     int
-	ShowSource      bool
+	SourceWidth     int // 0 hides the stored schemes
 	Focused         bool
 }
-
-// StripWidth is how many members of a group a row can chart.
-const StripWidth = 32
 
 // Draw returns the pane.
 func (t Tensors) Draw(size Size) Block {
@@ -78,19 +74,20 @@ func (t Tensors) columns() []column[TensorRow] {
 	natural := t.NameWidth + 4
 	columns := []column[TensorRow]{
 		{title: "    name", width: min(natural, 22), most: min(natural, 60), cell: name},
-		{title: "shape", width: 11, most: 14, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
+		{title: "shape", width: 12, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
 		{title: "scheme", width: max(t.SchemeWidth+1, 6), cell: func(r TensorRow, _ int) Line { return r.scheme() }},
 		{title: "bpw", width: 5, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
 		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
 		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},
 		{title: "SQNR", width: 5, right: true, cell: func(r TensorRow, _ int) Line { return r.Signal.figure() }},
-		{title: signalScale, width: 10, most: StripWidth, rank: 4, cell: TensorRow.chart},
+		{title: signalScale, width: 10, most: 50, rank: 4, cell: func(r TensorRow, width int) Line { return r.Signal.meter(width) }},
 	}
-	source := column[TensorRow]{title: "source", width: max(t.SchemeWidth, 6), rank: 7, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Source) }}
-	if t.ShowSource {
-		source.rank = 1
+	if t.SourceWidth == 0 {
+		return columns
 	}
-	return slices.Insert(columns, 2, source)
+	return slices.Insert(columns, 2, column[TensorRow]{
+		title: "source", width: max(t.SourceWidth, 6), rank: 1, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Source) },
+	})
 }
 
 func (r TensorRow) label(width int) Line {
@@ -101,14 +98,12 @@ func (r TensorRow) label(width int) Line {
 		mark = Accent.Text("○")
 	}
 	lead := Faint.Text([...]string{Single: "  ", Closed: "▸ ", Open: "▾ ", Member: "    "}[r.Fold])
-	name := Plain.Text(r.Name)
+	var count Line
 	room := width - 1 - lead.Width()
-	if r.Fold == Closed || r.Fold == Open {
-		if counted := Join(name, Faint.Textf(" ×%d", r.Count)); counted.Width() <= room {
-			name = counted
-		}
+	if (r.Fold == Closed || r.Fold == Open) && room >= 20 {
+		count = Faint.Textf(" ×%d", r.Count)
 	}
-	return Join(mark, lead, name.shorten(room))
+	return Join(mark, lead, tensorName(r.Name, room-count.Width()), count)
 }
 
 func (r TensorRow) scheme() Line {
@@ -117,17 +112,4 @@ func (r TensorRow) scheme() Line {
 		return Join(name, Faint.Text("*"))
 	}
 	return name
-}
-
-// chart shows a tensor's signal as a meter, and a group's member by member.
-func (r TensorRow) chart(width int) Line {
-	if len(r.Members) == 0 || r.Signal.Certainty == Lossless {
-		return r.Signal.meter(width)
-	}
-	levels := make([]float64, len(r.Members))
-	for i, member := range r.Members {
-		levels[i] = member.level()
-	}
-	// Seven eighths at most, which keeps a row clear of the one above.
-	return columnChart(resample(levels, width, slices.Min), fullSignal*8.0/7, 1, decibelInk)[0]
 }

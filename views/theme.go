@@ -134,6 +134,11 @@ func grade(value float64, thresholds [Bad - Good]float64) Ink {
 	return ink
 }
 
+// outlierInk colours values by how far they stand above the typical one.
+func outlierInk(typical float64) func(value float64) Ink {
+	return func(value float64) Ink { return grade(-value/typical, [...]float64{-1.25, -1.6, -2.2, -3}) }
+}
+
 func decibelInk(db float64) Ink { return grade(db, [...]float64{32, 25, 19, 13}) }
 func bitsInk(bits float64) Ink  { return grade(bits, [...]float64{6.5, 5, 4, 3}) }
 func klInk(nats float64) Ink    { return grade(-nats, [...]float64{-0.01, -0.05, -0.2, -0.6}) }

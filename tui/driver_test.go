@@ -1,0 +1,148 @@
+package tui
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gqtui/backend"
+	"gqtui/backend/cpu"
+	"gqtui/internal/plan"
+	"gqtui/ioformats"
+)
+
+// A driver runs the explorer on a real worker, with no terminal.
+type driver struct {
+	*model
+	t        *testing.T
+	messages chan tea.Msg
+	quit     bool
+}
+
+// explore opens a model at 80×24, in a folder of its own.
+func explore(t *testing.T, path string) *driver {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	checkpoint, err := ioformats.Open(t.Context(), path, ioformats.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	worker := backend.New(checkpoint, cpu.New(2), 2)
+	t.Cleanup(func() {
+		worker.Close()
+		checkpoint.Close()
+	})
+	session := Session{Model: path, Checkpoint: checkpoint, Worker: worker, Device: "cpu", Plan: plan.Default(checkpoint, ioformats.GGUF)}
+	d := &driver{model: newModel(t.Context(), session), t: t, messages: make(chan tea.Msg)}
+	d.start(d.listen)
+	d.send(tea.WindowSizeMsg{Width: 80, Height: 24})
+	return d
+}
+
+func (d *driver) start(cmd tea.Cmd) {
+	if cmd == nil {
+		return
+	}
+	go func() {
+		select {
+		case d.messages <- cmd():
+		case <-d.t.Context().Done():
+		}
+	}()
+}
+
+func (d *driver) send(msg tea.Msg) {
+	switch msg := msg.(type) {
+	case tea.BatchMsg:
+		for _, cmd := range msg {
+			d.start(cmd)
+		}
+	case tea.QuitMsg:
+		d.quit = true
+	default:
+		_, cmd := d.Update(msg)
+		d.start(cmd)
+	}
+}
+
+// keys presses keys by the names that the table of actions uses.
+func (d *driver) keys(names string) {
+	for name := range strings.FieldsSeq(names) {
+		d.send(tea.KeyPressMsg{Code: tea.KeyExtended, Text: name})
+	}
+}
+
+// fill replaces the text of the field that has the caret.
+func (d *driver) fill(text string) {
+	d.send(tea.KeyPressMsg{Code: 'u', Mod: tea.ModCtrl})
+	d.send(tea.PasteMsg{Content: text})
+}
+
+func (d *driver) screen() string {
+	var lines []string
+	for _, line := range d.draw() {
+		lines = append(lines, line.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (d *driver) until(what string, met func() bool) {
+	d.t.Helper()
+	for timeout := time.After(time.Minute); !met(); {
+		select {
+		case msg := <-d.messages:
+			d.send(msg)
+		case <-timeout:
+			d.t.Fatalf("waited in vain for %s:\n%s", what, d.screen())
+		}
+	}
+}
+
+func (d *driver) see(text string) {
+	d.t.Helper()
+	d.until(text, func() bool { return strings.Contains(d.screen(), text) })
+}
+
+func (d *driver) measureAll() {
+	d.t.Helper()
+	d.until("every figure", func() bool { return d.summary().Measured == d.summary().ToDo })
+}
+
+func (d *driver) wantScheme(tensor, want string) {
+	d.t.Helper()
+	if got := schemeOf(d.plan, []int{d.Checkpoint.Tensor(tensor).Index}); got != want {
+		d.t.Errorf("%s is %s, want %s:\n%s", tensor, got, want, d.screen())
+	}
+}
+
+// choose takes an entry of the menu or the picker by name.
+func (d *driver) choose(name string) {
+	d.t.Helper()
+	d.keys("home")
+	for range 100 {
+		if d.dialog != nil && d.dialog.choices[d.dialog.cursor].Name == name || d.dialog == nil && d.picker.options[d.picker.cursor].Name == name {
+			d.keys("enter")
+			return
+		}
+		d.keys("down")
+	}
+	d.t.Fatalf("there is no %s to choose:\n%s", name, d.screen())
+}
+
+func (d *driver) filterBy(text string) {
+	d.keys("/")
+	d.fill(text)
+	d.keys("enter")
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

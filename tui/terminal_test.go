@@ -1,0 +1,163 @@
+package tui
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gqtui/internal/termtest"
+	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
+	"gqtui/views"
+)
+
+// A program is the real binary, and a model for it to open.
+type program struct{ binary, model string }
+
+var standardWindow = termtest.Options{Width: 80, Height: 24}
+
+func (p program) start(t *testing.T, window termtest.Options, env ...string) (*termtest.Terminal, *exec.Cmd) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), p.binary, p.model)
+	command.Dir, command.Env = t.TempDir(), env
+	return termtest.Start(t, command, window), command
+}
+
+func TestInATerminal(t *testing.T) {
+	p := program{filepath.Join(t.TempDir(), "gqtui"), testmodel.Tiny().Dir(t)}
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", p.binary, "..").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	t.Run("open, edit, undo, prompt and export", p.wholeJourney)
+	t.Run("a signal", p.signal)
+	t.Run("a window with no size", p.noSize)
+	t.Run("a terminal that answers late", p.lateAnswer)
+	t.Run("colours", p.colours)
+	t.Run("the model is cut short", p.cutModel)
+}
+
+func (p program) wholeJourney(t *testing.T) {
+	term, command := p.start(t, standardWindow)
+	term.See("q4_k_m")
+	term.Type("/up_proj\r")
+	term.See("mlp.up_proj ×2")
+	term.Type("+")
+	term.See("q4_1 for mlp.up_proj ×2: +")
+	term.Type("+")
+	term.See("q5_k for mlp.up_proj ×2: +")
+	term.Type("+u")
+	term.See("Undid")
+
+	term.Type("pHello\r")
+	term.See("same for")
+
+	term.Type("e\x15out.gguf")
+	term.See("out.gguf ")
+	term.See("bytes)")
+	promised := regexp.MustCompile(`\(([\d,]+) bytes\)`).FindStringSubmatch(term.Screen())[1]
+	term.Type("\r")
+	term.See("Wrote out.gguf")
+	term.Type("\rq")
+	if status := term.Exit(); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+
+	written, err := ioformats.Open(t.Context(), filepath.Join(command.Dir, "out.gguf"), ioformats.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer written.Close()
+	if size := views.Integer(written.Bytes); size != promised {
+		t.Errorf("%s bytes were promised, and %s written", promised, size)
+	}
+	if scheme := written.Tensor("model.layers.1.mlp.up_proj.weight").Scheme; scheme != "q5_k" {
+		t.Errorf("up_proj was written as %s, and the screen said q5_k", scheme)
+	}
+	p.checkCommand(t, term.Received(), command.Dir)
+}
+
+// checkCommand runs the command that was printed on leaving, and expects the same file.
+func (p program) checkCommand(t *testing.T, printed, dir string) {
+	t.Helper()
+	line := strings.TrimSpace(printed[strings.LastIndex(printed, "gqtui quantize"):])
+	again := exec.CommandContext(t.Context(), "sh", "-c", filepath.Dir(p.binary)+"/"+line)
+	again.Dir = t.TempDir()
+	if out, err := again.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", line, err, out)
+	}
+	if read(t, filepath.Join(dir, "out.gguf")) != read(t, filepath.Join(again.Dir, "out.gguf")) {
+		t.Errorf("%s wrote another file than the explorer did", line)
+	}
+}
+
+func (p program) signal(t *testing.T) {
+	term, command := p.start(t, standardWindow)
+	term.See("Tensors")
+	term.Type("-")
+	term.See("edited")
+	if err := command.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	if status := term.Exit(); status != 1 {
+		t.Errorf("exit status %d", status)
+	}
+	if !strings.Contains(term.Received(), "--set embed_tokens=") {
+		t.Errorf("the edit was lost without a word:\n%s", term.Screen())
+	}
+}
+
+func (p program) noSize(t *testing.T) {
+	term, _ := p.start(t, termtest.Options{})
+	term.See("q quit")
+	term.Resize(20, 5)
+	term.See("Window too small")
+	term.Resize(200, 50)
+	term.See("Plan")
+	term.Type("q")
+	term.Exit()
+}
+
+func (p program) lateAnswer(t *testing.T) {
+	term, _ := p.start(t, termtest.Options{Width: 80, Height: 24, Mute: true})
+	term.See("Tensors")
+	term.Type("/\x1b]11;rgb:ffff/ffff/ffff\x07\x1b[?2026;2$yembed")
+	term.See("/embed")
+}
+
+func (p program) colours(t *testing.T) {
+	coloured := regexp.MustCompile(`\x1b\[([\d;]*;)?(3[0-8]|9[0-7])[;m]`)
+	for env, want := range map[string]bool{
+		"TERM=screen": true, "TERM=tmux-256color": true, "TERM=unheard-of": true, "NO_COLOR=yes": false,
+	} {
+		term, _ := p.start(t, standardWindow, "COLORTERM=", env)
+		term.See("❯")
+		if got := coloured.MatchString(term.Received()); got != want {
+			t.Errorf("with %s, colour is %v", env, got)
+		}
+		term.Stop()
+	}
+}
+
+func (p program) cutModel(t *testing.T) {
+	p.model = testmodel.Tiny().Dir(t)
+	term, _ := p.start(t, standardWindow)
+	term.See("Tensors")
+	term.Type("-")
+	term.See("edited")
+	if err := os.Truncate(filepath.Join(p.model, "model.safetensors"), 4096); err != nil {
+		t.Fatal(err)
+	}
+	term.Type("e\r")
+	term.See("Nothing was written")
+	term.Type("\x03")
+	term.See("Quit?")
+	term.Type("\r")
+	term.Exit()
+	if !strings.Contains(term.Received(), "--set embed_tokens=") {
+		t.Errorf("the edit was lost:\n%s", term.Screen())
+	}
+}
