@@ -25,6 +25,7 @@ def in_transformers(path: Path, tokens: list[int]) -> np.ndarray:
     import torch
     import transformers
 
+    transformers.logging.disable_progress_bar()
     options = {"dtype": torch.float32, "attn_implementation": "eager"}
     if "compressed-tensors" in (path / "config.json").read_text():
         options |= {
@@ -46,7 +47,7 @@ def in_llama_cpp(path: Path) -> tuple[list[int], Any]:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(os.environ["GQTUI_LLAMA_BIN"], "llama-debug")
         options = ["-c", "128", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "--no-warmup", "--save-logits"]
-        command = [program, "-m", path, "-p", TEXT, *options, "--logits-output-dir", folder]
+        command = [program, "-fit", "off", "-m", path, "-p", TEXT, *options, "--logits-output-dir", folder]
         subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
         tokens, logits = sorted(Path(folder).glob("*.bin"), key=lambda file: "-tokens" not in file.name)
         return np.fromfile(tokens, np.int32).tolist(), np.fromfile(logits, np.float32)
@@ -58,6 +59,8 @@ def gap(source: Path, export: Path) -> float:
     if export.suffix == ".gguf":
         tokens, logits = in_llama_cpp(export)
     elif export.name.endswith("mlx"):
+        if "Gemma2" in (export / "config.json").read_text():
+            tokens = tokens[:16]  # mlx-lm gives this family no sliding window
         logits = in_mlx_lm(export, tokens)
     else:
         logits = in_transformers(export, tokens)

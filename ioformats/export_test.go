@@ -206,3 +206,17 @@ func TestWhatATargetCannotHoldIsRefused(t *testing.T) {
 func TestLaterLayoutIsRefused(t *testing.T) {
 	wantError(t, openError(t, testmodel.File(t, map[string]string{versionKey: "2"})), "later gqtui")
 }
+
+func TestMLXConfigHasTheOlderRopeKeys(t *testing.T) {
+	model := testmodel.Tiny()
+	delete(model.Config, "rope_theta")
+	delete(model.Config, "tie_word_embeddings")
+	model.Config["rope_parameters"] = object{"rope_type": "linear", "rope_theta": 5e5, "factor": 2.5}
+	folder := filepath.Dir(roundTrip(t, exportOf(t, open(t, model.Dir(t)), MLX, "keep", "out")).Path)
+	config := string(must(os.ReadFile(filepath.Join(folder, configName)))(t))
+	for _, want := range []string{"\n  \"rope_theta\": 500000.0", `"type": "linear"`, `"tie_word_embeddings": false`} {
+		if !strings.Contains(config, want) {
+			t.Errorf("%s is not in %s", want, config)
+		}
+	}
+}

@@ -1,9 +1,6 @@
 package ioformats
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,15 +21,14 @@ type bundle struct {
 	groups   [][]*output // those of a group stay in one shard
 	metadata map[string]string
 	records  map[string]tensorRecord
-	// config is the keys to set in config.json, or to remove where nil.
-	config map[string]any
+	config   object // the keys to set in config.json
 }
 
 func newBundle(e Export, format string) *bundle {
 	return &bundle{
 		layout: newLayout(e), export: e, records: map[string]tensorRecord{},
 		metadata: map[string]string{"format": format, versionKey: recordVersion, recipeKey: e.Recipe},
-		config:   map[string]any{"quantization": nil, "quantization_config": nil},
+		config:   object{},
 	}
 }
 
@@ -148,7 +144,7 @@ func shardIndex(shards [][]*output, names []string) []byte {
 			files[o.name], total = names[i], total+o.bytes
 		}
 	}
-	return marshal(map[string]any{"metadata": map[string]int64{"total_size": total}, "weight_map": files}, "  ")
+	return marshal(object{"metadata": map[string]int64{"total_size": total}, "weight_map": files}, "  ")
 }
 
 func (l *layout) addSafetensors(name string, metadata map[string]string, outputs []*output) error {
@@ -173,46 +169,20 @@ func (b *bundle) sideFiles() (map[string][]byte, error) {
 	side := map[string][]byte{}
 	maps.Copy(side, source)
 	if text := side[configName]; text != nil {
-		if side[configName], err = editConfig(text, b.config); err != nil {
+		if side[configName], err = editConfig(text, b.describe); err != nil {
 			return nil, fmt.Errorf("the %s of %s: %w", configName, b.export.Checkpoint.Path, err)
 		}
 	}
 	return side, nil
 }
 
-// editConfig sets keys in a JSON object, and removes those whose value is nil.
-func editConfig(text []byte, changes map[string]any) ([]byte, error) {
-	config := map[string]any{}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber() // Python tells 1.0 from 1
-	if err := decoder.Decode(&config); err != nil {
-		return nil, fmt.Errorf("not a JSON object: %w", err)
+func (b *bundle) describe(config, language object) {
+	for _, key := range []string{"quantization", "quantization_config"} {
+		delete(config, key)
+		delete(language, key) // loaders fall back on it
 	}
-	if config == nil {
-		return nil, errors.New("not a JSON object")
+	maps.Copy(config, b.config)
+	if model := b.export.Checkpoint.Config; model != nil && b.export.Target == MLX {
+		spellOutForMLX(model, config, language)
 	}
-	for key, value := range changes {
-		if config[key] = value; value == nil {
-			delete(config, key)
-			if nested, ok := config["text_config"].(map[string]any); ok {
-				delete(nested, key) // or loaders would fall back on it
-			}
-		}
-	}
-	return marshal(config, "  "), nil
-}
-
-// marshal encodes a value of our own making, which cannot fail.
-func marshal(value any, indent string) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	if indent == "" {
-		return bytes.TrimSpace(text.Bytes())
-	}
-	return text.Bytes()
 }

@@ -141,17 +141,17 @@ func (t *Tensor) divisors(name string, multipliers []float32, expert int) *outpu
 	return floatOutput(name, divisors...)
 }
 
-func compressedConfig(modules map[bool][]string, ignored []string) map[string]any {
+func compressedConfig(modules map[bool][]string, ignored []string) object {
 	const format = "nvfp4-pack-quantized"
-	arguments := func(dynamic any) map[string]any {
-		return map[string]any{
+	arguments := func(dynamic any) object {
+		return object{
 			"num_bits": 4, "type": "float", "strategy": "tensor_group", "group_size": quant.NVFP4.Block,
 			"symmetric": true, "dynamic": dynamic, "scale_dtype": "torch.float8_e4m3fn",
 		}
 	}
-	groups := map[string]any{}
+	groups := object{}
 	for _, activations := range []bool{false, true} {
-		group := map[string]any{"format": format, "targets": []string{"Linear"}, "weights": arguments(false), "input_activations": nil}
+		group := object{"format": format, "targets": []string{"Linear"}, "weights": arguments(false), "input_activations": nil}
 		if len(modules) > 1 {
 			group["targets"] = modules[activations]
 		}
@@ -162,7 +162,7 @@ func compressedConfig(modules map[bool][]string, ignored []string) map[string]an
 			groups[fmt.Sprint("group_", len(groups))] = group
 		}
 	}
-	return map[string]any{
+	return object{
 		"quant_method": "compressed-tensors", "format": format, "quantization_status": "compressed",
 		"config_groups": groups, "ignore": ignored,
 	}

@@ -113,7 +113,7 @@ func (mlxRules) tensorBytes(t *Tensor, scheme *quant.Scheme) int64 {
 }
 
 func (mlxRules) layout(e Export) (*layout, error) {
-	b, settings := newBundle(e, "mlx"), map[string]any{}
+	b, settings := newBundle(e, "mlx"), object{}
 	usual := mlxModes[e.commonest(func(s *quant.Scheme) bool { return !s.IsFloat() }).Name]
 	for t, scheme := range e.written() {
 		if dtype := t.parts[0].dtype; scheme == nil && slices.Contains(notInMLX, dtype) {

@@ -106,15 +106,16 @@ func (c *Checkpoint) sideFilesOfGGUF() (map[string][]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
 	}
-	files[configName], err = editConfig(text, tokenSettings(vocabulary))
+	files[configName], err = editConfig(text, func(config, _ object) { nameTokens(config, vocabulary) })
 	return files, err
 }
 
-// tokenSettings are the keys of config.json that name tokens.
-func tokenSettings(v *tokenizer.Vocabulary) map[string]any {
-	settings := map[string]any{}
-	if v.BOS != tokenizer.NoToken {
-		settings["bos_token_id"] = v.BOS
+// nameTokens sets the keys of config.json that name tokens. A null overrides the family's default.
+func nameTokens(settings object, v *tokenizer.Vocabulary) {
+	for key, id := range map[string]int32{"bos_token_id": v.BOS, "pad_token_id": v.Padding, "eos_token_id": v.EOS} {
+		if settings[key] = id; id == tokenizer.NoToken {
+			settings[key] = nil
+		}
 	}
 	var stops []int32
 	for _, id := range []int32{v.EOS, v.EOT, v.EOM} {
@@ -122,10 +123,7 @@ func tokenSettings(v *tokenizer.Vocabulary) map[string]any {
 			stops = append(stops, id)
 		}
 	}
-	if len(stops) == 1 {
-		settings["eos_token_id"] = stops[0]
-	} else if len(stops) > 1 {
+	if len(stops) > 1 {
 		settings["eos_token_id"] = stops
 	}
-	return settings
 }

@@ -74,7 +74,7 @@ func llamaConfig(d Dims) map[string]any {
 		"num_attention_heads": d.Heads, "num_key_value_heads": d.KVHeads, "head_dim": d.HeadDim,
 		"vocab_size": d.Vocab, "tie_word_embeddings": d.Tied, "hidden_act": "silu",
 		"max_position_embeddings": 2048, "rms_norm_eps": 1e-5, "rope_theta": 10000.0,
-		"bos_token_id": StartToken, "eos_token_id": EndToken,
+		"bos_token_id": StartToken, "eos_token_id": EndToken, "pad_token_id": PadToken,
 	}
 }
 
