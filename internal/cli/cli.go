@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,14 +28,21 @@ const (
 
 // Main runs the process's command line and returns its exit status.
 func Main() int {
+	ctx, stop := untilSignalled()
+	defer stop()
+	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+func untilSignalled() (context.Context, context.CancelFunc) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
-	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	// A later signal ends the process at once. Shells and timeout(1) send two
+	// together, and the second of those must not cut the cleaning up short.
+	context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, stop) })
+	return ctx, stop
 }
 
 // An app is one run of the program: its streams and the flags of every command.

@@ -44,7 +44,7 @@ func (a *app) doctor() *cobra.Command {
 			d := diagnosis{
 				Version: version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Threads: a.threads,
 				Device: device.Name(), InstructionSets: instructionSets(), MLX: findMLX(),
-				Folders: map[string]string{"hub": hub.CacheDir()},
+				Folders: map[string]string{"hub": hub.CacheDir(), "cache": mlx.CacheDir()},
 			}
 			return a.print(d, d.write)
 		},
@@ -83,6 +83,7 @@ func (d diagnosis) write(p *page) {
 		{"instruction sets", strings.Join(d.InstructionSets, " ")},
 		{"MLX", d.MLX.String()},
 		{"hub cache", d.Folders["hub"]},
+		{"own cache", d.Folders["cache"]},
 	})
 	if d.MLX.Problem != "" {
 		p.gap()

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -83,29 +85,27 @@ func checkPrompt(job backend.Prompt) error {
 func (s *session) answer(ctx context.Context, job backend.Prompt) error {
 	var comparison backend.Comparison
 	answers := map[backend.Side]backend.Answer{}
-	streams, streamed := !s.json && !job.Compare, false
+	streams, lineIsOpen := !s.json && !job.Compare, false
+	out := bufio.NewWriter(s.stdout) // it holds on to its first error
 	err := s.run(ctx, job, func(report backend.Report) {
 		switch report := report.(type) {
 		case backend.Token:
 			if streams {
 				s.log.clear()
-				fmt.Fprint(s.stdout, views.SafeText(report.Text))
-				streamed = true
+				fmt.Fprint(out, views.SafeText(report.Text))
+				out.Flush()
+				lineIsOpen = true
 			}
 		case backend.Answer:
 			answers[report.Side] = report
-			if streams {
-				fmt.Fprintln(s.stdout)
-				streamed = false
-			}
 		case backend.Comparison:
 			comparison = report
 		}
 	})
-	if streamed {
-		fmt.Fprintln(s.stdout)
+	if lineIsOpen {
+		fmt.Fprintln(out)
 	}
-	if err != nil {
+	if err = cmp.Or(err, out.Flush()); err != nil {
 		return err
 	}
 	r := newAnswerReport(answers[backend.Quantized])

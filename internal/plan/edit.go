@@ -117,7 +117,11 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 }
 
 // restarted counts the same choices as edits of their commonest scheme.
-func (p Plan) restarted() Plan { return p.countedFrom(Recipe{Scheme: p.commonest()}) }
+func (p Plan) restarted() Plan {
+	staysFloat := func(t *ioformats.Tensor) bool { return !p.target.Quantizable(t) }
+	name, _ := p.commonest(slices.DeleteFunc(slices.Clone(p.checkpoint.Tensors), staysFloat))
+	return p.countedFrom(Recipe{Scheme: name})
+}
 
 // countedFrom counts the same choices as edits of another start.
 func (p Plan) countedFrom(start Recipe) Plan {
@@ -140,18 +144,16 @@ func (p Plan) translate(t *ioformats.Tensor, foreign *quant.Scheme, rungs []rung
 	return cmp.Or(p.closest(t.Index, rungs, precision(foreign), 0), KeepName)
 }
 
-// commonest returns the name that the most quantizable tensors ask for.
-func (p Plan) commonest() string {
-	counts := map[string]int{}
-	best := KeepName
-	for i, choice := range p.choices {
-		if p.target.Quantizable(p.checkpoint.Tensors[i]) {
-			if counts[choice.Requested]++; counts[choice.Requested] > counts[best] {
-				best = choice.Requested
-			}
+// commonest returns the name that most of the tensors ask for, and how many do.
+func (p Plan) commonest(tensors []*ioformats.Tensor) (name string, count int) {
+	name, counts := KeepName, map[string]int{}
+	for _, t := range tensors {
+		requested := p.choices[t.Index].Requested
+		if counts[requested]++; counts[requested] > counts[name] {
+			name = requested
 		}
 	}
-	return best
+	return name, counts[name]
 }
 
 // A rung is a scheme that stepping and switching target can land on.

@@ -76,11 +76,12 @@ func (g group) overreaches(groups []group) bool {
 
 func (p Plan) rulesFor(g group, changed []*ioformats.Tensor, byName bool) []Rule {
 	name := func(t *ioformats.Tensor) string { return p.choices[t.Index].Requested }
-	differs := func(t *ioformats.Tensor) bool { return name(t) != name(g.tensors[0]) }
-	if !byName && !slices.ContainsFunc(g.tensors, differs) {
-		return []Rule{{Match: g.pattern, Scheme: name(g.tensors[0])}}
+	var whole, rules []Rule
+	// What most layers changed to is written for all, and so reaches a deeper model's too.
+	if usual, count := p.commonest(changed); !byName && 2*count > len(g.tensors) {
+		whole = []Rule{{Match: g.pattern, Scheme: usual}}
+		changed = slices.DeleteFunc(slices.Clone(g.tensors), func(t *ioformats.Tensor) bool { return name(t) == usual })
 	}
-	var rules []Rule
 	for _, t := range changed {
 		if byName {
 			rules = append(rules, Rule{Match: t.Name, Scheme: name(t)})
@@ -93,7 +94,7 @@ func (p Plan) rulesFor(g group, changed []*ioformats.Tensor, byName bool) []Rule
 	for _, rule := range rules {
 		slices.Sort(rule.Layers)
 	}
-	return rules
+	return append(whole, rules...)
 }
 
 // Command returns a shell command that exports the plan, and needs no recipe file.
