@@ -3,8 +3,6 @@
 package mlx
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,8 +10,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"gqtui/internal/child"
 )
@@ -33,25 +29,26 @@ var checkJob = child.Job[string, Library]{Name: "mlx-check", Limit: 2 * time.Min
 
 func init() { checkJob.Serve() }
 
-// Find locates mlx-c and checks its answers in a child process. A pass is
+// Find locates mlx-c and checks its answers in a child process. The result is
 // remembered until the library or this program changes.
 func Find() (Library, error) {
 	path, err := locate()
 	if err != nil {
 		return Library{}, err
 	}
-	var library Library
-	record := recordPath(path)
-	if saved, err := os.ReadFile(record); err == nil && json.Unmarshal(saved, &library) == nil {
-		return library, nil
+	result, remembered := recall(path)
+	if !remembered {
+		if result.Library, err = checkJob.Run(path); err != nil {
+			result.Failure = err.Error()
+		}
+		result.save(path)
+	} else if result.Failure != "" {
+		result.Failure += " (to check again, delete " + recordPath(path) + ")"
 	}
-	if library, err = checkJob.Run(path); err != nil {
-		return Library{}, fmt.Errorf("%s does not work as mlx-c 0.6: %w; %s", path, err, installAdvice())
+	if result.Failure != "" {
+		return Library{}, fmt.Errorf("%s does not work as mlx-c 0.6: %s; %s", path, result.Failure, installAdvice())
 	}
-	if saved, err := json.Marshal(library); err == nil && record != "" && os.MkdirAll(filepath.Dir(record), 0o700) == nil {
-		_ = renameio.WriteFile(record, saved, 0o600) // without a record, it is checked again
-	}
-	return library, nil
+	return result.Library, nil
 }
 
 func locate() (string, error) {
@@ -76,24 +73,6 @@ func locate() (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%w: found no %s; %s", ErrNotFound, name, installAdvice())
-}
-
-// recordPath names the record of a pass after the files that took part, or is "".
-func recordPath(library string) string {
-	cache := CacheDir()
-	if cache == "" {
-		return ""
-	}
-	program, _ := os.Executable()
-	// Package managers update MLX apart from mlx-c.
-	core := filepath.Join(filepath.Dir(library), "libmlx"+filepath.Ext(library))
-	identity := sha256.New()
-	for _, file := range []string{library, core, program} {
-		if info, err := os.Stat(file); err == nil {
-			_, _ = fmt.Fprintln(identity, file, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	return filepath.Join(cache, fmt.Sprintf("%.12x.json", identity.Sum(nil)))
 }
 
 // A Device computes with MLX. It implements quant.Device and llm.Device.

@@ -23,7 +23,7 @@ type Library struct {
 	Tested  bool // the conformance suite has passed on this version and device
 }
 
-// CacheDir returns the folder in which passed checks are remembered, or "" if the user has none.
+// CacheDir returns the folder in which checks of libraries are remembered, or "" if the user has none.
 func CacheDir() string {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -77,19 +77,19 @@ func TestAnotherABIIsRefused(t *testing.T) {
 	}
 }
 
-func TestAPassIsRememberedForThatFile(t *testing.T) {
+func TestAResultIsRememberedUntilTheFileChanges(t *testing.T) {
 	library := realLibrary(t)
-	record := recordPath(library.Path)
-	if err := os.WriteFile(record, []byte(`{"Version": "remembered"}`), 0o600); err != nil {
+	if saved, found := recall(library.Path); !found || saved.Library != library {
+		t.Errorf("recalled %+v for %+v", saved, library)
+	}
+	other := compile(t, "int unrelated;")
+	wantRefusal(t, other, "no function")
+	wantRefusal(t, other, "to check again")
+	if err := errors.Join(os.Remove(other), os.Symlink(library.Path, other)); err != nil {
 		t.Fatal(err)
 	}
-	if again, err := Find(); again.Version != "remembered" {
-		t.Errorf("got %+v, %v", again, err)
-	}
-	other := compile(t, "int before;")
-	before := recordPath(other)
-	if err := os.Rename(compile(t, "int after[9999] = {1};"), other); err != nil || recordPath(other) == before || before == record {
-		t.Errorf("records are shared between files (%v)", err)
+	if _, err := Find(); err != nil {
+		t.Errorf("after the library was replaced: %v", err)
 	}
 }
 
