@@ -44,6 +44,15 @@ func (b *blocks) groupShape() simd.Groups {
 	return simd.Groups{Size: b.group, Vectors: b.panels * b.groups()}
 }
 
+// toLanes interleaves a value for each weight, and fromLanes undoes it.
+func (b *blocks) toLanes(dst, src []float32) {
+	simd.Gather(simd.Cast[uint32](dst), simd.Lanes, src, 4*b.record, b.record/4, b.panels)
+}
+
+func (b *blocks) fromLanes(dst, src []float32) {
+	simd.Scatter(dst, 4*b.record, simd.Cast[uint32](src), b.record/4, b.panels)
+}
+
 // A run is consecutive whole blocks of a matrix, without regard to its rows.
 type run [planeCount][]byte
 

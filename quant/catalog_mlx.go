@@ -7,8 +7,8 @@ import (
 
 // The small floats as MLX and compressed-tensors store them: a stream of codes, and a plane of scales.
 var (
-	MXFP4 = streamScheme("mxfp4", blockFormat{group: 32, grid: e2m1Grid, number: e8m0s, nearest: byNearestExponent, search: searchMXFP4})
-	MXFP8 = streamScheme("mxfp8", blockFormat{group: 32, grid: e4m3Grid, number: e8m0s, nearest: byNearestExponent, search: searchMXFP8})
+	MXFP4 = streamScheme("mxfp4", blockFormat{group: 32, grid: e2m1Grid, number: e8m0s, nearest: byCeilExponent, search: searchMXFP4})
+	MXFP8 = streamScheme("mxfp8", blockFormat{group: 32, grid: e4m3Grid, number: e8m0s, nearest: byCeilExponent, search: searchMXFP8})
 	NVFP4 = streamScheme("nvfp4", blockFormat{group: 16, grid: e2m1Grid, number: e4m3s, nearest: byFloatScale, search: searchNVFP4})
 	// NVFP4Global is NVFP4 under a global scale, which encoding puts in Matrix.Global.
 	NVFP4Global = globalNVFP4()

@@ -67,11 +67,11 @@ func (d *decoder) decodeBlocks(dst []float32, m Matrix) {
 		d.lanes = simd.Resize(d.lanes, d.weights())
 		d.dequantize(d.lanes)
 		if count == d.weights() {
-			simd.Scatter(dst[first:], 4*f.record, simd.Cast[uint32](d.lanes), f.record/4, panels)
+			d.fromLanes(dst[first:], d.lanes)
 			return
 		}
 		d.ordered = simd.Resize(d.ordered, d.weights())
-		simd.Scatter(d.ordered, 4*f.record, simd.Cast[uint32](d.lanes), f.record/4, panels)
+		d.fromLanes(d.ordered, d.lanes)
 		copy(dst[first:], d.ordered)
 	})
 }

@@ -15,12 +15,15 @@ type Options struct {
 	// Precision is the float scheme that the weights came from, or nil for F32. MLX
 	// computes its small floats in that type, and Nearest does the same.
 	Precision *Scheme
+	// Importance weighs the squared error of each column in the search. It may be nil.
+	Importance []float32
 }
 
 // An Encoder holds the scratch memory of one goroutine. A block's bytes depend only
-// on its own weights and the options, never on how rows are split among calls.
+// on its own weights, its columns and the options, never on how rows are split among calls.
 type Encoder struct {
 	tile
+	columns   columnWeights
 	padded    []float32
 	carried   Matrix
 	rowBlocks blockFormat // the format of a scheme whose groups are the rows at hand
@@ -96,6 +99,7 @@ func (e *Encoder) decode(m Matrix) []float32 {
 
 func (e *Encoder) encodeBlocks(dst Matrix, values []float32) (total Figures, err error) {
 	f := dst.Scheme.format
+	e.columns.reset(e.options.Importance)
 	f.eachTile(len(values), e.device.TileWeights(), func(first, count, panels int) {
 		e.shape(f, panels, dst.GlobalAt(0))
 		padding := e.weights() - count
@@ -106,6 +110,9 @@ func (e *Encoder) encodeBlocks(dst Matrix, values []float32) (total Figures, err
 			tile = e.padded
 		}
 		e.load(tile)
+		if e.options.Method == Search {
+			e.importance = e.columns.of(&e.blocks, first)
+		}
 		chosen := e.choose()
 		e.write(dst.run(first, count))
 		e.dequantize(e.work)

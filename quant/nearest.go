@@ -54,13 +54,24 @@ func (t *tile) scaleToMagnitude() {
 	simd.DivideBy(t.Scales, t.Scales, t.grid.rounding.High)
 }
 
-// byFloorExponent is ggml's MXFP4.
+// byFloorExponent is ggml's MXFP4, which has no negative zero.
 func byFloorExponent(t *tile) {
 	for i, peak := range t.peaks {
-		t.Scales[i] = powerOfTwo(math.Floor(float64(log2(peak))) - 2)
+		t.Scales[i] = floorPowerOfTwo(peak) / 4
 	}
 	t.timesInverse()
 	simd.BreakTiesInward(t.work, t.work)
+	simd.Flush(t.work, t.work, 0.25)
+}
+
+// floorPowerOfTwo goes by a float32 logarithm, which just under a power of two rounds up to it.
+func floorPowerOfTwo(x float32) float32 {
+	const exponentMask, nearlyNext = 0x7f800000, 0x7fff00
+	bits := math.Float32bits(x)
+	if bits&nearlyNext != nearlyNext {
+		return math.Float32frombits(bits & exponentMask)
+	}
+	return float32(math.Exp2(math.Floor(float64(float32(math.Log2(math.Abs(float64(x))))))))
 }
 
 // byEdge is MLX's affine rule: the largest value is the bias, and the scale is bent so that zero has a level.
@@ -79,22 +90,13 @@ func byEdge(t *tile) {
 	t.overScale()
 }
 
-// byNearestExponent is MLX's mxfp4 and mxfp8. It can clip.
-func byNearestExponent(t *tile) {
+// byCeilExponent is MLX's mxfp4 and mxfp8, as of 0.32.5. Version 0.31 rounded the
+// exponent to the nearest, which clipped half the groups.
+func byCeilExponent(t *tile) {
 	t.scaleToMagnitude()
 	t.toPrecision(t.Scales)
-	for i, scale := range t.Scales {
-		t.temp[i] = 0
-		if scale != 0 {
-			t.temp[i] = log2(scale)
-		}
-	}
-	t.toPrecision(t.temp)
-	simd.Round(t.temp, t.temp)
-	for i, exponent := range t.temp {
-		t.Scales[i] = powerOfTwo(float64(exponent))
-	}
-	t.overFloatScale()
+	simd.CeilPowerOfTwo(t.Scales, t.Scales)
+	t.timesInverse()
 }
 
 // byFloatScale is MLX's nvfp4.
@@ -102,29 +104,12 @@ func byFloatScale(t *tile) {
 	t.scaleToMagnitude()
 	t.toPrecision(t.Scales)
 	t.number.round(t.Scales)
-	t.overFloatScale()
-}
-
-func (t *tile) overFloatScale() {
 	t.overScale()
 	t.toPrecision(t.work)
-	if t.grid == e2m1Grid {
-		simd.BreakTiesInward(t.work, t.work)
-	}
 }
 
 func (t *tile) toPrecision(x []float32) {
 	if p := t.options.Precision; p != nil && p.IsFloat() {
 		p.number.round(x)
 	}
-}
-
-func log2(x float32) float32 { return float32(math.Log2(math.Abs(float64(x)))) }
-
-// powerOfTwo stays within what E8M0 holds.
-func powerOfTwo(exponent float64) float32 {
-	if exponent >= -126 {
-		return math.Float32frombits(uint32(min(exponent, 127)+127) << 23)
-	}
-	return 0x1p-127
 }

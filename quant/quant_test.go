@@ -51,7 +51,7 @@ func asMatrix(values []float32, cols int) Matrix {
 }
 
 func optionsFor(s *Scheme, method Method, values []float32, cols int) Options {
-	options := Options{Method: method}
+	options := Options{Method: method, Importance: GuessImportance(asMatrix(values, cols))}
 	if s.NeedsSurvey() {
 		options.Shared = Survey(s, method, asMatrix(values, cols))
 	}

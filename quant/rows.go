@@ -56,6 +56,7 @@ func (e *Encoder) loadRows(scheme *Scheme, values []float32, cols int) {
 
 // weighColumns sets the importance of each column, and that of the padding to zero.
 func (t *tile) weighColumns(cols int, importance func(col int) float32) {
+	t.importance = t.work
 	first := t.work[:t.record*simd.Lanes]
 	for col := range cols {
 		fill(first[col*simd.Lanes:][:simd.Lanes], importance(col))

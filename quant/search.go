@@ -10,13 +10,10 @@ import (
 // each start, and refits its scale by least squares. The second rounds the winner to
 // what can be stored, in several ways, and keeps the one with the least error.
 type strategy struct {
-	// emphasis weighs a value's error by 1 + emphasis·x²/mean(x²). Plain least squares
-	// shrinks a group's largest weights, which hurts a model more than it hurts the sum.
-	emphasis float32
-	basis    basis
-	starts   []start
-	rounds   int // of refitting; with none, the first start goes straight to the second stage
-	nudges   []nudge
+	basis  basis
+	starts []start
+	rounds int // of refitting; with none, the first start goes straight to the second stage
+	nudges []nudge
 }
 
 // A basis is the measure of a group that a symmetric start divides by its level.
@@ -36,16 +33,10 @@ type start struct{ low, high float32 }
 type nudge struct{ scale, bias float32 }
 
 func (t *tile) searchScaling() error {
-	t.emphasize()
 	if err := t.fit(); err != nil {
 		return err
 	}
 	return t.chooseStorable()
-}
-
-func (t *tile) emphasize() {
-	simd.Invert(t.temp, t.energies, t.search.emphasis*float32(t.group))
-	simd.Emphasize(t.work, t.values, t.temp, t.group, t.groupShape().Vectors)
 }
 
 // fit is the first stage.
@@ -153,6 +144,6 @@ func (t *tile) copyToCandidate(i int) {
 func (t *tile) runTrial(refit bool) error {
 	trial := &t.trial
 	trial.Grid, trial.Groups, trial.Refit = &t.grid.rounding, t.groupShape(), refit
-	trial.Values, trial.Importance, trial.Best = t.values, t.work, t.Scaling
+	trial.Values, trial.Importance, trial.Best = t.values, t.importance, t.Scaling
 	return t.device.Search(trial)
 }

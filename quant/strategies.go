@@ -2,22 +2,22 @@ package quant
 
 // The searches of each scheme.
 var (
-	searchQ8    = strategy{emphasis: 0.5, basis: magnitude, starts: levels(127), nudges: scaleNudges(0, 0.002, 0.004, 0.006)}
-	searchQ5    = strategy{emphasis: 0.5, starts: levels(-16, -16.6, -16.3, -15.7, -15.4, -15.1, -14.8), rounds: 1}
-	searchQ4    = strategy{emphasis: 0.5, starts: levels(-8, -8.7, -8.35, -7.65, -7.3, -7), rounds: 1}
-	searchQ6K   = strategy{emphasis: 0.5, starts: levels(-31.5), nudges: scaleNudges(0, -2, -1, 1, 2, 3)}
-	searchQ3K   = strategy{emphasis: 0.5, starts: levels(-4, -4.5, -3.5), rounds: 1, nudges: scaleNudges(-0.5, 0.5)}
-	searchIQ4NL = strategy{emphasis: 0.5, starts: levels(-127, -135, -119, 113, 120), rounds: 2}
-	searchIQ4XS = strategy{emphasis: 0.5, starts: levels(-127, -135, -119, 113, 120), rounds: 1, nudges: scaleNudges(-0.5, 0.5)}
+	searchQ8    = strategy{basis: magnitude, starts: levels(127), nudges: scaleNudges(0, 0.002, 0.004, 0.006)}
+	searchQ5    = strategy{starts: levels(-16, -16.6, -16.3, -15.7, -15.4, -15.1, -14.8), rounds: 1}
+	searchQ4    = strategy{starts: levels(-8, -8.7, -8.35, -7.65, -7.3, -7), rounds: 1}
+	searchQ6K   = strategy{starts: levels(-31.5), nudges: scaleNudges(0, -2, -1, 1, 2, 3)}
+	searchQ3K   = strategy{starts: levels(-4, -4.5, -3.5), rounds: 1, nudges: scaleNudges(-0.5, 0.5)}
+	searchIQ4NL = strategy{starts: levels(-127, -135, -119, 113, 120), rounds: 2}
+	searchIQ4XS = strategy{starts: levels(-127, -135, -119, 113, 120), rounds: 1, nudges: scaleNudges(-0.5, 0.5)}
 
-	searchQ5K = strategy{emphasis: 0.5, starts: affineStarts(5), rounds: 1, nudges: corners(0.5)}
-	searchQ4K = strategy{emphasis: 0.5, starts: affineStarts(4), rounds: 1, nudges: corners(0.5)}
-	searchQ2K = strategy{emphasis: 0.5, starts: affineStarts(2), rounds: 1, nudges: corners(0.5)}
+	searchQ5K = strategy{starts: affineStarts(5), rounds: 1, nudges: corners(0.5)}
+	searchQ4K = strategy{starts: affineStarts(4), rounds: 1, nudges: corners(0.5)}
+	searchQ2K = strategy{starts: affineStarts(2), rounds: 1, nudges: corners(0.5)}
 
 	searchTernary = strategy{basis: rootMeanSquare, starts: levels(0.8, 0.4, 0.15), rounds: 3}
-	searchMXFP4   = strategy{emphasis: 0.5, basis: magnitude, starts: levels(6), nudges: scaleNudges(0.41, -0.29)}
+	searchMXFP4   = strategy{basis: magnitude, starts: levels(6), nudges: scaleNudges(0.41, -0.29)}
 	searchMXFP8   = strategy{basis: magnitude, starts: levels(448), nudges: scaleNudges(0.41, -0.29)}
-	searchNVFP4   = strategy{emphasis: 0.5, basis: magnitude, starts: levels(6), nudges: scaleNudges(0, -0.09, 0.09, 0.38, 0.5, 0.62)}
+	searchNVFP4   = strategy{basis: magnitude, starts: levels(6), nudges: scaleNudges(0, -0.09, 0.09, 0.38, 0.5, 0.62)}
 )
 
 func affineStarts(bits int) []start {
@@ -26,7 +26,7 @@ func affineStarts(bits int) []start {
 }
 
 func searchAffine(bits int) strategy {
-	return strategy{emphasis: 0.5, starts: affineStarts(bits), rounds: 2}
+	return strategy{starts: affineStarts(bits), rounds: 2}
 }
 
 // searchNarrowedAffine adds a second stage where scales have too few bits for the codes.

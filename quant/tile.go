@@ -8,8 +8,8 @@ type tile struct {
 	device  Device
 	options Options
 
-	values []float32
-	work   []float32 // by turns the importance, the values in units of their scale, and the decoded values
+	values, importance []float32
+	work               []float32 // the values in units of their scale, and later the decoded values
 
 	// For each group.
 	lows, highs, energies []float32
@@ -23,7 +23,7 @@ func (t *tile) load(values []float32) {
 	resizeAll(t.weights(), &t.values, &t.work)
 	resizeAll(len(t.Scales), &t.lows, &t.highs, &t.energies, &t.peaks, &t.zeros, &t.temp)
 	clear(t.zeros)
-	simd.Gather(simd.Cast[uint32](t.values), simd.Lanes, values, 4*t.record, t.record/4, t.panels)
+	t.toLanes(t.values, values)
 	simd.Describe(t.lows, t.highs, t.energies, t.values, t.group, t.groupShape().Vectors)
 	simd.Scale(t.temp, t.lows, -1)
 	simd.IfLess(t.peaks, t.highs, t.temp, t.lows, t.highs)

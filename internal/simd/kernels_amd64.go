@@ -311,6 +311,42 @@ func breakTiesInwardActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 }
 
 //go:noescape
+func flushAVX512(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int)
+
+//go:noescape
+func flushAVX2(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int)
+
+func flushActive(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int) {
+	if active == AVX512 {
+		flushAVX512(dst, x, limit, n)
+		return
+	}
+	if active == AVX2 {
+		flushAVX2(dst, x, limit, n)
+		return
+	}
+	flushPortable(dst, x, limit, n)
+}
+
+//go:noescape
+func ceilPowerOfTwoAVX512(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+//go:noescape
+func ceilPowerOfTwoAVX2(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+func ceilPowerOfTwoActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	if active == AVX512 {
+		ceilPowerOfTwoAVX512(dst, x, n)
+		return
+	}
+	if active == AVX2 {
+		ceilPowerOfTwoAVX2(dst, x, n)
+		return
+	}
+	ceilPowerOfTwoPortable(dst, x, n)
+}
+
+//go:noescape
 func roundToMultipleAVX512(dst unsafe.Pointer, x unsafe.Pointer, unit unsafe.Pointer, outward float32, low float32, high float32, n int)
 
 //go:noescape
@@ -884,24 +920,6 @@ func spreadActive(dst unsafe.Pointer, src unsafe.Pointer, size int, groups int) 
 		return
 	}
 	spreadPortable(dst, src, size, groups)
-}
-
-//go:noescape
-func emphasizeAVX512(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int)
-
-//go:noescape
-func emphasizeAVX2(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int)
-
-func emphasizeActive(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int) {
-	if active == AVX512 {
-		emphasizeAVX512(dst, x, gains, size, groups)
-		return
-	}
-	if active == AVX2 {
-		emphasizeAVX2(dst, x, gains, size, groups)
-		return
-	}
-	emphasizePortable(dst, x, gains, size, groups)
 }
 
 //go:noescape

@@ -304,6 +304,40 @@ func BreakTiesInward(dst []float32, x []float32) {
 	}
 }
 
+// Flush sets dst to x, or to +0 where |x| < limit.
+func Flush(dst []float32, x []float32, limit float32) {
+	n := len(dst)
+	if n == 0 {
+		return
+	}
+	_ = dst[n-1]
+	_ = x[n-1]
+	whole := n &^ (Lanes - 1)
+	if whole > 0 {
+		flushActive(address(dst), address(x), limit, whole)
+	}
+	if whole < n {
+		flushPortable(unsafe.Add(address(dst), whole*4), unsafe.Add(address(x), whole*4), limit, n-whole)
+	}
+}
+
+// CeilPowerOfTwo rounds x, which is not negative, up to zero or a power of two.
+func CeilPowerOfTwo(dst []float32, x []float32) {
+	n := len(dst)
+	if n == 0 {
+		return
+	}
+	_ = dst[n-1]
+	_ = x[n-1]
+	whole := n &^ (Lanes - 1)
+	if whole > 0 {
+		ceilPowerOfTwoActive(address(dst), address(x), whole)
+	}
+	if whole < n {
+		ceilPowerOfTwoPortable(unsafe.Add(address(dst), whole*4), unsafe.Add(address(x), whole*4), n-whole)
+	}
+}
+
 // RoundToMultiple sets dst to the multiple of unit, from low to high, that is nearest
 // to x moved outward units away from zero.
 func RoundToMultiple(dst []float32, x []float32, unit []float32, outward float32, low float32, high float32) {
@@ -787,14 +821,6 @@ func Spread(dst []float32, src []float32, size int, groups int) {
 	_ = dst[groups*size*Lanes-1]
 	_ = src[groups*Lanes-1]
 	spreadActive(address(dst), address(src), size, groups)
-}
-
-// Emphasize sets dst = 1 + gain·x². The size is a multiple of 4.
-func Emphasize(dst []float32, x []float32, gains []float32, size int, groups int) {
-	_ = dst[groups*size*Lanes-1]
-	_ = x[groups*size*Lanes-1]
-	_ = gains[groups*Lanes-1]
-	emphasizeActive(address(dst), address(x), address(gains), size, groups)
 }
 
 // MulGroups sets dst = (x - bias)·factor. The size is a multiple of 4.

@@ -192,6 +192,28 @@ func breakTiesInwardActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 }
 
 //go:noescape
+func flushNEON(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int)
+
+func flushActive(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int) {
+	if active == NEON {
+		flushNEON(dst, x, limit, n)
+		return
+	}
+	flushPortable(dst, x, limit, n)
+}
+
+//go:noescape
+func ceilPowerOfTwoNEON(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+func ceilPowerOfTwoActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	if active == NEON {
+		ceilPowerOfTwoNEON(dst, x, n)
+		return
+	}
+	ceilPowerOfTwoPortable(dst, x, n)
+}
+
+//go:noescape
 func roundToMultipleNEON(dst unsafe.Pointer, x unsafe.Pointer, unit unsafe.Pointer, outward float32, low float32, high float32, n int)
 
 func roundToMultipleActive(dst unsafe.Pointer, x unsafe.Pointer, unit unsafe.Pointer, outward float32, low float32, high float32, n int) {
@@ -541,17 +563,6 @@ func spreadActive(dst unsafe.Pointer, src unsafe.Pointer, size int, groups int) 
 		return
 	}
 	spreadPortable(dst, src, size, groups)
-}
-
-//go:noescape
-func emphasizeNEON(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int)
-
-func emphasizeActive(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int) {
-	if active == NEON {
-		emphasizeNEON(dst, x, gains, size, groups)
-		return
-	}
-	emphasizePortable(dst, x, gains, size, groups)
 }
 
 //go:noescape

@@ -311,6 +311,42 @@ loop3:
 	VZEROUPPER
 	RET
 
+TEXT ·flushAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), BX
+	VBROADCASTSS limit+16(FP), Y0
+	MOVQ n+24(FP), CX
+loop4:
+	VMOVUPS 0(BX), Y1
+	VPAND constants<>+0(SB), Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VMOVUPS 0(BX), Y3
+	VCMPPS $17, Y0, Y1, Y1
+	VBLENDVPS Y1, Y2, Y3, Y1
+	VMOVUPS Y1, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	SUBQ $8, CX
+	JGT loop4
+	VZEROUPPER
+	RET
+
+TEXT ·ceilPowerOfTwoAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), BX
+	MOVQ n+16(FP), CX
+loop3:
+	VMOVUPS 0(BX), Y0
+	VPADDD constants<>+160(SB), Y0, Y0
+	VPAND constants<>+192(SB), Y0, Y0
+	VMOVUPS Y0, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	SUBQ $8, CX
+	JGT loop3
+	VZEROUPPER
+	RET
+
 TEXT ·roundToMultipleAVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), BX
@@ -395,10 +431,10 @@ TEXT ·narrowBF16AVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VPMINSD constants<>+160(SB), Y1, Y1
+	VPMINSD constants<>+224(SB), Y1, Y1
 	VPSRLD $16, Y0, Y2
 	VPAND constants<>+96(SB), Y2, Y2
-	VPADDD constants<>+192(SB), Y2, Y2
+	VPADDD constants<>+256(SB), Y2, Y2
 	VPADDD Y2, Y1, Y1
 	VPAND constants<>+128(SB), Y0, Y0
 	VPOR Y0, Y1, Y0
@@ -453,10 +489,10 @@ TEXT ·encodeBF16AVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VPMINSD constants<>+160(SB), Y1, Y1
+	VPMINSD constants<>+224(SB), Y1, Y1
 	VPSRLD $16, Y0, Y2
 	VPAND constants<>+96(SB), Y2, Y2
-	VPADDD constants<>+192(SB), Y2, Y2
+	VPADDD constants<>+256(SB), Y2, Y2
 	VPADDD Y2, Y1, Y1
 	VPAND constants<>+128(SB), Y0, Y0
 	VPOR Y0, Y1, Y0
@@ -491,12 +527,12 @@ TEXT ·encodeE4M3AVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+224(SB), Y1, Y1
-	VPAND constants<>+256(SB), Y1, Y2
-	VMAXPS constants<>+288(SB), Y2, Y2
-	VPADDD constants<>+320(SB), Y2, Y3
+	VMINPS constants<>+288(SB), Y1, Y1
+	VPAND constants<>+192(SB), Y1, Y2
+	VMAXPS constants<>+320(SB), Y2, Y2
+	VPADDD constants<>+352(SB), Y2, Y3
 	VADDPS Y3, Y1, Y1
-	VPSUBD constants<>+288(SB), Y2, Y2
+	VPSUBD constants<>+320(SB), Y2, Y2
 	VPSRLD $20, Y2, Y2
 	VPSUBD Y3, Y1, Y1
 	VPADDD Y1, Y2, Y1
@@ -517,14 +553,14 @@ TEXT ·decodeE4M3AVX2(SB), NOSPLIT, $0-24
 	MOVQ n+16(FP), CX
 loop3:
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+352(SB), Y0, Y1
+	VPAND constants<>+384(SB), Y0, Y1
 	VPSLLD $7, Y1, Y1
 	VPACKUSDW Y1, Y1, Y1
 	VPERMQ $8, Y1, Y1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+384(SB), Y1, Y1
-	VBROADCASTSS constants<>+224(SB), Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VMULPS constants<>+416(SB), Y1, Y1
+	VBROADCASTSS constants<>+288(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y3
 	VCMPPS $17, Y1, Y2, Y2
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VPSLLD $24, Y0, Y0
@@ -545,7 +581,7 @@ TEXT ·encodeE8M0AVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPAND constants<>+0(SB), Y0, Y0
-	VPADDD constants<>+416(SB), Y0, Y1
+	VPADDD constants<>+448(SB), Y0, Y1
 	VPSRLD $23, Y1, Y1
 	VBROADCASTSS constants<>+32(SB), Y2
 	VPXOR Y3, Y3, Y3
@@ -566,7 +602,7 @@ TEXT ·decodeE8M0AVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPSLLD $23, Y0, Y0
-	VPMAXSD constants<>+448(SB), Y0, Y0
+	VPMAXSD constants<>+480(SB), Y0, Y0
 	VMOVUPS Y0, 0(AX)
 	ADDQ $32, AX
 	ADDQ $32, BX
@@ -614,30 +650,30 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-24
 	MOVQ n+16(FP), CX
 loop3:
 	VMOVUPS 0(BX), Y0
-	VMAXPS constants<>+480(SB), Y0, Y1
-	VMINPS constants<>+512(SB), Y1, Y1
-	VMULPS constants<>+544(SB), Y1, Y2
+	VMAXPS constants<>+512(SB), Y0, Y1
+	VMINPS constants<>+544(SB), Y1, Y1
+	VMULPS constants<>+576(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFNMADD231PS constants<>+576(SB), Y2, Y1
 	VFNMADD231PS constants<>+608(SB), Y2, Y1
-	VBROADCASTSS constants<>+640(SB), Y3
-	VFMADD231PS constants<>+672(SB), Y1, Y3
-	VBROADCASTSS constants<>+704(SB), Y4
+	VFNMADD231PS constants<>+640(SB), Y2, Y1
+	VBROADCASTSS constants<>+672(SB), Y3
+	VFMADD231PS constants<>+704(SB), Y1, Y3
+	VBROADCASTSS constants<>+736(SB), Y4
 	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+736(SB), Y3
-	VFMADD231PS Y4, Y1, Y3
-	VBROADCASTSS constants<>+768(SB), Y4
-	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+768(SB), Y3
 	VFMADD231PS Y4, Y1, Y3
 	VBROADCASTSS constants<>+800(SB), Y4
 	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD231PS Y4, Y1, Y3
+	VBROADCASTSS constants<>+832(SB), Y4
+	VFMADD231PS Y3, Y1, Y4
+	VBROADCASTSS constants<>+832(SB), Y3
 	VFMADD231PS Y4, Y1, Y3
 	VCVTPS2DQ Y2, Y1
 	VPSLLD $23, Y1, Y1
 	VPADDD Y1, Y3, Y1
-	VBROADCASTSS constants<>+480(SB), Y2
+	VBROADCASTSS constants<>+512(SB), Y2
 	VPXOR Y3, Y3, Y3
 	VCMPPS $17, Y2, Y0, Y0
 	VBLENDVPS Y0, Y3, Y1, Y0
@@ -656,34 +692,34 @@ TEXT ·siLUAVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VPXOR constants<>+128(SB), Y0, Y0
-	VMAXPS constants<>+480(SB), Y0, Y1
-	VMINPS constants<>+512(SB), Y1, Y1
-	VMULPS constants<>+544(SB), Y1, Y2
+	VMAXPS constants<>+512(SB), Y0, Y1
+	VMINPS constants<>+544(SB), Y1, Y1
+	VMULPS constants<>+576(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFNMADD231PS constants<>+576(SB), Y2, Y1
 	VFNMADD231PS constants<>+608(SB), Y2, Y1
-	VBROADCASTSS constants<>+640(SB), Y3
-	VFMADD231PS constants<>+672(SB), Y1, Y3
-	VBROADCASTSS constants<>+704(SB), Y4
+	VFNMADD231PS constants<>+640(SB), Y2, Y1
+	VBROADCASTSS constants<>+672(SB), Y3
+	VFMADD231PS constants<>+704(SB), Y1, Y3
+	VBROADCASTSS constants<>+736(SB), Y4
 	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+736(SB), Y3
-	VFMADD231PS Y4, Y1, Y3
-	VBROADCASTSS constants<>+768(SB), Y4
-	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+768(SB), Y3
 	VFMADD231PS Y4, Y1, Y3
 	VBROADCASTSS constants<>+800(SB), Y4
 	VFMADD231PS Y3, Y1, Y4
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD231PS Y4, Y1, Y3
+	VBROADCASTSS constants<>+832(SB), Y4
+	VFMADD231PS Y3, Y1, Y4
+	VBROADCASTSS constants<>+832(SB), Y3
 	VFMADD231PS Y4, Y1, Y3
 	VCVTPS2DQ Y2, Y1
 	VPSLLD $23, Y1, Y1
 	VPADDD Y1, Y3, Y1
-	VBROADCASTSS constants<>+480(SB), Y2
+	VBROADCASTSS constants<>+512(SB), Y2
 	VPXOR Y3, Y3, Y3
 	VCMPPS $17, Y2, Y0, Y0
 	VBLENDVPS Y0, Y3, Y1, Y0
-	VADDPS constants<>+800(SB), Y0, Y0
+	VADDPS constants<>+832(SB), Y0, Y0
 	VMOVUPS 0(BX), Y1
 	VDIVPS Y0, Y1, Y0
 	VMOVUPS Y0, 0(AX)
@@ -701,37 +737,37 @@ TEXT ·gELUAVX2(SB), NOSPLIT, $0-24
 loop3:
 	VMOVUPS 0(BX), Y0
 	VMULPS Y0, Y0, Y1
-	VBROADCASTSS constants<>+832(SB), Y2
-	VFMADD231PS constants<>+864(SB), Y1, Y2
+	VBROADCASTSS constants<>+864(SB), Y2
+	VFMADD231PS constants<>+896(SB), Y1, Y2
 	VMULPS Y2, Y0, Y1
-	VMAXPS constants<>+480(SB), Y1, Y2
-	VMINPS constants<>+512(SB), Y2, Y2
-	VMULPS constants<>+544(SB), Y2, Y3
+	VMAXPS constants<>+512(SB), Y1, Y2
+	VMINPS constants<>+544(SB), Y2, Y2
+	VMULPS constants<>+576(SB), Y2, Y3
 	VROUNDPS $8, Y3, Y3
-	VFNMADD231PS constants<>+576(SB), Y3, Y2
 	VFNMADD231PS constants<>+608(SB), Y3, Y2
-	VBROADCASTSS constants<>+640(SB), Y4
-	VFMADD231PS constants<>+672(SB), Y2, Y4
-	VBROADCASTSS constants<>+704(SB), Y5
+	VFNMADD231PS constants<>+640(SB), Y3, Y2
+	VBROADCASTSS constants<>+672(SB), Y4
+	VFMADD231PS constants<>+704(SB), Y2, Y4
+	VBROADCASTSS constants<>+736(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+736(SB), Y4
-	VFMADD231PS Y5, Y2, Y4
-	VBROADCASTSS constants<>+768(SB), Y5
-	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+768(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VBROADCASTSS constants<>+800(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD231PS Y5, Y2, Y4
+	VBROADCASTSS constants<>+832(SB), Y5
+	VFMADD231PS Y4, Y2, Y5
+	VBROADCASTSS constants<>+832(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VCVTPS2DQ Y3, Y2
 	VPSLLD $23, Y2, Y2
 	VPADDD Y2, Y4, Y2
-	VBROADCASTSS constants<>+480(SB), Y3
+	VBROADCASTSS constants<>+512(SB), Y3
 	VPXOR Y4, Y4, Y4
 	VCMPPS $17, Y3, Y1, Y1
 	VBLENDVPS Y1, Y4, Y2, Y1
-	VADDPS constants<>+800(SB), Y1, Y1
+	VADDPS constants<>+832(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y0
 	VMOVUPS Y0, 0(AX)
 	ADDQ $32, AX
@@ -750,37 +786,37 @@ loop4:
 	VMOVUPS 0(BX), Y1
 	VADDPS 0(BX), Y1, Y1
 	VDIVPS Y0, Y1, Y1
-	VMAXPS constants<>+480(SB), Y1, Y2
-	VMINPS constants<>+512(SB), Y2, Y2
-	VMULPS constants<>+544(SB), Y2, Y3
+	VMAXPS constants<>+512(SB), Y1, Y2
+	VMINPS constants<>+544(SB), Y2, Y2
+	VMULPS constants<>+576(SB), Y2, Y3
 	VROUNDPS $8, Y3, Y3
-	VFNMADD231PS constants<>+576(SB), Y3, Y2
 	VFNMADD231PS constants<>+608(SB), Y3, Y2
-	VBROADCASTSS constants<>+640(SB), Y4
-	VFMADD231PS constants<>+672(SB), Y2, Y4
-	VBROADCASTSS constants<>+704(SB), Y5
+	VFNMADD231PS constants<>+640(SB), Y3, Y2
+	VBROADCASTSS constants<>+672(SB), Y4
+	VFMADD231PS constants<>+704(SB), Y2, Y4
+	VBROADCASTSS constants<>+736(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+736(SB), Y4
-	VFMADD231PS Y5, Y2, Y4
-	VBROADCASTSS constants<>+768(SB), Y5
-	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+768(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VBROADCASTSS constants<>+800(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD231PS Y5, Y2, Y4
+	VBROADCASTSS constants<>+832(SB), Y5
+	VFMADD231PS Y4, Y2, Y5
+	VBROADCASTSS constants<>+832(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VCVTPS2DQ Y3, Y2
 	VPSLLD $23, Y2, Y2
 	VPADDD Y2, Y4, Y2
-	VBROADCASTSS constants<>+480(SB), Y3
+	VBROADCASTSS constants<>+512(SB), Y3
 	VPXOR Y4, Y4, Y4
 	VCMPPS $17, Y3, Y1, Y1
 	VBLENDVPS Y1, Y4, Y2, Y1
-	VADDPS constants<>+800(SB), Y1, Y1
+	VADDPS constants<>+832(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y1
 	VMOVAPS Y0, Y2
-	VFNMADD231PS constants<>+896(SB), Y1, Y2
+	VFNMADD231PS constants<>+928(SB), Y1, Y2
 	VMOVUPS Y2, 0(AX)
 	ADDQ $32, AX
 	ADDQ $32, BX
@@ -838,8 +874,8 @@ loop4:
 	RET
 
 TEXT ·rangeOfAVX2(SB), NOSPLIT, $0-24
-	VBROADCASTSS constants<>+928(SB), Y0
-	VBROADCASTSS constants<>+928(SB), Y1
+	VBROADCASTSS constants<>+960(SB), Y0
+	VBROADCASTSS constants<>+960(SB), Y1
 	MOVQ x+0(FP), AX
 	MOVQ n+8(FP), BX
 loop4:
@@ -882,30 +918,30 @@ TEXT ·expSumOfAVX2(SB), NOSPLIT, $0-40
 loop6:
 	VADDPS 0(AX), Y2, Y3
 	VMULPS Y1, Y3, Y3
-	VMAXPS constants<>+480(SB), Y3, Y4
-	VMINPS constants<>+512(SB), Y4, Y4
-	VMULPS constants<>+544(SB), Y4, Y5
+	VMAXPS constants<>+512(SB), Y3, Y4
+	VMINPS constants<>+544(SB), Y4, Y4
+	VMULPS constants<>+576(SB), Y4, Y5
 	VROUNDPS $8, Y5, Y5
-	VFNMADD231PS constants<>+576(SB), Y5, Y4
 	VFNMADD231PS constants<>+608(SB), Y5, Y4
-	VBROADCASTSS constants<>+640(SB), Y6
-	VFMADD231PS constants<>+672(SB), Y4, Y6
-	VBROADCASTSS constants<>+704(SB), Y7
+	VFNMADD231PS constants<>+640(SB), Y5, Y4
+	VBROADCASTSS constants<>+672(SB), Y6
+	VFMADD231PS constants<>+704(SB), Y4, Y6
+	VBROADCASTSS constants<>+736(SB), Y7
 	VFMADD231PS Y6, Y4, Y7
-	VBROADCASTSS constants<>+736(SB), Y6
-	VFMADD231PS Y7, Y4, Y6
-	VBROADCASTSS constants<>+768(SB), Y7
-	VFMADD231PS Y6, Y4, Y7
-	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+768(SB), Y6
 	VFMADD231PS Y7, Y4, Y6
 	VBROADCASTSS constants<>+800(SB), Y7
 	VFMADD231PS Y6, Y4, Y7
-	VBROADCASTSS constants<>+800(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y6
+	VFMADD231PS Y7, Y4, Y6
+	VBROADCASTSS constants<>+832(SB), Y7
+	VFMADD231PS Y6, Y4, Y7
+	VBROADCASTSS constants<>+832(SB), Y6
 	VFMADD231PS Y7, Y4, Y6
 	VCVTPS2DQ Y5, Y4
 	VPSLLD $23, Y4, Y4
 	VPADDD Y4, Y6, Y4
-	VBROADCASTSS constants<>+480(SB), Y5
+	VBROADCASTSS constants<>+512(SB), Y5
 	VPXOR Y6, Y6, Y6
 	VCMPPS $17, Y5, Y3, Y3
 	VBLENDVPS Y3, Y6, Y4, Y3
@@ -935,30 +971,30 @@ TEXT ·sumOfExpsAVX2(SB), NOSPLIT, $0-32
 	MOVQ n+16(FP), BX
 loop4:
 	VADDPS 0(AX), Y1, Y2
-	VMAXPS constants<>+480(SB), Y2, Y3
-	VMINPS constants<>+512(SB), Y3, Y3
-	VMULPS constants<>+544(SB), Y3, Y4
+	VMAXPS constants<>+512(SB), Y2, Y3
+	VMINPS constants<>+544(SB), Y3, Y3
+	VMULPS constants<>+576(SB), Y3, Y4
 	VROUNDPS $8, Y4, Y4
-	VFNMADD231PS constants<>+576(SB), Y4, Y3
 	VFNMADD231PS constants<>+608(SB), Y4, Y3
-	VBROADCASTSS constants<>+640(SB), Y5
-	VFMADD231PS constants<>+672(SB), Y3, Y5
-	VBROADCASTSS constants<>+704(SB), Y6
+	VFNMADD231PS constants<>+640(SB), Y4, Y3
+	VBROADCASTSS constants<>+672(SB), Y5
+	VFMADD231PS constants<>+704(SB), Y3, Y5
+	VBROADCASTSS constants<>+736(SB), Y6
 	VFMADD231PS Y5, Y3, Y6
-	VBROADCASTSS constants<>+736(SB), Y5
-	VFMADD231PS Y6, Y3, Y5
-	VBROADCASTSS constants<>+768(SB), Y6
-	VFMADD231PS Y5, Y3, Y6
-	VBROADCASTSS constants<>+64(SB), Y5
+	VBROADCASTSS constants<>+768(SB), Y5
 	VFMADD231PS Y6, Y3, Y5
 	VBROADCASTSS constants<>+800(SB), Y6
 	VFMADD231PS Y5, Y3, Y6
-	VBROADCASTSS constants<>+800(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y5
+	VFMADD231PS Y6, Y3, Y5
+	VBROADCASTSS constants<>+832(SB), Y6
+	VFMADD231PS Y5, Y3, Y6
+	VBROADCASTSS constants<>+832(SB), Y5
 	VFMADD231PS Y6, Y3, Y5
 	VCVTPS2DQ Y4, Y3
 	VPSLLD $23, Y3, Y3
 	VPADDD Y3, Y5, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+512(SB), Y4
 	VPXOR Y5, Y5, Y5
 	VCMPPS $17, Y4, Y2, Y2
 	VBLENDVPS Y2, Y5, Y3, Y2
@@ -986,30 +1022,30 @@ TEXT ·divergenceOfAVX2(SB), NOSPLIT, $0-32
 	MOVQ n+16(FP), CX
 loop4:
 	VMOVUPS 0(AX), Y1
-	VMAXPS constants<>+480(SB), Y1, Y2
-	VMINPS constants<>+512(SB), Y2, Y2
-	VMULPS constants<>+544(SB), Y2, Y3
+	VMAXPS constants<>+512(SB), Y1, Y2
+	VMINPS constants<>+544(SB), Y2, Y2
+	VMULPS constants<>+576(SB), Y2, Y3
 	VROUNDPS $8, Y3, Y3
-	VFNMADD231PS constants<>+576(SB), Y3, Y2
 	VFNMADD231PS constants<>+608(SB), Y3, Y2
-	VBROADCASTSS constants<>+640(SB), Y4
-	VFMADD231PS constants<>+672(SB), Y2, Y4
-	VBROADCASTSS constants<>+704(SB), Y5
+	VFNMADD231PS constants<>+640(SB), Y3, Y2
+	VBROADCASTSS constants<>+672(SB), Y4
+	VFMADD231PS constants<>+704(SB), Y2, Y4
+	VBROADCASTSS constants<>+736(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+736(SB), Y4
-	VFMADD231PS Y5, Y2, Y4
-	VBROADCASTSS constants<>+768(SB), Y5
-	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+768(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VBROADCASTSS constants<>+800(SB), Y5
 	VFMADD231PS Y4, Y2, Y5
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD231PS Y5, Y2, Y4
+	VBROADCASTSS constants<>+832(SB), Y5
+	VFMADD231PS Y4, Y2, Y5
+	VBROADCASTSS constants<>+832(SB), Y4
 	VFMADD231PS Y5, Y2, Y4
 	VCVTPS2DQ Y3, Y2
 	VPSLLD $23, Y2, Y2
 	VPADDD Y2, Y4, Y2
-	VBROADCASTSS constants<>+480(SB), Y3
+	VBROADCASTSS constants<>+512(SB), Y3
 	VPXOR Y4, Y4, Y4
 	VCMPPS $17, Y3, Y1, Y1
 	VBLENDVPS Y1, Y4, Y2, Y1
@@ -1037,7 +1073,7 @@ TEXT ·differenceOfAVX2(SB), NOSPLIT, $0-32
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
-	VBROADCASTSS constants<>+928(SB), Y3
+	VBROADCASTSS constants<>+960(SB), Y3
 	VPXOR Y4, Y4, Y4
 	MOVQ x+0(FP), AX
 	MOVQ y+8(FP), BX
@@ -1340,45 +1376,6 @@ loop6:
 	VZEROUPPER
 	RET
 
-TEXT ·emphasizeAVX2(SB), NOSPLIT, $0-40
-	MOVQ dst+0(FP), AX
-	MOVQ x+8(FP), BX
-	MOVQ gains+16(FP), CX
-	MOVQ groups+32(FP), DX
-loop4:
-	VMOVUPS 0(CX), Y0
-	MOVQ size+24(FP), SI
-loop7:
-	VMOVUPS 0(BX), Y1
-	VMULPS Y0, Y1, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
-	VFMADD231PS Y1, Y2, Y3
-	VMOVUPS Y3, 0(AX)
-	VMOVUPS 32(BX), Y1
-	VMULPS Y0, Y1, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
-	VFMADD231PS Y1, Y2, Y3
-	VMOVUPS Y3, 32(AX)
-	VMOVUPS 64(BX), Y1
-	VMULPS Y0, Y1, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
-	VFMADD231PS Y1, Y2, Y3
-	VMOVUPS Y3, 64(AX)
-	VMOVUPS 96(BX), Y1
-	VMULPS Y0, Y1, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
-	VFMADD231PS Y1, Y2, Y3
-	VMOVUPS Y3, 96(AX)
-	ADDQ $128, AX
-	ADDQ $128, BX
-	SUBQ $4, SI
-	JGT loop7
-	ADDQ $32, CX
-	SUBQ $1, DX
-	JGT loop4
-	VZEROUPPER
-	RET
-
 TEXT ·mulGroupsAVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), BX
@@ -1490,7 +1487,7 @@ loop8:
 	MOVQ size+48(FP), R8
 loop12:
 	VMOVUPS 0(BX), Y3
-	VPAND constants<>+960(SB), Y3, Y4
+	VPAND constants<>+992(SB), Y3, Y4
 	VCVTDQ2PS Y4, Y4
 	VSUBPS Y0, Y4, Y4
 	VMULPS Y1, Y4, Y4
@@ -1498,7 +1495,7 @@ loop12:
 	VMOVUPS Y4, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $8, Y3, Y4
-	VPAND constants<>+960(SB), Y4, Y4
+	VPAND constants<>+992(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VSUBPS Y0, Y4, Y4
 	VMULPS Y1, Y4, Y4
@@ -1506,7 +1503,7 @@ loop12:
 	VMOVUPS Y4, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $16, Y3, Y4
-	VPAND constants<>+960(SB), Y4, Y4
+	VPAND constants<>+992(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VSUBPS Y0, Y4, Y4
 	VMULPS Y1, Y4, Y4
@@ -1514,7 +1511,7 @@ loop12:
 	VMOVUPS Y4, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $24, Y3, Y3
-	VPAND constants<>+960(SB), Y3, Y3
+	VPAND constants<>+992(SB), Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y0, Y3, Y3
 	VMULPS Y1, Y3, Y3
@@ -1548,7 +1545,7 @@ loop10:
 	MOVQ size+48(FP), R8
 loop14:
 	VPSHUFB 0(BX), Y1, Y4
-	VPAND constants<>+960(SB), Y4, Y5
+	VPAND constants<>+992(SB), Y4, Y5
 	VCVTDQ2PS Y5, Y5
 	VSUBPS Y0, Y5, Y5
 	VMULPS Y2, Y5, Y5
@@ -1556,7 +1553,7 @@ loop14:
 	VMOVUPS Y5, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $8, Y4, Y5
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	VSUBPS Y0, Y5, Y5
 	VMULPS Y2, Y5, Y5
@@ -1564,7 +1561,7 @@ loop14:
 	VMOVUPS Y5, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $16, Y4, Y5
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	VSUBPS Y0, Y5, Y5
 	VMULPS Y2, Y5, Y5
@@ -1572,7 +1569,7 @@ loop14:
 	VMOVUPS Y5, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $24, Y4, Y4
-	VPAND constants<>+960(SB), Y4, Y4
+	VPAND constants<>+992(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VSUBPS Y0, Y4, Y4
 	VMULPS Y2, Y4, Y4
@@ -1602,15 +1599,15 @@ loop6:
 	MOVQ size+48(FP), R8
 loop10:
 	VMOVUPS 0(BX), Y2
-	VPAND constants<>+960(SB), Y2, Y3
-	VPAND constants<>+352(SB), Y3, Y4
+	VPAND constants<>+992(SB), Y2, Y3
+	VPAND constants<>+384(SB), Y3, Y4
 	VPSLLD $7, Y4, Y4
 	VPACKUSDW Y4, Y4, Y4
 	VPERMQ $8, Y4, Y4
 	VCVTPH2PS X4, Y4
-	VMULPS constants<>+384(SB), Y4, Y4
-	VBROADCASTSS constants<>+224(SB), Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VMULPS constants<>+416(SB), Y4, Y4
+	VBROADCASTSS constants<>+288(SB), Y5
+	VBROADCASTSS constants<>+224(SB), Y6
 	VCMPPS $17, Y4, Y5, Y5
 	VBLENDVPS Y5, Y6, Y4, Y4
 	VPSLLD $24, Y3, Y3
@@ -1621,15 +1618,15 @@ loop10:
 	VMOVUPS Y3, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $8, Y2, Y3
-	VPAND constants<>+960(SB), Y3, Y3
-	VPAND constants<>+352(SB), Y3, Y4
+	VPAND constants<>+992(SB), Y3, Y3
+	VPAND constants<>+384(SB), Y3, Y4
 	VPSLLD $7, Y4, Y4
 	VPACKUSDW Y4, Y4, Y4
 	VPERMQ $8, Y4, Y4
 	VCVTPH2PS X4, Y4
-	VMULPS constants<>+384(SB), Y4, Y4
-	VBROADCASTSS constants<>+224(SB), Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VMULPS constants<>+416(SB), Y4, Y4
+	VBROADCASTSS constants<>+288(SB), Y5
+	VBROADCASTSS constants<>+224(SB), Y6
 	VCMPPS $17, Y4, Y5, Y5
 	VBLENDVPS Y5, Y6, Y4, Y4
 	VPSLLD $24, Y3, Y3
@@ -1640,15 +1637,15 @@ loop10:
 	VMOVUPS Y3, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $16, Y2, Y3
-	VPAND constants<>+960(SB), Y3, Y3
-	VPAND constants<>+352(SB), Y3, Y4
+	VPAND constants<>+992(SB), Y3, Y3
+	VPAND constants<>+384(SB), Y3, Y4
 	VPSLLD $7, Y4, Y4
 	VPACKUSDW Y4, Y4, Y4
 	VPERMQ $8, Y4, Y4
 	VCVTPH2PS X4, Y4
-	VMULPS constants<>+384(SB), Y4, Y4
-	VBROADCASTSS constants<>+224(SB), Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VMULPS constants<>+416(SB), Y4, Y4
+	VBROADCASTSS constants<>+288(SB), Y5
+	VBROADCASTSS constants<>+224(SB), Y6
 	VCMPPS $17, Y4, Y5, Y5
 	VBLENDVPS Y5, Y6, Y4, Y4
 	VPSLLD $24, Y3, Y3
@@ -1659,15 +1656,15 @@ loop10:
 	VMOVUPS Y3, 0(AX)
 	LEAQ (AX)(CX*4), AX
 	VPSRLD $24, Y2, Y2
-	VPAND constants<>+960(SB), Y2, Y2
-	VPAND constants<>+352(SB), Y2, Y3
+	VPAND constants<>+992(SB), Y2, Y2
+	VPAND constants<>+384(SB), Y2, Y3
 	VPSLLD $7, Y3, Y3
 	VPACKUSDW Y3, Y3, Y3
 	VPERMQ $8, Y3, Y3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+384(SB), Y3, Y3
-	VBROADCASTSS constants<>+224(SB), Y4
-	VBROADCASTSS constants<>+160(SB), Y5
+	VMULPS constants<>+416(SB), Y3, Y3
+	VBROADCASTSS constants<>+288(SB), Y4
+	VBROADCASTSS constants<>+224(SB), Y5
 	VCMPPS $17, Y3, Y4, Y4
 	VBLENDVPS Y4, Y5, Y3, Y3
 	VPSLLD $24, Y2, Y2
@@ -1700,7 +1697,7 @@ TEXT ·quantizeToIntegersAVX2(SB), NOSPLIT, $0-56
 loop9:
 	VMOVUPS 0(CX), Y2
 	VPAND constants<>+0(SB), Y2, Y3
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+832(SB), Y4
 	VDIVPS Y2, Y4, Y2
 	VBROADCASTSS constants<>+32(SB), Y4
 	VPXOR Y5, Y5, Y5
@@ -1784,7 +1781,7 @@ TEXT ·quantizeToTableAVX2(SB), NOSPLIT, $0-56
 loop13:
 	VMOVUPS 0(CX), Y4
 	VPAND constants<>+0(SB), Y4, Y5
-	VBROADCASTSS constants<>+800(SB), Y6
+	VBROADCASTSS constants<>+832(SB), Y6
 	VDIVPS Y4, Y6, Y4
 	VBROADCASTSS constants<>+32(SB), Y6
 	VPXOR Y7, Y7, Y7
@@ -1798,17 +1795,17 @@ loop24:
 	VMULPS Y4, Y6, Y6
 	VMOVAPS Y1, Y7
 	VFMADD231PS Y0, Y6, Y7
-	VMAXPS constants<>+992(SB), Y7, Y7
-	VMINPS constants<>+1024(SB), Y7, Y7
+	VMAXPS constants<>+1024(SB), Y7, Y7
+	VMINPS constants<>+1056(SB), Y7, Y7
 	VCVTPS2DQ Y7, Y7
 	VPSHUFB Y7, Y2, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND constants<>+992(SB), Y8, Y8
 	VCVTDQ2PS Y8, Y8
 	VPSHUFB Y7, Y3, Y9
-	VPAND constants<>+960(SB), Y9, Y9
+	VPAND constants<>+992(SB), Y9, Y9
 	VCVTDQ2PS Y9, Y9
 	VADDPS Y9, Y8, Y8
-	VBROADCASTSS constants<>+1056(SB), Y9
+	VBROADCASTSS constants<>+1088(SB), Y9
 	VFMADD231PS constants<>+64(SB), Y8, Y9
 	VPADDD constants<>+96(SB), Y7, Y8
 	VCMPPS $17, Y9, Y6, Y6
@@ -1818,17 +1815,17 @@ loop24:
 	VMULPS Y4, Y7, Y7
 	VMOVAPS Y1, Y8
 	VFMADD231PS Y0, Y7, Y8
-	VMAXPS constants<>+992(SB), Y8, Y8
-	VMINPS constants<>+1024(SB), Y8, Y8
+	VMAXPS constants<>+1024(SB), Y8, Y8
+	VMINPS constants<>+1056(SB), Y8, Y8
 	VCVTPS2DQ Y8, Y8
 	VPSHUFB Y8, Y2, Y9
-	VPAND constants<>+960(SB), Y9, Y9
+	VPAND constants<>+992(SB), Y9, Y9
 	VCVTDQ2PS Y9, Y9
 	VPSHUFB Y8, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y9, Y9
-	VBROADCASTSS constants<>+1056(SB), Y10
+	VBROADCASTSS constants<>+1088(SB), Y10
 	VFMADD231PS constants<>+64(SB), Y9, Y10
 	VPADDD constants<>+96(SB), Y8, Y9
 	VCMPPS $17, Y10, Y7, Y7
@@ -1840,17 +1837,17 @@ loop24:
 	VMULPS Y4, Y7, Y7
 	VMOVAPS Y1, Y8
 	VFMADD231PS Y0, Y7, Y8
-	VMAXPS constants<>+992(SB), Y8, Y8
-	VMINPS constants<>+1024(SB), Y8, Y8
+	VMAXPS constants<>+1024(SB), Y8, Y8
+	VMINPS constants<>+1056(SB), Y8, Y8
 	VCVTPS2DQ Y8, Y8
 	VPSHUFB Y8, Y2, Y9
-	VPAND constants<>+960(SB), Y9, Y9
+	VPAND constants<>+992(SB), Y9, Y9
 	VCVTDQ2PS Y9, Y9
 	VPSHUFB Y8, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y9, Y9
-	VBROADCASTSS constants<>+1056(SB), Y10
+	VBROADCASTSS constants<>+1088(SB), Y10
 	VFMADD231PS constants<>+64(SB), Y9, Y10
 	VPADDD constants<>+96(SB), Y8, Y9
 	VCMPPS $17, Y10, Y7, Y7
@@ -1862,17 +1859,17 @@ loop24:
 	VMULPS Y4, Y7, Y7
 	VMOVAPS Y1, Y8
 	VFMADD231PS Y0, Y7, Y8
-	VMAXPS constants<>+992(SB), Y8, Y8
-	VMINPS constants<>+1024(SB), Y8, Y8
+	VMAXPS constants<>+1024(SB), Y8, Y8
+	VMINPS constants<>+1056(SB), Y8, Y8
 	VCVTPS2DQ Y8, Y8
 	VPSHUFB Y8, Y2, Y9
-	VPAND constants<>+960(SB), Y9, Y9
+	VPAND constants<>+992(SB), Y9, Y9
 	VCVTDQ2PS Y9, Y9
 	VPSHUFB Y8, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y9, Y9
-	VBROADCASTSS constants<>+1056(SB), Y10
+	VBROADCASTSS constants<>+1088(SB), Y10
 	VFMADD231PS constants<>+64(SB), Y9, Y10
 	VPADDD constants<>+96(SB), Y8, Y9
 	VCMPPS $17, Y10, Y7, Y7
@@ -1900,7 +1897,7 @@ TEXT ·quantizeToE2M1AVX2(SB), NOSPLIT, $0-56
 loop5:
 	VMOVUPS 0(CX), Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VBROADCASTSS constants<>+800(SB), Y2
+	VBROADCASTSS constants<>+832(SB), Y2
 	VDIVPS Y0, Y2, Y0
 	VBROADCASTSS constants<>+32(SB), Y2
 	VPXOR Y3, Y3, Y3
@@ -1913,37 +1910,41 @@ loop16:
 	VSUBPS Y1, Y2, Y2
 	VMULPS Y0, Y2, Y2
 	VPAND constants<>+0(SB), Y2, Y3
-	VMINPS constants<>+1088(SB), Y3, Y3
-	VPAND constants<>+256(SB), Y3, Y4
-	VMAXPS constants<>+800(SB), Y4, Y4
-	VPADDD constants<>+1120(SB), Y4, Y5
+	VMINPS constants<>+1120(SB), Y3, Y3
+	VPAND constants<>+192(SB), Y3, Y4
+	VMAXPS constants<>+832(SB), Y4, Y4
+	VPADDD constants<>+1152(SB), Y4, Y5
 	VADDPS Y5, Y3, Y3
-	VPSUBD constants<>+800(SB), Y4, Y4
+	VPSUBD constants<>+832(SB), Y4, Y4
 	VPSRLD $22, Y4, Y4
 	VPSUBD Y5, Y3, Y3
 	VPADDD Y3, Y4, Y3
-	VPAND constants<>+128(SB), Y2, Y2
-	VPSRLD $28, Y2, Y2
-	VPSLLD $3, Y3, Y4
-	VPMINSD Y4, Y2, Y2
+	VPAND constants<>+128(SB), Y2, Y4
+	VPSRLD $28, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VCMPPS $17, Y5, Y2, Y2
+	VBLENDVPS Y2, Y4, Y6, Y2
 	VPOR Y2, Y3, Y2
 	VMOVUPS 32(BX), Y3
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+1088(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+800(SB), Y5, Y5
-	VPADDD constants<>+1120(SB), Y5, Y6
+	VMINPS constants<>+1120(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+832(SB), Y5, Y5
+	VPADDD constants<>+1152(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+800(SB), Y5, Y5
+	VPSUBD constants<>+832(SB), Y5, Y5
 	VPSRLD $22, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
-	VPAND constants<>+128(SB), Y3, Y3
-	VPSRLD $28, Y3, Y3
-	VPSLLD $3, Y4, Y5
-	VPMINSD Y5, Y3, Y3
+	VPAND constants<>+128(SB), Y3, Y5
+	VPSRLD $28, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VCMPPS $17, Y6, Y3, Y3
+	VBLENDVPS Y3, Y5, Y7, Y3
 	VPOR Y3, Y4, Y3
 	VPSLLD $8, Y3, Y3
 	VPOR Y3, Y2, Y2
@@ -1951,19 +1952,21 @@ loop16:
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+1088(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+800(SB), Y5, Y5
-	VPADDD constants<>+1120(SB), Y5, Y6
+	VMINPS constants<>+1120(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+832(SB), Y5, Y5
+	VPADDD constants<>+1152(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+800(SB), Y5, Y5
+	VPSUBD constants<>+832(SB), Y5, Y5
 	VPSRLD $22, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
-	VPAND constants<>+128(SB), Y3, Y3
-	VPSRLD $28, Y3, Y3
-	VPSLLD $3, Y4, Y5
-	VPMINSD Y5, Y3, Y3
+	VPAND constants<>+128(SB), Y3, Y5
+	VPSRLD $28, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VCMPPS $17, Y6, Y3, Y3
+	VBLENDVPS Y3, Y5, Y7, Y3
 	VPOR Y3, Y4, Y3
 	VPSLLD $16, Y3, Y3
 	VPOR Y3, Y2, Y2
@@ -1971,19 +1974,21 @@ loop16:
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+1088(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+800(SB), Y5, Y5
-	VPADDD constants<>+1120(SB), Y5, Y6
+	VMINPS constants<>+1120(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+832(SB), Y5, Y5
+	VPADDD constants<>+1152(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+800(SB), Y5, Y5
+	VPSUBD constants<>+832(SB), Y5, Y5
 	VPSRLD $22, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
-	VPAND constants<>+128(SB), Y3, Y3
-	VPSRLD $28, Y3, Y3
-	VPSLLD $3, Y4, Y5
-	VPMINSD Y5, Y3, Y3
+	VPAND constants<>+128(SB), Y3, Y5
+	VPSRLD $28, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VCMPPS $17, Y6, Y3, Y3
+	VBLENDVPS Y3, Y5, Y7, Y3
 	VPOR Y3, Y4, Y3
 	VPSLLD $24, Y3, Y3
 	VPOR Y3, Y2, Y2
@@ -2008,7 +2013,7 @@ TEXT ·quantizeToE4M3AVX2(SB), NOSPLIT, $0-56
 loop5:
 	VMOVUPS 0(CX), Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VBROADCASTSS constants<>+800(SB), Y2
+	VBROADCASTSS constants<>+832(SB), Y2
 	VDIVPS Y0, Y2, Y0
 	VBROADCASTSS constants<>+32(SB), Y2
 	VPXOR Y3, Y3, Y3
@@ -2021,12 +2026,12 @@ loop16:
 	VSUBPS Y1, Y2, Y2
 	VMULPS Y0, Y2, Y2
 	VPAND constants<>+0(SB), Y2, Y3
-	VMINPS constants<>+224(SB), Y3, Y3
-	VPAND constants<>+256(SB), Y3, Y4
-	VMAXPS constants<>+288(SB), Y4, Y4
-	VPADDD constants<>+320(SB), Y4, Y5
+	VMINPS constants<>+288(SB), Y3, Y3
+	VPAND constants<>+192(SB), Y3, Y4
+	VMAXPS constants<>+320(SB), Y4, Y4
+	VPADDD constants<>+352(SB), Y4, Y5
 	VADDPS Y5, Y3, Y3
-	VPSUBD constants<>+288(SB), Y4, Y4
+	VPSUBD constants<>+320(SB), Y4, Y4
 	VPSRLD $20, Y4, Y4
 	VPSUBD Y5, Y3, Y3
 	VPADDD Y3, Y4, Y3
@@ -2037,12 +2042,12 @@ loop16:
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+224(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+288(SB), Y5, Y5
-	VPADDD constants<>+320(SB), Y5, Y6
+	VMINPS constants<>+288(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+320(SB), Y5, Y5
+	VPADDD constants<>+352(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+288(SB), Y5, Y5
+	VPSUBD constants<>+320(SB), Y5, Y5
 	VPSRLD $20, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
@@ -2055,12 +2060,12 @@ loop16:
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+224(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+288(SB), Y5, Y5
-	VPADDD constants<>+320(SB), Y5, Y6
+	VMINPS constants<>+288(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+320(SB), Y5, Y5
+	VPADDD constants<>+352(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+288(SB), Y5, Y5
+	VPSUBD constants<>+320(SB), Y5, Y5
 	VPSRLD $20, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
@@ -2073,12 +2078,12 @@ loop16:
 	VSUBPS Y1, Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VPAND constants<>+0(SB), Y3, Y4
-	VMINPS constants<>+224(SB), Y4, Y4
-	VPAND constants<>+256(SB), Y4, Y5
-	VMAXPS constants<>+288(SB), Y5, Y5
-	VPADDD constants<>+320(SB), Y5, Y6
+	VMINPS constants<>+288(SB), Y4, Y4
+	VPAND constants<>+192(SB), Y4, Y5
+	VMAXPS constants<>+320(SB), Y5, Y5
+	VPADDD constants<>+352(SB), Y5, Y6
 	VADDPS Y6, Y4, Y4
-	VPSUBD constants<>+288(SB), Y5, Y5
+	VPSUBD constants<>+320(SB), Y5, Y5
 	VPSRLD $20, Y5, Y5
 	VPSUBD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y4
@@ -2119,7 +2124,7 @@ loop11:
 	VMOVUPS Y2, 0(SI)
 	MOVQ DI, R10
 	MOVQ scratch+56(FP), R11
-	VBROADCASTSS constants<>+928(SB), Y2
+	VBROADCASTSS constants<>+960(SB), Y2
 	VMOVUPS Y2, 0(R11)
 	MOVQ candidates+64(FP), R11
 loop22:
@@ -2131,7 +2136,7 @@ loop22:
 	MOVQ groups+80(FP), R12
 	SHLQ $5, R12
 	LEAQ (R10)(R12*1), R10
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+832(SB), Y4
 	VDIVPS Y2, Y4, Y4
 	VPXOR Y5, Y5, Y5
 	VPXOR Y6, Y6, Y6
@@ -2230,7 +2235,7 @@ loop11:
 	VMOVUPS Y2, 0(SI)
 	MOVQ DI, R10
 	MOVQ scratch+56(FP), R11
-	VBROADCASTSS constants<>+928(SB), Y2
+	VBROADCASTSS constants<>+960(SB), Y2
 	VMOVUPS Y2, 0(R11)
 	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
@@ -2262,7 +2267,7 @@ loop28:
 	JGT loop28
 	VADDPS Y4, Y2, Y2
 	VADDPS Y5, Y3, Y3
-	VBROADCASTSS constants<>+800(SB), Y4
+	VBROADCASTSS constants<>+832(SB), Y4
 	VDIVPS Y2, Y4, Y2
 	VMULPS Y2, Y3, Y3
 	MOVQ candidates+64(FP), R11
@@ -2275,7 +2280,7 @@ loop55:
 	MOVQ groups+80(FP), R12
 	SHLQ $5, R12
 	LEAQ (R10)(R12*1), R10
-	VBROADCASTSS constants<>+800(SB), Y6
+	VBROADCASTSS constants<>+832(SB), Y6
 	VDIVPS Y4, Y6, Y4
 	VSUBPS Y5, Y3, Y5
 	VMULPS Y4, Y5, Y5
@@ -2396,7 +2401,7 @@ loop9:
 	VMOVUPS Y2, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y2
+	VBROADCASTSS constants<>+960(SB), Y2
 	VMOVUPS Y2, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop17:
@@ -2404,7 +2409,7 @@ loop17:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+832(SB), Y3
 	VDIVPS Y2, Y3, Y2
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
@@ -2502,7 +2507,7 @@ loop13:
 	VMOVUPS Y4, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y4
+	VBROADCASTSS constants<>+960(SB), Y4
 	VMOVUPS Y4, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop21:
@@ -2510,7 +2515,7 @@ loop21:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y5
+	VBROADCASTSS constants<>+832(SB), Y5
 	VDIVPS Y4, Y5, Y4
 	VPXOR Y5, Y5, Y5
 	VPXOR Y6, Y6, Y6
@@ -2524,21 +2529,21 @@ loop36:
 	VMULPS Y4, Y9, Y10
 	VMOVAPS Y1, Y11
 	VFMADD231PS Y0, Y10, Y11
-	VMAXPS constants<>+992(SB), Y11, Y11
-	VMINPS constants<>+1024(SB), Y11, Y11
+	VMAXPS constants<>+1024(SB), Y11, Y11
+	VMINPS constants<>+1056(SB), Y11, Y11
 	VCVTPS2DQ Y11, Y11
 	VPSHUFB Y11, Y2, Y12
-	VPAND constants<>+960(SB), Y12, Y12
+	VPAND constants<>+992(SB), Y12, Y12
 	VCVTDQ2PS Y12, Y12
 	VPSHUFB Y11, Y3, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VADDPS Y11, Y12, Y13
-	VBROADCASTSS constants<>+1056(SB), Y14
+	VBROADCASTSS constants<>+1088(SB), Y14
 	VFMADD231PS constants<>+64(SB), Y13, Y14
 	VCMPPS $17, Y14, Y10, Y10
 	VBLENDVPS Y10, Y12, Y11, Y10
-	VSUBPS constants<>+1152(SB), Y10, Y10
+	VSUBPS constants<>+1184(SB), Y10, Y10
 	VMULPS 0(R10), Y10, Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y9, Y11, Y6
@@ -2546,21 +2551,21 @@ loop36:
 	VMULPS Y4, Y9, Y10
 	VMOVAPS Y1, Y11
 	VFMADD231PS Y0, Y10, Y11
-	VMAXPS constants<>+992(SB), Y11, Y11
-	VMINPS constants<>+1024(SB), Y11, Y11
+	VMAXPS constants<>+1024(SB), Y11, Y11
+	VMINPS constants<>+1056(SB), Y11, Y11
 	VCVTPS2DQ Y11, Y11
 	VPSHUFB Y11, Y2, Y12
-	VPAND constants<>+960(SB), Y12, Y12
+	VPAND constants<>+992(SB), Y12, Y12
 	VCVTDQ2PS Y12, Y12
 	VPSHUFB Y11, Y3, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VADDPS Y11, Y12, Y13
-	VBROADCASTSS constants<>+1056(SB), Y14
+	VBROADCASTSS constants<>+1088(SB), Y14
 	VFMADD231PS constants<>+64(SB), Y13, Y14
 	VCMPPS $17, Y14, Y10, Y10
 	VBLENDVPS Y10, Y12, Y11, Y10
-	VSUBPS constants<>+1152(SB), Y10, Y10
+	VSUBPS constants<>+1184(SB), Y10, Y10
 	VMULPS 32(R10), Y10, Y11
 	VFMADD231PS Y10, Y11, Y7
 	VFMADD231PS Y9, Y11, Y8
@@ -2568,21 +2573,21 @@ loop36:
 	VMULPS Y4, Y9, Y10
 	VMOVAPS Y1, Y11
 	VFMADD231PS Y0, Y10, Y11
-	VMAXPS constants<>+992(SB), Y11, Y11
-	VMINPS constants<>+1024(SB), Y11, Y11
+	VMAXPS constants<>+1024(SB), Y11, Y11
+	VMINPS constants<>+1056(SB), Y11, Y11
 	VCVTPS2DQ Y11, Y11
 	VPSHUFB Y11, Y2, Y12
-	VPAND constants<>+960(SB), Y12, Y12
+	VPAND constants<>+992(SB), Y12, Y12
 	VCVTDQ2PS Y12, Y12
 	VPSHUFB Y11, Y3, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VADDPS Y11, Y12, Y13
-	VBROADCASTSS constants<>+1056(SB), Y14
+	VBROADCASTSS constants<>+1088(SB), Y14
 	VFMADD231PS constants<>+64(SB), Y13, Y14
 	VCMPPS $17, Y14, Y10, Y10
 	VBLENDVPS Y10, Y12, Y11, Y10
-	VSUBPS constants<>+1152(SB), Y10, Y10
+	VSUBPS constants<>+1184(SB), Y10, Y10
 	VMULPS 64(R10), Y10, Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y9, Y11, Y6
@@ -2590,21 +2595,21 @@ loop36:
 	VMULPS Y4, Y9, Y10
 	VMOVAPS Y1, Y11
 	VFMADD231PS Y0, Y10, Y11
-	VMAXPS constants<>+992(SB), Y11, Y11
-	VMINPS constants<>+1024(SB), Y11, Y11
+	VMAXPS constants<>+1024(SB), Y11, Y11
+	VMINPS constants<>+1056(SB), Y11, Y11
 	VCVTPS2DQ Y11, Y11
 	VPSHUFB Y11, Y2, Y12
-	VPAND constants<>+960(SB), Y12, Y12
+	VPAND constants<>+992(SB), Y12, Y12
 	VCVTDQ2PS Y12, Y12
 	VPSHUFB Y11, Y3, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VADDPS Y11, Y12, Y13
-	VBROADCASTSS constants<>+1056(SB), Y14
+	VBROADCASTSS constants<>+1088(SB), Y14
 	VFMADD231PS constants<>+64(SB), Y13, Y14
 	VCMPPS $17, Y14, Y10, Y10
 	VBLENDVPS Y10, Y12, Y11, Y10
-	VSUBPS constants<>+1152(SB), Y10, Y10
+	VSUBPS constants<>+1184(SB), Y10, Y10
 	VMULPS 96(R10), Y10, Y11
 	VFMADD231PS Y10, Y11, Y7
 	VFMADD231PS Y9, Y11, Y8
@@ -2660,7 +2665,7 @@ loop9:
 	VMOVUPS Y2, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y2
+	VBROADCASTSS constants<>+960(SB), Y2
 	VMOVUPS Y2, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop17:
@@ -2668,7 +2673,7 @@ loop17:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+832(SB), Y3
 	VDIVPS Y2, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VPXOR Y5, Y5, Y5
@@ -2756,7 +2761,7 @@ loop13:
 	VMOVUPS Y4, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y4
+	VBROADCASTSS constants<>+960(SB), Y4
 	VMOVUPS Y4, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop21:
@@ -2764,7 +2769,7 @@ loop21:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y5
+	VBROADCASTSS constants<>+832(SB), Y5
 	VDIVPS Y4, Y5, Y5
 	VPXOR Y6, Y6, Y6
 	VPXOR Y7, Y7, Y7
@@ -2776,21 +2781,21 @@ loop34:
 	VMULPS Y5, Y8, Y9
 	VMOVAPS Y1, Y10
 	VFMADD231PS Y0, Y9, Y10
-	VMAXPS constants<>+992(SB), Y10, Y10
-	VMINPS constants<>+1024(SB), Y10, Y10
+	VMAXPS constants<>+1024(SB), Y10, Y10
+	VMINPS constants<>+1056(SB), Y10, Y10
 	VCVTPS2DQ Y10, Y10
 	VPSHUFB Y10, Y2, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VPSHUFB Y10, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y11, Y12
-	VBROADCASTSS constants<>+1056(SB), Y13
+	VBROADCASTSS constants<>+1088(SB), Y13
 	VFMADD231PS constants<>+64(SB), Y12, Y13
 	VCMPPS $17, Y13, Y9, Y9
 	VBLENDVPS Y9, Y11, Y10, Y9
-	VSUBPS constants<>+1152(SB), Y9, Y9
+	VSUBPS constants<>+1184(SB), Y9, Y9
 	VFNMADD231PS Y4, Y9, Y8
 	VMULPS 0(R10), Y8, Y9
 	VFNMADD231PS Y8, Y9, Y6
@@ -2798,21 +2803,21 @@ loop34:
 	VMULPS Y5, Y8, Y9
 	VMOVAPS Y1, Y10
 	VFMADD231PS Y0, Y9, Y10
-	VMAXPS constants<>+992(SB), Y10, Y10
-	VMINPS constants<>+1024(SB), Y10, Y10
+	VMAXPS constants<>+1024(SB), Y10, Y10
+	VMINPS constants<>+1056(SB), Y10, Y10
 	VCVTPS2DQ Y10, Y10
 	VPSHUFB Y10, Y2, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VPSHUFB Y10, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y11, Y12
-	VBROADCASTSS constants<>+1056(SB), Y13
+	VBROADCASTSS constants<>+1088(SB), Y13
 	VFMADD231PS constants<>+64(SB), Y12, Y13
 	VCMPPS $17, Y13, Y9, Y9
 	VBLENDVPS Y9, Y11, Y10, Y9
-	VSUBPS constants<>+1152(SB), Y9, Y9
+	VSUBPS constants<>+1184(SB), Y9, Y9
 	VFNMADD231PS Y4, Y9, Y8
 	VMULPS 32(R10), Y8, Y9
 	VFNMADD231PS Y8, Y9, Y7
@@ -2820,21 +2825,21 @@ loop34:
 	VMULPS Y5, Y8, Y9
 	VMOVAPS Y1, Y10
 	VFMADD231PS Y0, Y9, Y10
-	VMAXPS constants<>+992(SB), Y10, Y10
-	VMINPS constants<>+1024(SB), Y10, Y10
+	VMAXPS constants<>+1024(SB), Y10, Y10
+	VMINPS constants<>+1056(SB), Y10, Y10
 	VCVTPS2DQ Y10, Y10
 	VPSHUFB Y10, Y2, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VPSHUFB Y10, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y11, Y12
-	VBROADCASTSS constants<>+1056(SB), Y13
+	VBROADCASTSS constants<>+1088(SB), Y13
 	VFMADD231PS constants<>+64(SB), Y12, Y13
 	VCMPPS $17, Y13, Y9, Y9
 	VBLENDVPS Y9, Y11, Y10, Y9
-	VSUBPS constants<>+1152(SB), Y9, Y9
+	VSUBPS constants<>+1184(SB), Y9, Y9
 	VFNMADD231PS Y4, Y9, Y8
 	VMULPS 64(R10), Y8, Y9
 	VFNMADD231PS Y8, Y9, Y6
@@ -2842,21 +2847,21 @@ loop34:
 	VMULPS Y5, Y8, Y9
 	VMOVAPS Y1, Y10
 	VFMADD231PS Y0, Y9, Y10
-	VMAXPS constants<>+992(SB), Y10, Y10
-	VMINPS constants<>+1024(SB), Y10, Y10
+	VMAXPS constants<>+1024(SB), Y10, Y10
+	VMINPS constants<>+1056(SB), Y10, Y10
 	VCVTPS2DQ Y10, Y10
 	VPSHUFB Y10, Y2, Y11
-	VPAND constants<>+960(SB), Y11, Y11
+	VPAND constants<>+992(SB), Y11, Y11
 	VCVTDQ2PS Y11, Y11
 	VPSHUFB Y10, Y3, Y10
-	VPAND constants<>+960(SB), Y10, Y10
+	VPAND constants<>+992(SB), Y10, Y10
 	VCVTDQ2PS Y10, Y10
 	VADDPS Y10, Y11, Y12
-	VBROADCASTSS constants<>+1056(SB), Y13
+	VBROADCASTSS constants<>+1088(SB), Y13
 	VFMADD231PS constants<>+64(SB), Y12, Y13
 	VCMPPS $17, Y13, Y9, Y9
 	VBLENDVPS Y9, Y11, Y10, Y9
-	VSUBPS constants<>+1152(SB), Y9, Y9
+	VSUBPS constants<>+1184(SB), Y9, Y9
 	VFNMADD231PS Y4, Y9, Y8
 	VMULPS 96(R10), Y8, Y9
 	VFNMADD231PS Y8, Y9, Y7
@@ -2900,7 +2905,7 @@ loop5:
 	VMOVUPS Y0, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y0
+	VBROADCASTSS constants<>+960(SB), Y0
 	VMOVUPS Y0, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop13:
@@ -2908,7 +2913,7 @@ loop13:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y1
+	VBROADCASTSS constants<>+832(SB), Y1
 	VDIVPS Y0, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
@@ -2919,10 +2924,10 @@ loop26:
 	VMOVUPS 0(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+1088(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+800(SB), Y7, Y7
-	VPADDD constants<>+1120(SB), Y7, Y7
+	VMINPS constants<>+1120(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+832(SB), Y7, Y7
+	VPADDD constants<>+1152(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -2933,10 +2938,10 @@ loop26:
 	VMOVUPS 32(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+1088(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+800(SB), Y7, Y7
-	VPADDD constants<>+1120(SB), Y7, Y7
+	VMINPS constants<>+1120(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+832(SB), Y7, Y7
+	VPADDD constants<>+1152(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -2947,10 +2952,10 @@ loop26:
 	VMOVUPS 64(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+1088(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+800(SB), Y7, Y7
-	VPADDD constants<>+1120(SB), Y7, Y7
+	VMINPS constants<>+1120(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+832(SB), Y7, Y7
+	VPADDD constants<>+1152(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -2961,10 +2966,10 @@ loop26:
 	VMOVUPS 96(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+1088(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+800(SB), Y7, Y7
-	VPADDD constants<>+1120(SB), Y7, Y7
+	VMINPS constants<>+1120(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+832(SB), Y7, Y7
+	VPADDD constants<>+1152(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -3012,7 +3017,7 @@ loop5:
 	VMOVUPS Y0, 0(CX)
 	MOVQ DX, DI
 	MOVQ scratch+40(FP), R8
-	VBROADCASTSS constants<>+928(SB), Y0
+	VBROADCASTSS constants<>+960(SB), Y0
 	VMOVUPS Y0, 0(R8)
 	MOVQ candidates+48(FP), R8
 loop13:
@@ -3020,7 +3025,7 @@ loop13:
 	MOVQ groups+64(FP), R9
 	SHLQ $5, R9
 	LEAQ (DI)(R9*1), DI
-	VBROADCASTSS constants<>+800(SB), Y1
+	VBROADCASTSS constants<>+832(SB), Y1
 	VDIVPS Y0, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
@@ -3031,10 +3036,10 @@ loop26:
 	VMOVUPS 0(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+224(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+288(SB), Y7, Y7
-	VPADDD constants<>+320(SB), Y7, Y7
+	VMINPS constants<>+288(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+320(SB), Y7, Y7
+	VPADDD constants<>+352(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -3045,10 +3050,10 @@ loop26:
 	VMOVUPS 32(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+224(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+288(SB), Y7, Y7
-	VPADDD constants<>+320(SB), Y7, Y7
+	VMINPS constants<>+288(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+320(SB), Y7, Y7
+	VPADDD constants<>+352(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -3059,10 +3064,10 @@ loop26:
 	VMOVUPS 64(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+224(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+288(SB), Y7, Y7
-	VPADDD constants<>+320(SB), Y7, Y7
+	VMINPS constants<>+288(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+320(SB), Y7, Y7
+	VPADDD constants<>+352(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -3073,10 +3078,10 @@ loop26:
 	VMOVUPS 96(R9), Y4
 	VMULPS Y1, Y4, Y5
 	VPAND constants<>+0(SB), Y5, Y6
-	VMINPS constants<>+224(SB), Y6, Y6
-	VPAND constants<>+256(SB), Y6, Y7
-	VMAXPS constants<>+288(SB), Y7, Y7
-	VPADDD constants<>+320(SB), Y7, Y7
+	VMINPS constants<>+288(SB), Y6, Y6
+	VPAND constants<>+192(SB), Y6, Y7
+	VMAXPS constants<>+320(SB), Y7, Y7
+	VPADDD constants<>+352(SB), Y7, Y7
 	VADDPS Y7, Y6, Y6
 	VSUBPS Y7, Y6, Y6
 	VPAND constants<>+128(SB), Y5, Y5
@@ -3647,20 +3652,20 @@ loop7:
 	VPAND constants<>+0(SB), Y1, Y1
 	VMOVUPS 32(DX), Y2
 	VPAND constants<>+0(SB), Y2, Y2
-	VMAXPS Y2, Y1, Y1
+	VPMAXSD Y2, Y1, Y1
 	VMOVUPS 64(DX), Y2
 	VPAND constants<>+0(SB), Y2, Y2
 	VMOVUPS 96(DX), Y3
 	VPAND constants<>+0(SB), Y3, Y3
-	VMAXPS Y3, Y2, Y2
-	VMAXPS Y2, Y1, Y1
-	VMAXPS Y0, Y1, Y0
+	VPMAXSD Y3, Y2, Y2
+	VPMAXSD Y2, Y1, Y1
+	VPMAXSD Y0, Y1, Y0
 	ADDQ $128, DX
 	SUBQ $1, SI
 	JGT loop7
-	VDIVPS constants<>+1184(SB), Y0, Y0
+	VDIVPS constants<>+1216(SB), Y0, Y0
 	VPAND constants<>+0(SB), Y0, Y1
-	VBROADCASTSS constants<>+800(SB), Y2
+	VBROADCASTSS constants<>+832(SB), Y2
 	VDIVPS Y0, Y2, Y2
 	VBROADCASTSS constants<>+32(SB), Y3
 	VPXOR Y4, Y4, Y4
@@ -3674,24 +3679,24 @@ loop34:
 	VMULPS 0(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y2, Y5, Y2
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 32(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y2, Y5, Y2
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $8, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 64(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y2, Y5, Y2
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $16, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 96(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y2, Y5, Y2
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $24, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMOVUPS Y4, 0(AX)
@@ -3705,24 +3710,24 @@ loop65:
 	VMULPS 0(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y3, Y5, Y3
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 32(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y3, Y5, Y3
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $8, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 64(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y3, Y5, Y3
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $16, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMULPS 96(BX), Y1, Y5
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y3, Y5, Y3
-	VPAND constants<>+960(SB), Y5, Y5
+	VPAND constants<>+992(SB), Y5, Y5
 	VPSLLD $24, Y5, Y5
 	VPOR Y4, Y5, Y4
 	VMOVUPS Y4, 0(AX)
@@ -3801,47 +3806,47 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 4(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 20(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
 	VMULPS Y5, Y3, Y3
@@ -3884,47 +3889,47 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 4(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 20(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
 	VCVTDQ2PS Y3, Y3
@@ -3953,28 +3958,28 @@ TEXT ·unpackPanel2AVX2(SB), NOSPLIT, $0-32
 loop3:
 	PREFETCHT0 2048(BX)
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+1216(SB), Y0, Y1
+	VPAND constants<>+1248(SB), Y0, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $2, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VMOVUPS Y1, 32(AX)
 	VPSRLD $4, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VMOVUPS Y1, 64(AX)
 	VPSRLD $6, Y0, Y0
-	VPAND constants<>+1216(SB), Y0, Y0
+	VPAND constants<>+1248(SB), Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	VMOVUPS 32(BX), Y0
-	VPAND constants<>+1216(SB), Y0, Y1
+	VPAND constants<>+1248(SB), Y0, Y1
 	VMOVUPS Y1, 128(AX)
 	VPSRLD $2, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VMOVUPS Y1, 160(AX)
 	VPSRLD $4, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VMOVUPS Y1, 192(AX)
 	VPSRLD $6, Y0, Y0
-	VPAND constants<>+1216(SB), Y0, Y0
+	VPAND constants<>+1248(SB), Y0, Y0
 	VMOVUPS Y0, 224(AX)
 	ADDQ $64, BX
 	ADDQ $256, AX
@@ -3998,71 +4003,71 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VMOVUPS 64(AX), Y7
 	VPSLLD $2, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSLLD $1, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 4(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
-	VPAND constants<>+1280(SB), Y7, Y8
+	VPAND constants<>+1248(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VPSRLD $1, Y7, Y6
-	VPAND constants<>+1280(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VPSRLD $2, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSRLD $3, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 20(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSRLD $4, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VPSRLD $5, Y7, Y6
-	VPAND constants<>+1280(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
 	VMULPS Y5, Y3, Y3
@@ -4106,71 +4111,71 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VMOVUPS 64(AX), Y7
 	VPSLLD $2, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSLLD $1, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 4(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
-	VPAND constants<>+1280(SB), Y7, Y8
+	VPAND constants<>+1248(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VPSRLD $1, Y7, Y6
-	VPAND constants<>+1280(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1216(SB), Y5, Y6
+	VPAND constants<>+1248(SB), Y5, Y6
 	VPSRLD $2, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $2, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSRLD $3, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 20(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y6
-	VPAND constants<>+1216(SB), Y6, Y6
+	VPAND constants<>+1248(SB), Y6, Y6
 	VPSRLD $4, Y7, Y8
-	VPAND constants<>+1280(SB), Y8, Y8
+	VPAND constants<>+1312(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $6, Y5, Y5
-	VPAND constants<>+1216(SB), Y5, Y5
+	VPAND constants<>+1248(SB), Y5, Y5
 	VPSRLD $5, Y7, Y6
-	VPAND constants<>+1280(SB), Y6, Y6
+	VPAND constants<>+1312(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
 	VCVTDQ2PS Y3, Y3
@@ -4200,51 +4205,51 @@ loop3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+1216(SB), Y0, Y1
+	VPAND constants<>+1248(SB), Y0, Y1
 	VMOVUPS 64(BX), Y2
 	VPSLLD $2, Y2, Y3
-	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1312(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $2, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VPSLLD $1, Y2, Y3
-	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1312(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 32(AX)
 	VPSRLD $4, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y3
+	VPAND constants<>+1248(SB), Y1, Y1
+	VPAND constants<>+1312(SB), Y2, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 64(AX)
 	VPSRLD $6, Y0, Y0
-	VPAND constants<>+1216(SB), Y0, Y0
+	VPAND constants<>+1248(SB), Y0, Y0
 	VPSRLD $1, Y2, Y1
-	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1312(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	VMOVUPS 32(BX), Y0
-	VPAND constants<>+1216(SB), Y0, Y1
+	VPAND constants<>+1248(SB), Y0, Y1
 	VPSRLD $2, Y2, Y3
-	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1312(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 128(AX)
 	VPSRLD $2, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VPSRLD $3, Y2, Y3
-	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1312(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 160(AX)
 	VPSRLD $4, Y0, Y1
-	VPAND constants<>+1216(SB), Y1, Y1
+	VPAND constants<>+1248(SB), Y1, Y1
 	VPSRLD $4, Y2, Y3
-	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1312(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 192(AX)
 	VPSRLD $6, Y0, Y0
-	VPAND constants<>+1216(SB), Y0, Y0
+	VPAND constants<>+1248(SB), Y0, Y0
 	VPSRLD $5, Y2, Y1
-	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1312(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 224(AX)
 	ADDQ $96, BX
@@ -4269,47 +4274,47 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
 	VMULPS Y5, Y3, Y3
@@ -4353,47 +4358,47 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPMADDUBSW Y7, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
 	VCVTDQ2PS Y3, Y3
@@ -4423,28 +4428,28 @@ loop3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VMOVUPS Y0, 32(AX)
 	VMOVUPS 32(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS Y1, 64(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	VMOVUPS 64(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS Y1, 128(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VMOVUPS Y0, 160(AX)
 	VMOVUPS 96(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS Y1, 192(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VMOVUPS Y0, 224(AX)
 	ADDQ $128, BX
 	ADDQ $256, AX
@@ -4469,71 +4474,71 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 128(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $3, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VPSLLD $2, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $1, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1344(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1376(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $1, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VPSRLD $2, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $3, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
 	VMULPS Y5, Y3, Y3
@@ -4578,71 +4583,71 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 128(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $3, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VPSLLD $2, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y3, Y6, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $1, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y3, Y5, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1344(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1376(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $1, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VPSRLD $2, Y7, Y8
-	VPAND constants<>+1344(SB), Y8, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
 	VPADDW Y4, Y6, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $3, Y7, Y6
-	VPAND constants<>+1344(SB), Y6, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
 	VPADDW Y4, Y5, Y4
-	VPMADDWD constants<>+1248(SB), Y3, Y3
-	VPMADDWD constants<>+1248(SB), Y4, Y4
+	VPMADDWD constants<>+1280(SB), Y3, Y3
+	VPMADDWD constants<>+1280(SB), Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
 	VCVTDQ2PS Y3, Y3
@@ -4673,51 +4678,51 @@ loop3:
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS 128(BX), Y2
 	VPSLLD $4, Y2, Y3
-	VPAND constants<>+1344(SB), Y3, Y3
+	VPAND constants<>+1376(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSLLD $3, Y2, Y1
-	VPAND constants<>+1344(SB), Y1, Y1
+	VPAND constants<>+1376(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)
 	VMOVUPS 32(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VPSLLD $2, Y2, Y3
-	VPAND constants<>+1344(SB), Y3, Y3
+	VPAND constants<>+1376(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 64(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSLLD $1, Y2, Y1
-	VPAND constants<>+1344(SB), Y1, Y1
+	VPAND constants<>+1376(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	VMOVUPS 64(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
-	VPAND constants<>+1344(SB), Y2, Y3
+	VPAND constants<>+1344(SB), Y0, Y1
+	VPAND constants<>+1376(SB), Y2, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 128(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSRLD $1, Y2, Y1
-	VPAND constants<>+1344(SB), Y1, Y1
+	VPAND constants<>+1376(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 160(AX)
 	VMOVUPS 96(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VPSRLD $2, Y2, Y3
-	VPAND constants<>+1344(SB), Y3, Y3
+	VPAND constants<>+1376(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 192(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSRLD $3, Y2, Y1
-	VPAND constants<>+1344(SB), Y1, Y1
+	VPAND constants<>+1376(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 224(AX)
 	ADDQ $160, BX
@@ -4743,76 +4748,76 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 128(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPAND constants<>+1408(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y3, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1408(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y3, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 160(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPAND constants<>+1408(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1408(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
@@ -4858,76 +4863,76 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 128(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPAND constants<>+1408(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 0(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y3, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 4(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 32(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1408(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 8(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y3, Y3
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 12(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 64(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y5, Y6
 	VMOVUPS 160(AX), Y7
 	VPSLLD $4, Y7, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPAND constants<>+1408(SB), Y8, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 16(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSLLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 20(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 96(AX), Y5
-	VPAND constants<>+1312(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y7, Y8
+	VPAND constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1408(SB), Y7, Y8
 	VPOR Y8, Y6, Y6
 	VBROADCASTSS 24(DX), Y8
 	VPMADDUBSW Y8, Y6, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VPSRLD $4, Y5, Y5
-	VPAND constants<>+1312(SB), Y5, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSRLD $2, Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPAND constants<>+1408(SB), Y6, Y6
 	VPOR Y6, Y5, Y5
 	VBROADCASTSS 28(DX), Y6
 	VPMADDUBSW Y6, Y5, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
@@ -4959,51 +4964,51 @@ loop3:
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
 	VMOVUPS 0(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS 128(BX), Y2
 	VPSLLD $4, Y2, Y3
-	VPAND constants<>+1376(SB), Y3, Y3
+	VPAND constants<>+1408(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSLLD $2, Y2, Y1
-	VPAND constants<>+1376(SB), Y1, Y1
+	VPAND constants<>+1408(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)
 	VMOVUPS 32(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
-	VPAND constants<>+1376(SB), Y2, Y3
+	VPAND constants<>+1344(SB), Y0, Y1
+	VPAND constants<>+1408(SB), Y2, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 64(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSRLD $2, Y2, Y1
-	VPAND constants<>+1376(SB), Y1, Y1
+	VPAND constants<>+1408(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	VMOVUPS 64(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
+	VPAND constants<>+1344(SB), Y0, Y1
 	VMOVUPS 160(BX), Y2
 	VPSLLD $4, Y2, Y3
-	VPAND constants<>+1376(SB), Y3, Y3
+	VPAND constants<>+1408(SB), Y3, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 128(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSLLD $2, Y2, Y1
-	VPAND constants<>+1376(SB), Y1, Y1
+	VPAND constants<>+1408(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 160(AX)
 	VMOVUPS 96(BX), Y0
-	VPAND constants<>+1312(SB), Y0, Y1
-	VPAND constants<>+1376(SB), Y2, Y3
+	VPAND constants<>+1344(SB), Y0, Y1
+	VPAND constants<>+1408(SB), Y2, Y3
 	VPOR Y3, Y1, Y1
 	VMOVUPS Y1, 192(AX)
 	VPSRLD $4, Y0, Y0
-	VPAND constants<>+1312(SB), Y0, Y0
+	VPAND constants<>+1344(SB), Y0, Y0
 	VPSRLD $2, Y2, Y1
-	VPAND constants<>+1376(SB), Y1, Y1
+	VPAND constants<>+1408(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VMOVUPS Y0, 224(AX)
 	ADDQ $192, BX
@@ -5030,68 +5035,68 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 32(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 4(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 64(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 96(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 12(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 128(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 160(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 20(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 192(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 224(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 28(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 0(BX), Y5
 	VCVTDQ2PS Y3, Y3
@@ -5099,7 +5104,7 @@ loop8:
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y3, Y1
 	VMULPS 0(CX), Y0, Y3
-	VFMADD231PS constants<>+1152(SB), Y5, Y3
+	VFMADD231PS constants<>+1184(SB), Y5, Y3
 	VBROADCASTSS 40(DX), Y5
 	VFMADD231PS Y5, Y3, Y2
 	VMOVUPS 32(BX), Y3
@@ -5108,7 +5113,7 @@ loop8:
 	VBROADCASTSS 32(DX), Y5
 	VFMADD231PS Y5, Y4, Y1
 	VMULPS 32(CX), Y0, Y4
-	VFMADD231PS constants<>+1152(SB), Y3, Y4
+	VFMADD231PS constants<>+1184(SB), Y3, Y4
 	VBROADCASTSS 44(DX), Y3
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ $256, AX
@@ -5140,68 +5145,68 @@ loop8:
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
 	VMOVUPS 0(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 0(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 32(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 4(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 64(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 8(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 96(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 12(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	VMOVUPS 128(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 16(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 160(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 20(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 192(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 24(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 224(AX), Y5
-	VPXOR constants<>+1408(SB), Y5, Y5
+	VPXOR constants<>+1440(SB), Y5, Y5
 	VPSIGNB Y5, Y5, Y6
 	VBROADCASTSS 28(DX), Y7
 	VPSIGNB Y5, Y7, Y5
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
 	VMOVUPS 0(BX), Y4
@@ -5210,7 +5215,7 @@ loop8:
 	VBROADCASTSS 32(DX), Y5
 	VFMADD231PS Y5, Y3, Y1
 	VMULPS 0(CX), Y0, Y3
-	VFMADD231PS constants<>+1152(SB), Y4, Y3
+	VFMADD231PS constants<>+1184(SB), Y4, Y3
 	VBROADCASTSS 36(DX), Y4
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ $256, AX
@@ -5274,84 +5279,84 @@ loop10:
 	VPXOR Y4, Y4, Y4
 	VPXOR Y5, Y5, Y5
 	VMOVUPS 0(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 0(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y4, Y4
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 4(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VMOVUPS 32(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 8(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y4, Y4
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 12(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VMOVUPS 64(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 16(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y5, Y5
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 20(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y5, Y5
 	VMOVUPS 96(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 24(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y5, Y5
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 28(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y5, Y5
 	VMOVUPS 0(BX), Y6
 	VCVTDQ2PS Y4, Y4
@@ -5359,7 +5364,7 @@ loop10:
 	VBROADCASTSS 32(DX), Y7
 	VFMADD231PS Y7, Y4, Y2
 	VMULPS 0(CX), Y1, Y4
-	VFMADD231PS constants<>+1152(SB), Y6, Y4
+	VFMADD231PS constants<>+1184(SB), Y6, Y4
 	VBROADCASTSS 40(DX), Y6
 	VFMADD231PS Y6, Y4, Y3
 	VMOVUPS 32(BX), Y4
@@ -5368,7 +5373,7 @@ loop10:
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y5, Y2
 	VMULPS 32(CX), Y1, Y5
-	VFMADD231PS constants<>+1152(SB), Y4, Y5
+	VFMADD231PS constants<>+1184(SB), Y4, Y5
 	VBROADCASTSS 44(DX), Y4
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ $128, AX
@@ -5400,84 +5405,84 @@ loop10:
 	VPXOR Y4, Y4, Y4
 	VPXOR Y5, Y5, Y5
 	VMOVUPS 0(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 0(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y4, Y4
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 4(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VMOVUPS 32(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 8(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y4, Y4
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 12(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VMOVUPS 64(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 16(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y5, Y5
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 20(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y5, Y5
 	VMOVUPS 96(AX), Y6
-	VPAND constants<>+1312(SB), Y6, Y7
+	VPAND constants<>+1344(SB), Y6, Y7
 	VPSHUFB Y7, Y0, Y7
-	VPXOR constants<>+1408(SB), Y7, Y7
+	VPXOR constants<>+1440(SB), Y7, Y7
 	VPSIGNB Y7, Y7, Y8
 	VBROADCASTSS 24(DX), Y9
 	VPSIGNB Y7, Y9, Y7
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constants<>+1248(SB), Y7, Y7
+	VPMADDWD constants<>+1280(SB), Y7, Y7
 	VPADDD Y7, Y5, Y5
 	VPSRLD $4, Y6, Y6
-	VPAND constants<>+1312(SB), Y6, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y0, Y6
-	VPXOR constants<>+1408(SB), Y6, Y6
+	VPXOR constants<>+1440(SB), Y6, Y6
 	VPSIGNB Y6, Y6, Y7
 	VBROADCASTSS 28(DX), Y8
 	VPSIGNB Y6, Y8, Y6
 	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constants<>+1248(SB), Y6, Y6
+	VPMADDWD constants<>+1280(SB), Y6, Y6
 	VPADDD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
 	VMOVUPS 0(BX), Y5
@@ -5486,7 +5491,7 @@ loop10:
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y4, Y2
 	VMULPS 0(CX), Y1, Y4
-	VFMADD231PS constants<>+1152(SB), Y5, Y4
+	VFMADD231PS constants<>+1184(SB), Y5, Y4
 	VBROADCASTSS 36(DX), Y5
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ $128, AX
@@ -5511,35 +5516,35 @@ loop5:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	VMOVUPS 0(BX), Y1
-	VPAND constants<>+1312(SB), Y1, Y2
+	VPAND constants<>+1344(SB), Y1, Y2
 	VPSHUFB Y2, Y0, Y2
 	VMOVUPS Y2, 0(AX)
 	VPSRLD $4, Y1, Y1
-	VPAND constants<>+1312(SB), Y1, Y1
+	VPAND constants<>+1344(SB), Y1, Y1
 	VPSHUFB Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS 32(BX), Y1
-	VPAND constants<>+1312(SB), Y1, Y2
+	VPAND constants<>+1344(SB), Y1, Y2
 	VPSHUFB Y2, Y0, Y2
 	VMOVUPS Y2, 64(AX)
 	VPSRLD $4, Y1, Y1
-	VPAND constants<>+1312(SB), Y1, Y1
+	VPAND constants<>+1344(SB), Y1, Y1
 	VPSHUFB Y1, Y0, Y1
 	VMOVUPS Y1, 96(AX)
 	VMOVUPS 64(BX), Y1
-	VPAND constants<>+1312(SB), Y1, Y2
+	VPAND constants<>+1344(SB), Y1, Y2
 	VPSHUFB Y2, Y0, Y2
 	VMOVUPS Y2, 128(AX)
 	VPSRLD $4, Y1, Y1
-	VPAND constants<>+1312(SB), Y1, Y1
+	VPAND constants<>+1344(SB), Y1, Y1
 	VPSHUFB Y1, Y0, Y1
 	VMOVUPS Y1, 160(AX)
 	VMOVUPS 96(BX), Y1
-	VPAND constants<>+1312(SB), Y1, Y2
+	VPAND constants<>+1344(SB), Y1, Y2
 	VPSHUFB Y2, Y0, Y2
 	VMOVUPS Y2, 192(AX)
 	VPSRLD $4, Y1, Y1
-	VPAND constants<>+1312(SB), Y1, Y1
+	VPAND constants<>+1344(SB), Y1, Y1
 	VPSHUFB Y1, Y0, Y1
 	VMOVUPS Y1, 224(AX)
 	ADDQ $128, BX
@@ -5645,35 +5650,35 @@ loop22:
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 0(R9), Y11, Y11
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
 	VFMADD231PS Y12, Y5, Y0
 	VBROADCASTSS 40(AX), Y5
 	VFMADD231PS Y5, Y11, Y0
-	VPMADDWD constants<>+1248(SB), Y6, Y5
+	VPMADDWD constants<>+1280(SB), Y6, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(BX), Y6
 	VFMADD231PS Y6, Y5, Y1
 	VBROADCASTSS 40(BX), Y5
 	VFMADD231PS Y5, Y11, Y1
-	VPMADDWD constants<>+1248(SB), Y7, Y5
+	VPMADDWD constants<>+1280(SB), Y7, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(CX), Y6
 	VFMADD231PS Y6, Y5, Y2
 	VBROADCASTSS 40(CX), Y5
 	VFMADD231PS Y5, Y11, Y2
-	VPMADDWD constants<>+1248(SB), Y8, Y5
+	VPMADDWD constants<>+1280(SB), Y8, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y5, Y3
 	VBROADCASTSS 40(DX), Y5
 	VFMADD231PS Y5, Y11, Y3
-	VPMADDWD constants<>+1248(SB), Y9, Y5
+	VPMADDWD constants<>+1280(SB), Y9, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(SI), Y6
@@ -5752,35 +5757,35 @@ loop22:
 	VMOVUPS 32(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 32(R9), Y11, Y11
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
 	VFMADD231PS Y12, Y5, Y0
 	VBROADCASTSS 44(AX), Y5
 	VFMADD231PS Y5, Y11, Y0
-	VPMADDWD constants<>+1248(SB), Y6, Y5
+	VPMADDWD constants<>+1280(SB), Y6, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(BX), Y6
 	VFMADD231PS Y6, Y5, Y1
 	VBROADCASTSS 44(BX), Y5
 	VFMADD231PS Y5, Y11, Y1
-	VPMADDWD constants<>+1248(SB), Y7, Y5
+	VPMADDWD constants<>+1280(SB), Y7, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(CX), Y6
 	VFMADD231PS Y6, Y5, Y2
 	VBROADCASTSS 44(CX), Y5
 	VFMADD231PS Y5, Y11, Y2
-	VPMADDWD constants<>+1248(SB), Y8, Y5
+	VPMADDWD constants<>+1280(SB), Y8, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y5, Y3
 	VBROADCASTSS 44(DX), Y5
 	VFMADD231PS Y5, Y11, Y3
-	VPMADDWD constants<>+1248(SB), Y9, Y5
+	VPMADDWD constants<>+1280(SB), Y9, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(SI), Y6
@@ -5976,35 +5981,35 @@ loop22:
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 0(R9), Y11, Y11
-	VPMADDWD constants<>+1248(SB), Y5, Y5
+	VPMADDWD constants<>+1280(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
 	VFMADD231PS Y12, Y5, Y0
 	VBROADCASTSS 36(AX), Y5
 	VFMADD231PS Y5, Y11, Y0
-	VPMADDWD constants<>+1248(SB), Y6, Y5
+	VPMADDWD constants<>+1280(SB), Y6, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(BX), Y6
 	VFMADD231PS Y6, Y5, Y1
 	VBROADCASTSS 36(BX), Y5
 	VFMADD231PS Y5, Y11, Y1
-	VPMADDWD constants<>+1248(SB), Y7, Y5
+	VPMADDWD constants<>+1280(SB), Y7, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(CX), Y6
 	VFMADD231PS Y6, Y5, Y2
 	VBROADCASTSS 36(CX), Y5
 	VFMADD231PS Y5, Y11, Y2
-	VPMADDWD constants<>+1248(SB), Y8, Y5
+	VPMADDWD constants<>+1280(SB), Y8, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(DX), Y6
 	VFMADD231PS Y6, Y5, Y3
 	VBROADCASTSS 36(DX), Y5
 	VFMADD231PS Y5, Y11, Y3
-	VPMADDWD constants<>+1248(SB), Y9, Y5
+	VPMADDWD constants<>+1280(SB), Y9, Y5
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(SI), Y6
@@ -6072,86 +6077,86 @@ loop22:
 	VMOVUPS 0(DI), Y10
 	VBROADCASTSS 0(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 0(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 0(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 0(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 0(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(DI), Y10
 	VBROADCASTSS 4(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 4(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 4(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 4(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 4(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 64(DI), Y10
 	VBROADCASTSS 8(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 8(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 8(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 8(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 8(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 96(DI), Y10
 	VBROADCASTSS 12(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 12(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 12(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 12(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 12(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
@@ -6194,86 +6199,86 @@ loop22:
 	VMOVUPS 128(DI), Y10
 	VBROADCASTSS 16(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 16(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 16(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 16(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 16(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 160(DI), Y10
 	VBROADCASTSS 20(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 20(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 20(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 20(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 20(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 192(DI), Y10
 	VBROADCASTSS 24(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 24(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 24(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 24(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 24(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 224(DI), Y10
 	VBROADCASTSS 28(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 28(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 28(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 28(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 28(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
@@ -6369,170 +6374,170 @@ loop22:
 	VMOVUPS 0(DI), Y10
 	VBROADCASTSS 0(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 0(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 0(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 0(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 0(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(DI), Y10
 	VBROADCASTSS 4(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 4(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 4(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 4(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 4(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 64(DI), Y10
 	VBROADCASTSS 8(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 8(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 8(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 8(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 8(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 96(DI), Y10
 	VBROADCASTSS 12(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 12(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 12(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 12(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 12(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 128(DI), Y10
 	VBROADCASTSS 16(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 16(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 16(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 16(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 16(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 160(DI), Y10
 	VBROADCASTSS 20(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 20(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 20(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 20(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 20(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 192(DI), Y10
 	VBROADCASTSS 24(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 24(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 24(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 24(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 24(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 224(DI), Y10
 	VBROADCASTSS 28(AX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y5, Y5
 	VBROADCASTSS 28(BX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y6, Y6
 	VBROADCASTSS 28(CX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y7, Y7
 	VBROADCASTSS 28(DX), Y11
 	VPMADDUBSW Y11, Y10, Y11
-	VPMADDWD constants<>+1248(SB), Y11, Y11
+	VPMADDWD constants<>+1280(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VBROADCASTSS 28(SI), Y11
 	VPMADDUBSW Y11, Y10, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
@@ -6626,121 +6631,121 @@ loop22:
 	VPXOR Y8, Y8, Y8
 	VPXOR Y9, Y9, Y9
 	VMOVUPS 0(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 0(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 0(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 0(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 0(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 0(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 4(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 4(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 4(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 4(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 4(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 64(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 8(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 8(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 8(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 8(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 8(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 96(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 12(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 12(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 12(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 12(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 12(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 0(R9), Y11, Y11
-	VFMADD231PS constants<>+1152(SB), Y10, Y11
+	VFMADD231PS constants<>+1184(SB), Y10, Y11
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
@@ -6777,121 +6782,121 @@ loop22:
 	VPXOR Y8, Y8, Y8
 	VPXOR Y9, Y9, Y9
 	VMOVUPS 128(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 16(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 16(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 16(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 16(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 16(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 160(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 20(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 20(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 20(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 20(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 20(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 192(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 24(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 24(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 24(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 24(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 24(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 224(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 28(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 28(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 28(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 28(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 28(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 32(R9), Y11, Y11
-	VFMADD231PS constants<>+1152(SB), Y10, Y11
+	VFMADD231PS constants<>+1184(SB), Y10, Y11
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
@@ -6981,233 +6986,233 @@ loop22:
 	VPXOR Y8, Y8, Y8
 	VPXOR Y9, Y9, Y9
 	VMOVUPS 0(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 0(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 0(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 0(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 0(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 0(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 32(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 4(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 4(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 4(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 4(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 4(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 64(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 8(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 8(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 8(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 8(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 8(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 96(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 12(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 12(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 12(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 12(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 12(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 128(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 16(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 16(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 16(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 16(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 16(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 160(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 20(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 20(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 20(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 20(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 20(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 192(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 24(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 24(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 24(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 24(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 24(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 224(DI), Y10
-	VPXOR constants<>+1408(SB), Y10, Y10
+	VPXOR constants<>+1440(SB), Y10, Y10
 	VPSIGNB Y10, Y10, Y11
 	VBROADCASTSS 28(AX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y5, Y5
 	VBROADCASTSS 28(BX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y6, Y6
 	VBROADCASTSS 28(CX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y7, Y7
 	VBROADCASTSS 28(DX), Y12
 	VPSIGNB Y10, Y12, Y12
 	VPMADDUBSW Y12, Y11, Y12
-	VPMADDWD constants<>+1248(SB), Y12, Y12
+	VPMADDWD constants<>+1280(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VBROADCASTSS 28(SI), Y12
 	VPSIGNB Y10, Y12, Y10
 	VPMADDUBSW Y10, Y11, Y10
-	VPMADDWD constants<>+1248(SB), Y10, Y10
+	VPMADDWD constants<>+1280(SB), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVUPS 0(R8), Y10
 	VBROADCASTSS biasFactor+40(FP), Y11
 	VMULPS 0(R9), Y11, Y11
-	VFMADD231PS constants<>+1152(SB), Y10, Y11
+	VFMADD231PS constants<>+1184(SB), Y10, Y11
 	VCVTDQ2PS Y5, Y5
 	VMULPS Y10, Y5, Y5
 	VBROADCASTSS 32(AX), Y12
@@ -7287,164 +7292,168 @@ DATA constants<>+128(SB)/8, $0x8000000080000000
 DATA constants<>+136(SB)/8, $0x8000000080000000
 DATA constants<>+144(SB)/8, $0x8000000080000000
 DATA constants<>+152(SB)/8, $0x8000000080000000
-DATA constants<>+160(SB)/8, $0x7fc000007fc00000
-DATA constants<>+168(SB)/8, $0x7fc000007fc00000
-DATA constants<>+176(SB)/8, $0x7fc000007fc00000
-DATA constants<>+184(SB)/8, $0x7fc000007fc00000
-DATA constants<>+192(SB)/8, $0x00007fff00007fff
-DATA constants<>+200(SB)/8, $0x00007fff00007fff
-DATA constants<>+208(SB)/8, $0x00007fff00007fff
-DATA constants<>+216(SB)/8, $0x00007fff00007fff
-DATA constants<>+224(SB)/8, $0x43e0000043e00000
-DATA constants<>+232(SB)/8, $0x43e0000043e00000
-DATA constants<>+240(SB)/8, $0x43e0000043e00000
-DATA constants<>+248(SB)/8, $0x43e0000043e00000
-DATA constants<>+256(SB)/8, $0x7f8000007f800000
-DATA constants<>+264(SB)/8, $0x7f8000007f800000
-DATA constants<>+272(SB)/8, $0x7f8000007f800000
-DATA constants<>+280(SB)/8, $0x7f8000007f800000
-DATA constants<>+288(SB)/8, $0x3c8000003c800000
-DATA constants<>+296(SB)/8, $0x3c8000003c800000
-DATA constants<>+304(SB)/8, $0x3c8000003c800000
-DATA constants<>+312(SB)/8, $0x3c8000003c800000
-DATA constants<>+320(SB)/8, $0x0a0000000a000000
-DATA constants<>+328(SB)/8, $0x0a0000000a000000
-DATA constants<>+336(SB)/8, $0x0a0000000a000000
-DATA constants<>+344(SB)/8, $0x0a0000000a000000
-DATA constants<>+352(SB)/8, $0x0000007f0000007f
-DATA constants<>+360(SB)/8, $0x0000007f0000007f
-DATA constants<>+368(SB)/8, $0x0000007f0000007f
-DATA constants<>+376(SB)/8, $0x0000007f0000007f
-DATA constants<>+384(SB)/8, $0x4380000043800000
-DATA constants<>+392(SB)/8, $0x4380000043800000
-DATA constants<>+400(SB)/8, $0x4380000043800000
-DATA constants<>+408(SB)/8, $0x4380000043800000
-DATA constants<>+416(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+424(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+432(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+440(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+448(SB)/8, $0x0040000000400000
-DATA constants<>+456(SB)/8, $0x0040000000400000
-DATA constants<>+464(SB)/8, $0x0040000000400000
-DATA constants<>+472(SB)/8, $0x0040000000400000
-DATA constants<>+480(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+488(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+496(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+504(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+512(SB)/8, $0x42b0000042b00000
-DATA constants<>+520(SB)/8, $0x42b0000042b00000
-DATA constants<>+528(SB)/8, $0x42b0000042b00000
-DATA constants<>+536(SB)/8, $0x42b0000042b00000
-DATA constants<>+544(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+552(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+560(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+568(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+576(SB)/8, $0x3f3180003f318000
-DATA constants<>+584(SB)/8, $0x3f3180003f318000
-DATA constants<>+592(SB)/8, $0x3f3180003f318000
-DATA constants<>+600(SB)/8, $0x3f3180003f318000
-DATA constants<>+608(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+616(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+624(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+632(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+640(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+648(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+656(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+664(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+672(SB)/8, $0x39500d0139500d01
-DATA constants<>+680(SB)/8, $0x39500d0139500d01
-DATA constants<>+688(SB)/8, $0x39500d0139500d01
-DATA constants<>+696(SB)/8, $0x39500d0139500d01
-DATA constants<>+704(SB)/8, $0x3c0888893c088889
-DATA constants<>+712(SB)/8, $0x3c0888893c088889
-DATA constants<>+720(SB)/8, $0x3c0888893c088889
-DATA constants<>+728(SB)/8, $0x3c0888893c088889
-DATA constants<>+736(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+744(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+752(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+760(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+768(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+776(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+784(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+792(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+800(SB)/8, $0x3f8000003f800000
-DATA constants<>+808(SB)/8, $0x3f8000003f800000
-DATA constants<>+816(SB)/8, $0x3f8000003f800000
-DATA constants<>+824(SB)/8, $0x3f8000003f800000
-DATA constants<>+832(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+840(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+848(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+856(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+864(SB)/8, $0xbd922279bd922279
-DATA constants<>+872(SB)/8, $0xbd922279bd922279
-DATA constants<>+880(SB)/8, $0xbd922279bd922279
-DATA constants<>+888(SB)/8, $0xbd922279bd922279
-DATA constants<>+896(SB)/8, $0x4000000040000000
-DATA constants<>+904(SB)/8, $0x4000000040000000
-DATA constants<>+912(SB)/8, $0x4000000040000000
-DATA constants<>+920(SB)/8, $0x4000000040000000
-DATA constants<>+928(SB)/8, $0xff800000ff800000
-DATA constants<>+936(SB)/8, $0xff800000ff800000
-DATA constants<>+944(SB)/8, $0xff800000ff800000
-DATA constants<>+952(SB)/8, $0xff800000ff800000
-DATA constants<>+960(SB)/8, $0x000000ff000000ff
-DATA constants<>+968(SB)/8, $0x000000ff000000ff
-DATA constants<>+976(SB)/8, $0x000000ff000000ff
-DATA constants<>+984(SB)/8, $0x000000ff000000ff
-DATA constants<>+992(SB)/8, $0x0000000000000000
-DATA constants<>+1000(SB)/8, $0x0000000000000000
-DATA constants<>+1008(SB)/8, $0x0000000000000000
-DATA constants<>+1016(SB)/8, $0x0000000000000000
-DATA constants<>+1024(SB)/8, $0x4160000041600000
-DATA constants<>+1032(SB)/8, $0x4160000041600000
-DATA constants<>+1040(SB)/8, $0x4160000041600000
-DATA constants<>+1048(SB)/8, $0x4160000041600000
-DATA constants<>+1056(SB)/8, $0xc3000000c3000000
-DATA constants<>+1064(SB)/8, $0xc3000000c3000000
-DATA constants<>+1072(SB)/8, $0xc3000000c3000000
-DATA constants<>+1080(SB)/8, $0xc3000000c3000000
-DATA constants<>+1088(SB)/8, $0x40c0000040c00000
-DATA constants<>+1096(SB)/8, $0x40c0000040c00000
-DATA constants<>+1104(SB)/8, $0x40c0000040c00000
-DATA constants<>+1112(SB)/8, $0x40c0000040c00000
-DATA constants<>+1120(SB)/8, $0x0b0000000b000000
-DATA constants<>+1128(SB)/8, $0x0b0000000b000000
-DATA constants<>+1136(SB)/8, $0x0b0000000b000000
-DATA constants<>+1144(SB)/8, $0x0b0000000b000000
-DATA constants<>+1152(SB)/8, $0x4300000043000000
-DATA constants<>+1160(SB)/8, $0x4300000043000000
-DATA constants<>+1168(SB)/8, $0x4300000043000000
-DATA constants<>+1176(SB)/8, $0x4300000043000000
-DATA constants<>+1184(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1192(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1200(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1208(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1216(SB)/8, $0x0303030303030303
-DATA constants<>+1224(SB)/8, $0x0303030303030303
-DATA constants<>+1232(SB)/8, $0x0303030303030303
-DATA constants<>+1240(SB)/8, $0x0303030303030303
-DATA constants<>+1248(SB)/8, $0x0001000100010001
-DATA constants<>+1256(SB)/8, $0x0001000100010001
-DATA constants<>+1264(SB)/8, $0x0001000100010001
-DATA constants<>+1272(SB)/8, $0x0001000100010001
-DATA constants<>+1280(SB)/8, $0x0404040404040404
-DATA constants<>+1288(SB)/8, $0x0404040404040404
-DATA constants<>+1296(SB)/8, $0x0404040404040404
-DATA constants<>+1304(SB)/8, $0x0404040404040404
-DATA constants<>+1312(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1320(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1328(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1336(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1344(SB)/8, $0x1010101010101010
-DATA constants<>+1352(SB)/8, $0x1010101010101010
-DATA constants<>+1360(SB)/8, $0x1010101010101010
-DATA constants<>+1368(SB)/8, $0x1010101010101010
-DATA constants<>+1376(SB)/8, $0x3030303030303030
-DATA constants<>+1384(SB)/8, $0x3030303030303030
-DATA constants<>+1392(SB)/8, $0x3030303030303030
-DATA constants<>+1400(SB)/8, $0x3030303030303030
-DATA constants<>+1408(SB)/8, $0x8080808080808080
-DATA constants<>+1416(SB)/8, $0x8080808080808080
-DATA constants<>+1424(SB)/8, $0x8080808080808080
-DATA constants<>+1432(SB)/8, $0x8080808080808080
-GLOBL constants<>(SB), RODATA|NOPTR, $1440
+DATA constants<>+160(SB)/8, $0x007fffff007fffff
+DATA constants<>+168(SB)/8, $0x007fffff007fffff
+DATA constants<>+176(SB)/8, $0x007fffff007fffff
+DATA constants<>+184(SB)/8, $0x007fffff007fffff
+DATA constants<>+192(SB)/8, $0x7f8000007f800000
+DATA constants<>+200(SB)/8, $0x7f8000007f800000
+DATA constants<>+208(SB)/8, $0x7f8000007f800000
+DATA constants<>+216(SB)/8, $0x7f8000007f800000
+DATA constants<>+224(SB)/8, $0x7fc000007fc00000
+DATA constants<>+232(SB)/8, $0x7fc000007fc00000
+DATA constants<>+240(SB)/8, $0x7fc000007fc00000
+DATA constants<>+248(SB)/8, $0x7fc000007fc00000
+DATA constants<>+256(SB)/8, $0x00007fff00007fff
+DATA constants<>+264(SB)/8, $0x00007fff00007fff
+DATA constants<>+272(SB)/8, $0x00007fff00007fff
+DATA constants<>+280(SB)/8, $0x00007fff00007fff
+DATA constants<>+288(SB)/8, $0x43e0000043e00000
+DATA constants<>+296(SB)/8, $0x43e0000043e00000
+DATA constants<>+304(SB)/8, $0x43e0000043e00000
+DATA constants<>+312(SB)/8, $0x43e0000043e00000
+DATA constants<>+320(SB)/8, $0x3c8000003c800000
+DATA constants<>+328(SB)/8, $0x3c8000003c800000
+DATA constants<>+336(SB)/8, $0x3c8000003c800000
+DATA constants<>+344(SB)/8, $0x3c8000003c800000
+DATA constants<>+352(SB)/8, $0x0a0000000a000000
+DATA constants<>+360(SB)/8, $0x0a0000000a000000
+DATA constants<>+368(SB)/8, $0x0a0000000a000000
+DATA constants<>+376(SB)/8, $0x0a0000000a000000
+DATA constants<>+384(SB)/8, $0x0000007f0000007f
+DATA constants<>+392(SB)/8, $0x0000007f0000007f
+DATA constants<>+400(SB)/8, $0x0000007f0000007f
+DATA constants<>+408(SB)/8, $0x0000007f0000007f
+DATA constants<>+416(SB)/8, $0x4380000043800000
+DATA constants<>+424(SB)/8, $0x4380000043800000
+DATA constants<>+432(SB)/8, $0x4380000043800000
+DATA constants<>+440(SB)/8, $0x4380000043800000
+DATA constants<>+448(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+456(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+464(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+472(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+480(SB)/8, $0x0040000000400000
+DATA constants<>+488(SB)/8, $0x0040000000400000
+DATA constants<>+496(SB)/8, $0x0040000000400000
+DATA constants<>+504(SB)/8, $0x0040000000400000
+DATA constants<>+512(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+520(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+528(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+536(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+544(SB)/8, $0x42b0000042b00000
+DATA constants<>+552(SB)/8, $0x42b0000042b00000
+DATA constants<>+560(SB)/8, $0x42b0000042b00000
+DATA constants<>+568(SB)/8, $0x42b0000042b00000
+DATA constants<>+576(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+584(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+592(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+600(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+608(SB)/8, $0x3f3180003f318000
+DATA constants<>+616(SB)/8, $0x3f3180003f318000
+DATA constants<>+624(SB)/8, $0x3f3180003f318000
+DATA constants<>+632(SB)/8, $0x3f3180003f318000
+DATA constants<>+640(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+648(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+656(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+664(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+672(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+680(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+688(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+696(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+704(SB)/8, $0x39500d0139500d01
+DATA constants<>+712(SB)/8, $0x39500d0139500d01
+DATA constants<>+720(SB)/8, $0x39500d0139500d01
+DATA constants<>+728(SB)/8, $0x39500d0139500d01
+DATA constants<>+736(SB)/8, $0x3c0888893c088889
+DATA constants<>+744(SB)/8, $0x3c0888893c088889
+DATA constants<>+752(SB)/8, $0x3c0888893c088889
+DATA constants<>+760(SB)/8, $0x3c0888893c088889
+DATA constants<>+768(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+776(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+784(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+792(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+800(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+808(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+816(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+824(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+832(SB)/8, $0x3f8000003f800000
+DATA constants<>+840(SB)/8, $0x3f8000003f800000
+DATA constants<>+848(SB)/8, $0x3f8000003f800000
+DATA constants<>+856(SB)/8, $0x3f8000003f800000
+DATA constants<>+864(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+872(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+880(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+888(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+896(SB)/8, $0xbd922279bd922279
+DATA constants<>+904(SB)/8, $0xbd922279bd922279
+DATA constants<>+912(SB)/8, $0xbd922279bd922279
+DATA constants<>+920(SB)/8, $0xbd922279bd922279
+DATA constants<>+928(SB)/8, $0x4000000040000000
+DATA constants<>+936(SB)/8, $0x4000000040000000
+DATA constants<>+944(SB)/8, $0x4000000040000000
+DATA constants<>+952(SB)/8, $0x4000000040000000
+DATA constants<>+960(SB)/8, $0xff800000ff800000
+DATA constants<>+968(SB)/8, $0xff800000ff800000
+DATA constants<>+976(SB)/8, $0xff800000ff800000
+DATA constants<>+984(SB)/8, $0xff800000ff800000
+DATA constants<>+992(SB)/8, $0x000000ff000000ff
+DATA constants<>+1000(SB)/8, $0x000000ff000000ff
+DATA constants<>+1008(SB)/8, $0x000000ff000000ff
+DATA constants<>+1016(SB)/8, $0x000000ff000000ff
+DATA constants<>+1024(SB)/8, $0x0000000000000000
+DATA constants<>+1032(SB)/8, $0x0000000000000000
+DATA constants<>+1040(SB)/8, $0x0000000000000000
+DATA constants<>+1048(SB)/8, $0x0000000000000000
+DATA constants<>+1056(SB)/8, $0x4160000041600000
+DATA constants<>+1064(SB)/8, $0x4160000041600000
+DATA constants<>+1072(SB)/8, $0x4160000041600000
+DATA constants<>+1080(SB)/8, $0x4160000041600000
+DATA constants<>+1088(SB)/8, $0xc3000000c3000000
+DATA constants<>+1096(SB)/8, $0xc3000000c3000000
+DATA constants<>+1104(SB)/8, $0xc3000000c3000000
+DATA constants<>+1112(SB)/8, $0xc3000000c3000000
+DATA constants<>+1120(SB)/8, $0x40c0000040c00000
+DATA constants<>+1128(SB)/8, $0x40c0000040c00000
+DATA constants<>+1136(SB)/8, $0x40c0000040c00000
+DATA constants<>+1144(SB)/8, $0x40c0000040c00000
+DATA constants<>+1152(SB)/8, $0x0b0000000b000000
+DATA constants<>+1160(SB)/8, $0x0b0000000b000000
+DATA constants<>+1168(SB)/8, $0x0b0000000b000000
+DATA constants<>+1176(SB)/8, $0x0b0000000b000000
+DATA constants<>+1184(SB)/8, $0x4300000043000000
+DATA constants<>+1192(SB)/8, $0x4300000043000000
+DATA constants<>+1200(SB)/8, $0x4300000043000000
+DATA constants<>+1208(SB)/8, $0x4300000043000000
+DATA constants<>+1216(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1224(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1232(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1240(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1248(SB)/8, $0x0303030303030303
+DATA constants<>+1256(SB)/8, $0x0303030303030303
+DATA constants<>+1264(SB)/8, $0x0303030303030303
+DATA constants<>+1272(SB)/8, $0x0303030303030303
+DATA constants<>+1280(SB)/8, $0x0001000100010001
+DATA constants<>+1288(SB)/8, $0x0001000100010001
+DATA constants<>+1296(SB)/8, $0x0001000100010001
+DATA constants<>+1304(SB)/8, $0x0001000100010001
+DATA constants<>+1312(SB)/8, $0x0404040404040404
+DATA constants<>+1320(SB)/8, $0x0404040404040404
+DATA constants<>+1328(SB)/8, $0x0404040404040404
+DATA constants<>+1336(SB)/8, $0x0404040404040404
+DATA constants<>+1344(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1352(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1360(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1368(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1376(SB)/8, $0x1010101010101010
+DATA constants<>+1384(SB)/8, $0x1010101010101010
+DATA constants<>+1392(SB)/8, $0x1010101010101010
+DATA constants<>+1400(SB)/8, $0x1010101010101010
+DATA constants<>+1408(SB)/8, $0x3030303030303030
+DATA constants<>+1416(SB)/8, $0x3030303030303030
+DATA constants<>+1424(SB)/8, $0x3030303030303030
+DATA constants<>+1432(SB)/8, $0x3030303030303030
+DATA constants<>+1440(SB)/8, $0x8080808080808080
+DATA constants<>+1448(SB)/8, $0x8080808080808080
+DATA constants<>+1456(SB)/8, $0x8080808080808080
+DATA constants<>+1464(SB)/8, $0x8080808080808080
+GLOBL constants<>(SB), RODATA|NOPTR, $1472

@@ -335,6 +335,47 @@ loop3:
 	BGT loop3
 	RET
 
+TEXT ·flushNEON(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	FMOVS limit+16(FP), F0
+	WORD $0x4e040400 // dup v0 v0
+	MOVD n+24(FP), R2
+loop5:
+	FMOVQ 0(R1), F1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x4f000402 // movi v2
+	FMOVQ 0(R1), F3
+	WORD $0x6ea1e401 // fcmgt v1 v0 v1
+	WORD $0x6e631c41 // bsl v1 v2 v3
+	FMOVQ F1, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT loop5
+	RET
+
+TEXT ·ceilPowerOfTwoNEON(SB), NOSPLIT, $0-24
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+16(FP), R2
+loop3:
+	FMOVQ 0(R1), F0
+	MOVD $constants<>+160(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4ea18400 // add v0 v0 v1
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c00 // and v0 v0 v1
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT loop3
+	RET
+
 TEXT ·roundToMultipleNEON(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R0
 	MOVD x+8(FP), R1
@@ -427,14 +468,14 @@ loop3:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4ea26c21 // smin v1 v1 v2
 	WORD $0x6f300402 // ushr v2 v0
 	MOVD $constants<>+96(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
-	MOVD $constants<>+192(SB), R16
+	MOVD $constants<>+256(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea38442 // add v2 v2 v3
 	WORD $0x4ea28421 // add v1 v1 v2
@@ -490,14 +531,14 @@ loop3:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4ea26c21 // smin v1 v1 v2
 	WORD $0x6f300402 // ushr v2 v0
 	MOVD $constants<>+96(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
-	MOVD $constants<>+192(SB), R16
+	MOVD $constants<>+256(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea38442 // add v2 v2 v3
 	WORD $0x4ea28421 // add v1 v1 v2
@@ -536,20 +577,20 @@ loop3:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4ea2c421 // fminnm v1 v1 v2
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c22 // and v2 v1 v2
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e23c442 // fmaxnm v2 v2 v3
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea38443 // add v3 v2 v3
 	WORD $0x4e23d421 // fadd v1 v1 v3
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6ea48442 // sub v2 v2 v4
 	WORD $0x6f2c0442 // ushr v2 v2
@@ -573,18 +614,18 @@ TEXT ·decodeE4M3NEON(SB), NOSPLIT, $0-24
 	MOVD n+16(FP), R2
 loop3:
 	FMOVQ 0(R1), F0
-	MOVD $constants<>+352(SB), R16
+	MOVD $constants<>+384(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
 	WORD $0x4f275421 // shl v1 v1
 	WORD $0x0e612821 // xtn v1 v1
 	WORD $0x0e217821 // fcvtl v1 v1
-	MOVD $constants<>+384(SB), R16
+	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e22dc21 // fmul v1 v1 v2
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F2
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6ea2e422 // fcmgt v2 v1 v2
 	WORD $0x6e611c62 // bsl v2 v3 v1
@@ -609,7 +650,7 @@ loop3:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c00 // and v0 v0 v1
-	MOVD $constants<>+416(SB), R16
+	MOVD $constants<>+448(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4ea18401 // add v1 v0 v1
 	WORD $0x6f290421 // ushr v1 v1
@@ -632,7 +673,7 @@ TEXT ·decodeE8M0NEON(SB), NOSPLIT, $0-24
 loop3:
 	FMOVQ 0(R1), F0
 	WORD $0x4f375400 // shl v0 v0
-	MOVD $constants<>+448(SB), R16
+	MOVD $constants<>+480(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4ea16400 // smax v0 v0 v1
 	FMOVQ F0, 0(R0)
@@ -682,49 +723,49 @@ TEXT ·expNEON(SB), NOSPLIT, $0-24
 	MOVD n+16(FP), R2
 loop3:
 	FMOVQ 0(R1), F0
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e21c401 // fmaxnm v1 v0 v1
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4ea2c421 // fminnm v1 v1 v2
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e22dc22 // fmul v2 v1 v2
 	WORD $0x4e218842 // frintn v2 v2
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F3
+	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4e24cc23 // fmla v3 v1 v4
+	FMOVQ (R16), F3
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e24cc23 // fmla v3 v1 v4
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e23cc24 // fmla v4 v1 v3
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc24 // fmla v4 v1 v3
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc24 // fmla v4 v1 v3
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
 	WORD $0x4e21a841 // fcvtns v1 v2
 	WORD $0x4f375421 // shl v1 v1
 	WORD $0x4ea18461 // add v1 v3 v1
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4f000403 // movi v3
 	WORD $0x6ea0e440 // fcmgt v0 v2 v0
@@ -745,54 +786,54 @@ loop3:
 	MOVD $constants<>+128(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e211c00 // eor v0 v0 v1
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e21c401 // fmaxnm v1 v0 v1
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4ea2c421 // fminnm v1 v1 v2
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e22dc22 // fmul v2 v1 v2
 	WORD $0x4e218842 // frintn v2 v2
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F3
+	WORD $0x4ea3cc41 // fmls v1 v2 v3
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4e24cc23 // fmla v3 v1 v4
+	FMOVQ (R16), F3
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e24cc23 // fmla v3 v1 v4
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e23cc24 // fmla v4 v1 v3
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc24 // fmla v4 v1 v3
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc24 // fmla v4 v1 v3
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc23 // fmla v3 v1 v4
 	WORD $0x4e21a841 // fcvtns v1 v2
 	WORD $0x4f375421 // shl v1 v1
 	WORD $0x4ea18461 // add v1 v3 v1
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4f000403 // movi v3
 	WORD $0x6ea0e440 // fcmgt v0 v2 v0
 	WORD $0x6e611c60 // bsl v0 v3 v1
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	FMOVQ 0(R1), F1
@@ -811,60 +852,60 @@ TEXT ·gELUNEON(SB), NOSPLIT, $0-24
 loop3:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20dc01 // fmul v1 v0 v0
-	MOVD $constants<>+832(SB), R16
-	FMOVQ (R16), F2
 	MOVD $constants<>+864(SB), R16
+	FMOVQ (R16), F2
+	MOVD $constants<>+896(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e23cc22 // fmla v2 v1 v3
 	WORD $0x6e22dc01 // fmul v1 v0 v2
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22c422 // fmaxnm v2 v1 v2
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3c442 // fminnm v2 v2 v3
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6e23dc43 // fmul v3 v2 v3
 	WORD $0x4e218863 // frintn v3 v3
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4e25cc44 // fmla v4 v2 v5
+	FMOVQ (R16), F4
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e24cc45 // fmla v5 v2 v4
+	WORD $0x4e25cc44 // fmla v4 v2 v5
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e24cc45 // fmla v5 v2 v4
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
 	WORD $0x4e21a862 // fcvtns v2 v3
 	WORD $0x4f375442 // shl v2 v2
 	WORD $0x4ea28482 // add v2 v4 v2
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
 	WORD $0x6ea1e461 // fcmgt v1 v3 v1
 	WORD $0x6e621c81 // bsl v1 v4 v2
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22d421 // fadd v1 v1 v2
 	WORD $0x6e21fc00 // fdiv v0 v0 v1
@@ -886,59 +927,59 @@ loop5:
 	FMOVQ 0(R1), F2
 	WORD $0x4e22d421 // fadd v1 v1 v2
 	WORD $0x6e20fc21 // fdiv v1 v1 v0
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22c422 // fmaxnm v2 v1 v2
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3c442 // fminnm v2 v2 v3
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6e23dc43 // fmul v3 v2 v3
 	WORD $0x4e218863 // frintn v3 v3
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4e25cc44 // fmla v4 v2 v5
+	FMOVQ (R16), F4
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e24cc45 // fmla v5 v2 v4
+	WORD $0x4e25cc44 // fmla v4 v2 v5
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e24cc45 // fmla v5 v2 v4
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
 	WORD $0x4e21a862 // fcvtns v2 v3
 	WORD $0x4f375442 // shl v2 v2
 	WORD $0x4ea28482 // add v2 v4 v2
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
 	WORD $0x6ea1e461 // fcmgt v1 v3 v1
 	WORD $0x6e621c81 // bsl v1 v4 v2
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22d421 // fadd v1 v1 v2
 	WORD $0x6e21fc01 // fdiv v1 v0 v1
 	WORD $0x4ea01c02 // mov v2 v0 v0
-	MOVD $constants<>+896(SB), R16
+	MOVD $constants<>+928(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3cc22 // fmls v2 v1 v3
 	FMOVQ F2, 0(R0)
@@ -994,9 +1035,9 @@ loop4:
 	RET
 
 TEXT ·rangeOfNEON(SB), NOSPLIT, $0-24
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F1
 	MOVD x+0(FP), R0
 	MOVD n+8(FP), R1
@@ -1042,49 +1083,49 @@ loop8:
 	FMOVQ 0(R0), F3
 	WORD $0x4e23d443 // fadd v3 v2 v3
 	WORD $0x6e21dc63 // fmul v3 v3 v1
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e24c464 // fmaxnm v4 v3 v4
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e25dc85 // fmul v5 v4 v5
 	WORD $0x4e2188a5 // frintn v5 v5
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F6
-	WORD $0x4ea6cca4 // fmls v4 v5 v6
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6cca4 // fmls v4 v5 v6
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F7
-	WORD $0x4e27cc86 // fmla v6 v4 v7
+	FMOVQ (R16), F6
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F7
-	WORD $0x4e26cc87 // fmla v7 v4 v6
+	WORD $0x4e27cc86 // fmla v6 v4 v7
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e26cc87 // fmla v7 v4 v6
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e27cc86 // fmla v6 v4 v7
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e26cc87 // fmla v7 v4 v6
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e27cc86 // fmla v6 v4 v7
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e26cc87 // fmla v7 v4 v6
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e27cc86 // fmla v6 v4 v7
 	WORD $0x4e21a8a4 // fcvtns v4 v5
 	WORD $0x4f375484 // shl v4 v4
 	WORD $0x4ea484c4 // add v4 v6 v4
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4f000406 // movi v6
 	WORD $0x6ea3e4a3 // fcmgt v3 v5 v3
@@ -1115,49 +1156,49 @@ TEXT ·sumOfExpsNEON(SB), NOSPLIT, $0-32
 loop5:
 	FMOVQ 0(R0), F2
 	WORD $0x4e22d422 // fadd v2 v1 v2
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e23c443 // fmaxnm v3 v2 v3
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c463 // fminnm v3 v3 v4
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6e24dc64 // fmul v4 v3 v4
 	WORD $0x4e218884 // frintn v4 v4
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4ea5cc83 // fmls v3 v4 v5
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5cc83 // fmls v3 v4 v5
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F5
+	WORD $0x4ea5cc83 // fmls v3 v4 v5
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F6
-	WORD $0x4e26cc65 // fmla v5 v3 v6
+	FMOVQ (R16), F5
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F6
-	WORD $0x4e25cc66 // fmla v6 v3 v5
+	WORD $0x4e26cc65 // fmla v5 v3 v6
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e25cc66 // fmla v6 v3 v5
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e26cc65 // fmla v5 v3 v6
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e25cc66 // fmla v6 v3 v5
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e26cc65 // fmla v5 v3 v6
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e25cc66 // fmla v6 v3 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e26cc65 // fmla v5 v3 v6
 	WORD $0x4e21a883 // fcvtns v3 v4
 	WORD $0x4f375463 // shl v3 v3
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4f000405 // movi v5
 	WORD $0x6ea2e482 // fcmgt v2 v4 v2
@@ -1184,49 +1225,49 @@ TEXT ·divergenceOfNEON(SB), NOSPLIT, $0-32
 	MOVD n+16(FP), R2
 loop4:
 	FMOVQ 0(R0), F1
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22c422 // fmaxnm v2 v1 v2
-	MOVD $constants<>+512(SB), R16
+	MOVD $constants<>+544(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3c442 // fminnm v2 v2 v3
-	MOVD $constants<>+544(SB), R16
+	MOVD $constants<>+576(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6e23dc43 // fmul v3 v2 v3
 	WORD $0x4e218863 // frintn v3 v3
-	MOVD $constants<>+576(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+608(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+640(SB), R16
 	FMOVQ (R16), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
 	MOVD $constants<>+672(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4e25cc44 // fmla v4 v2 v5
+	FMOVQ (R16), F4
 	MOVD $constants<>+704(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e24cc45 // fmla v5 v2 v4
+	WORD $0x4e25cc44 // fmla v4 v2 v5
 	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e24cc45 // fmla v5 v2 v4
+	MOVD $constants<>+768(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+768(SB), R16
+	MOVD $constants<>+800(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e24cc45 // fmla v5 v2 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e25cc44 // fmla v4 v2 v5
 	WORD $0x4e21a862 // fcvtns v2 v3
 	WORD $0x4f375442 // shl v2 v2
 	WORD $0x4ea28482 // add v2 v4 v2
-	MOVD $constants<>+480(SB), R16
+	MOVD $constants<>+512(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
 	WORD $0x6ea1e461 // fcmgt v1 v3 v1
@@ -1254,7 +1295,7 @@ TEXT ·differenceOfNEON(SB), NOSPLIT, $0-32
 	WORD $0x4f000400 // movi v0
 	WORD $0x4f000401 // movi v1
 	WORD $0x4f000402 // movi v2
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
 	MOVD x+0(FP), R0
@@ -1538,48 +1579,6 @@ loop6:
 	BGT loop3
 	RET
 
-TEXT ·emphasizeNEON(SB), NOSPLIT, $0-40
-	MOVD dst+0(FP), R0
-	MOVD x+8(FP), R1
-	MOVD gains+16(FP), R2
-	MOVD groups+32(FP), R3
-loop4:
-	FMOVQ 0(R2), F0
-	MOVD size+24(FP), R4
-loop7:
-	FMOVQ 0(R1), F1
-	WORD $0x6e20dc22 // fmul v2 v1 v0
-	MOVD $constants<>+800(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e21cc43 // fmla v3 v2 v1
-	FMOVQ F3, 0(R0)
-	FMOVQ 16(R1), F1
-	WORD $0x6e20dc22 // fmul v2 v1 v0
-	MOVD $constants<>+800(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e21cc43 // fmla v3 v2 v1
-	FMOVQ F3, 16(R0)
-	FMOVQ 32(R1), F1
-	WORD $0x6e20dc22 // fmul v2 v1 v0
-	MOVD $constants<>+800(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e21cc43 // fmla v3 v2 v1
-	FMOVQ F3, 32(R0)
-	FMOVQ 48(R1), F1
-	WORD $0x6e20dc22 // fmul v2 v1 v0
-	MOVD $constants<>+800(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e21cc43 // fmla v3 v2 v1
-	FMOVQ F3, 48(R0)
-	ADD $64, R0
-	ADD $64, R1
-	SUBS $4, R4
-	BGT loop7
-	ADD $16, R2
-	SUBS $1, R3
-	BGT loop4
-	RET
-
 TEXT ·mulGroupsNEON(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R0
 	MOVD x+8(FP), R1
@@ -1702,7 +1701,7 @@ loop9:
 	MOVD size+48(FP), R6
 loop13:
 	FMOVQ 0(R1), F3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -1712,7 +1711,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -1722,7 +1721,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -1732,7 +1731,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -1769,7 +1768,7 @@ loop11:
 loop15:
 	FMOVQ 0(R1), F4
 	WORD $0x4e040024 // tbl v4 v1 v4
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -1779,7 +1778,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380485 // ushr v5 v4
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -1789,7 +1788,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300485 // ushr v5 v4
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -1799,7 +1798,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280484 // ushr v4 v4
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -1830,21 +1829,21 @@ loop6:
 	MOVD size+48(FP), R6
 loop10:
 	FMOVQ 0(R1), F2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
-	MOVD $constants<>+352(SB), R16
+	MOVD $constants<>+384(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4f275484 // shl v4 v4
 	WORD $0x0e612884 // xtn v4 v4
 	WORD $0x0e217884 // fcvtl v4 v4
-	MOVD $constants<>+384(SB), R16
+	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e25dc84 // fmul v4 v4 v5
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6ea5e485 // fcmgt v5 v4 v5
 	WORD $0x6e641cc5 // bsl v5 v6 v4
@@ -1858,21 +1857,21 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380443 // ushr v3 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+352(SB), R16
+	MOVD $constants<>+384(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4f275484 // shl v4 v4
 	WORD $0x0e612884 // xtn v4 v4
 	WORD $0x0e217884 // fcvtl v4 v4
-	MOVD $constants<>+384(SB), R16
+	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e25dc84 // fmul v4 v4 v5
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6ea5e485 // fcmgt v5 v4 v5
 	WORD $0x6e641cc5 // bsl v5 v6 v4
@@ -1886,21 +1885,21 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300443 // ushr v3 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+352(SB), R16
+	MOVD $constants<>+384(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4f275484 // shl v4 v4
 	WORD $0x0e612884 // xtn v4 v4
 	WORD $0x0e217884 // fcvtl v4 v4
-	MOVD $constants<>+384(SB), R16
+	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e25dc84 // fmul v4 v4 v5
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6ea5e485 // fcmgt v5 v4 v5
 	WORD $0x6e641cc5 // bsl v5 v6 v4
@@ -1914,21 +1913,21 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280442 // ushr v2 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
-	MOVD $constants<>+352(SB), R16
+	MOVD $constants<>+384(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
 	WORD $0x4f275463 // shl v3 v3
 	WORD $0x0e612863 // xtn v3 v3
 	WORD $0x0e217863 // fcvtl v3 v3
-	MOVD $constants<>+384(SB), R16
+	MOVD $constants<>+416(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F4
-	MOVD $constants<>+160(SB), R16
+	MOVD $constants<>+224(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6ea4e464 // fcmgt v4 v3 v4
 	WORD $0x6e631ca4 // bsl v4 v5 v3
@@ -1967,7 +1966,7 @@ loop11:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6e22fc82 // fdiv v2 v4 v2
 	MOVD $constants<>+32(SB), R16
@@ -2060,7 +2059,7 @@ loop15:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e24fcc4 // fdiv v4 v6 v4
 	MOVD $constants<>+32(SB), R16
@@ -2078,22 +2077,22 @@ loop30:
 	WORD $0x4e20ccc7 // fmla v7 v6 v0
 	WORD $0x4f000408 // movi v8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8c4e7 // fminnm v7 v7 v8
 	WORD $0x4e21a8e7 // fcvtns v7 v7
 	WORD $0x4e070048 // tbl v8 v2 v7
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291d08 // and v8 v8 v9
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e070069 // tbl v9 v3 v7
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e29d508 // fadd v8 v8 v9
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F9
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F10
@@ -2110,22 +2109,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2144,22 +2143,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2178,22 +2177,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2227,7 +2226,7 @@ loop5:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e20fc40 // fdiv v0 v2 v0
 	MOVD $constants<>+32(SB), R16
@@ -2244,20 +2243,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c463 // fminnm v3 v3 v4
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25c484 // fmaxnm v4 v4 v5
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea58485 // add v5 v4 v5
 	WORD $0x4e25d463 // fadd v3 v3 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6ea68484 // sub v4 v4 v6
 	WORD $0x6f2a0484 // ushr v4 v4
@@ -2265,10 +2264,12 @@ loop20:
 	WORD $0x4ea38483 // add v3 v4 v3
 	MOVD $constants<>+128(SB), R16
 	FMOVQ (R16), F4
-	WORD $0x4e241c42 // and v2 v2 v4
-	WORD $0x6f240442 // ushr v2 v2
-	WORD $0x4f235464 // shl v4 v3
-	WORD $0x4ea46c42 // smin v2 v2 v4
+	WORD $0x4e241c44 // and v4 v2 v4
+	WORD $0x6f240484 // ushr v4 v4
+	WORD $0x4f000405 // movi v5
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea2e4a2 // fcmgt v2 v5 v2
+	WORD $0x6e661c82 // bsl v2 v4 v6
 	WORD $0x4ea21c62 // orr v2 v3 v2
 	FMOVQ 16(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
@@ -2276,20 +2277,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2a04a5 // ushr v5 v5
@@ -2297,10 +2298,12 @@ loop20:
 	WORD $0x4ea484a4 // add v4 v5 v4
 	MOVD $constants<>+128(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e251c63 // and v3 v3 v5
-	WORD $0x6f240463 // ushr v3 v3
-	WORD $0x4f235485 // shl v5 v4
-	WORD $0x4ea56c63 // smin v3 v3 v5
+	WORD $0x4e251c65 // and v5 v3 v5
+	WORD $0x6f2404a5 // ushr v5 v5
+	WORD $0x4f000406 // movi v6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea3e4c3 // fcmgt v3 v6 v3
+	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f285463 // shl v3 v3
 	WORD $0x4ea31c42 // orr v2 v2 v3
@@ -2310,20 +2313,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2a04a5 // ushr v5 v5
@@ -2331,10 +2334,12 @@ loop20:
 	WORD $0x4ea484a4 // add v4 v5 v4
 	MOVD $constants<>+128(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e251c63 // and v3 v3 v5
-	WORD $0x6f240463 // ushr v3 v3
-	WORD $0x4f235485 // shl v5 v4
-	WORD $0x4ea56c63 // smin v3 v3 v5
+	WORD $0x4e251c65 // and v5 v3 v5
+	WORD $0x6f2404a5 // ushr v5 v5
+	WORD $0x4f000406 // movi v6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea3e4c3 // fcmgt v3 v6 v3
+	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f305463 // shl v3 v3
 	WORD $0x4ea31c42 // orr v2 v2 v3
@@ -2344,20 +2349,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2a04a5 // ushr v5 v5
@@ -2365,10 +2370,12 @@ loop20:
 	WORD $0x4ea484a4 // add v4 v5 v4
 	MOVD $constants<>+128(SB), R16
 	FMOVQ (R16), F5
-	WORD $0x4e251c63 // and v3 v3 v5
-	WORD $0x6f240463 // ushr v3 v3
-	WORD $0x4f235485 // shl v5 v4
-	WORD $0x4ea56c63 // smin v3 v3 v5
+	WORD $0x4e251c65 // and v5 v3 v5
+	WORD $0x6f2404a5 // ushr v5 v5
+	WORD $0x4f000406 // movi v6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea3e4c3 // fcmgt v3 v6 v3
+	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f385463 // shl v3 v3
 	WORD $0x4ea31c42 // orr v2 v2 v3
@@ -2394,7 +2401,7 @@ loop5:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e20fc40 // fdiv v0 v2 v0
 	MOVD $constants<>+32(SB), R16
@@ -2411,20 +2418,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c463 // fminnm v3 v3 v4
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25c484 // fmaxnm v4 v4 v5
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea58485 // add v5 v4 v5
 	WORD $0x4e25d463 // fadd v3 v3 v5
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6ea68484 // sub v4 v4 v6
 	WORD $0x6f2c0484 // ushr v4 v4
@@ -2441,20 +2448,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2c04a5 // ushr v5 v5
@@ -2473,20 +2480,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2c04a5 // ushr v5 v5
@@ -2505,20 +2512,20 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea784a5 // sub v5 v5 v7
 	WORD $0x6f2c04a5 // ushr v5 v5
@@ -2564,7 +2571,7 @@ loop13:
 	FMOVQ F2, 0(R4)
 	MOVD R5, R8
 	MOVD scratch+56(FP), R9
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R9)
 	MOVD candidates+64(FP), R9
@@ -2575,7 +2582,7 @@ loop25:
 	FMOVQ 0(R8), F3
 	MOVD groups+80(FP), R10
 	ADD R10<<4, R8, R8
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6e22fc84 // fdiv v4 v4 v2
 	WORD $0x4f000405 // movi v5
@@ -2678,7 +2685,7 @@ loop13:
 	FMOVQ F2, 0(R4)
 	MOVD R5, R8
 	MOVD scratch+56(FP), R9
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R9)
 	WORD $0x4f000402 // movi v2
@@ -2715,7 +2722,7 @@ loop31:
 	BGT loop31
 	WORD $0x4e24d442 // fadd v2 v2 v4
 	WORD $0x4e25d463 // fadd v3 v3 v5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x6e22fc82 // fdiv v2 v4 v2
 	WORD $0x6e22dc63 // fmul v3 v3 v2
@@ -2727,7 +2734,7 @@ loop63:
 	FMOVQ 0(R8), F5
 	MOVD groups+80(FP), R10
 	ADD R10<<4, R8, R8
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e24fcc4 // fdiv v4 v6 v4
 	WORD $0x4ea5d465 // fsub v5 v3 v5
@@ -2855,7 +2862,7 @@ loop11:
 	FMOVQ F2, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -2863,7 +2870,7 @@ loop20:
 	FMOVQ 0(R5), F2
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6e22fc62 // fdiv v2 v3 v2
 	WORD $0x4f000403 // movi v3
@@ -2968,7 +2975,7 @@ loop15:
 	FMOVQ F4, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F4
 	FMOVQ F4, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -2976,7 +2983,7 @@ loop24:
 	FMOVQ 0(R5), F4
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e24fca4 // fdiv v4 v5 v4
 	WORD $0x4f000405 // movi v5
@@ -2993,29 +3000,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 0(R8), F11
@@ -3028,29 +3035,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 16(R8), F11
@@ -3063,29 +3070,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 32(R8), F11
@@ -3098,29 +3105,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 48(R8), F11
@@ -3181,7 +3188,7 @@ loop11:
 	FMOVQ F2, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3189,7 +3196,7 @@ loop20:
 	FMOVQ 0(R5), F2
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6e22fc63 // fdiv v3 v3 v2
 	WORD $0x4f000404 // movi v4
@@ -3281,7 +3288,7 @@ loop15:
 	FMOVQ F4, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F4
 	FMOVQ F4, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3289,7 +3296,7 @@ loop24:
 	FMOVQ 0(R5), F4
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x6e24fca5 // fdiv v5 v5 v4
 	WORD $0x4f000406 // movi v6
@@ -3304,29 +3311,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3339,29 +3346,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3374,29 +3381,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3409,29 +3416,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1024(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1024(SB), R16
+	MOVD $constants<>+1056(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3475,7 +3482,7 @@ loop5:
 	FMOVQ F0, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F0
 	FMOVQ F0, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3483,7 +3490,7 @@ loop14:
 	FMOVQ 0(R5), F0
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e20fc21 // fdiv v1 v1 v0
 	WORD $0x4f000402 // movi v2
@@ -3497,16 +3504,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3524,16 +3531,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3551,16 +3558,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3578,16 +3585,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1056(SB), R16
+	MOVD $constants<>+1088(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1120(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3637,7 +3644,7 @@ loop5:
 	FMOVQ F0, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F0
 	FMOVQ F0, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3645,7 +3652,7 @@ loop14:
 	FMOVQ 0(R5), F0
 	MOVD groups+64(FP), R7
 	ADD R7<<4, R5, R5
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e20fc21 // fdiv v1 v1 v0
 	WORD $0x4f000402 // movi v2
@@ -3659,16 +3666,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3686,16 +3693,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3713,16 +3720,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3740,16 +3747,16 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+224(SB), R16
+	MOVD $constants<>+288(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
-	MOVD $constants<>+256(SB), R16
+	MOVD $constants<>+192(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc7 // and v7 v6 v7
-	MOVD $constants<>+288(SB), R16
+	MOVD $constants<>+320(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+320(SB), R16
+	MOVD $constants<>+352(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -4492,7 +4499,7 @@ loop7:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
-	WORD $0x4e22c421 // fmaxnm v1 v1 v2
+	WORD $0x4ea26421 // smax v1 v1 v2
 	FMOVQ 32(R3), F2
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
@@ -4501,19 +4508,19 @@ loop7:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	WORD $0x4e23c442 // fmaxnm v2 v2 v3
-	WORD $0x4e22c421 // fmaxnm v1 v1 v2
-	WORD $0x4e20c420 // fmaxnm v0 v1 v0
+	WORD $0x4ea36442 // smax v2 v2 v3
+	WORD $0x4ea26421 // smax v1 v1 v2
+	WORD $0x4ea06420 // smax v0 v1 v0
 	ADD $64, R3
 	SUBS $1, R4
 	BGT loop7
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1184(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e21fc00 // fdiv v0 v0 v1
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	MOVD $constants<>+800(SB), R16
+	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x6e20fc42 // fdiv v2 v2 v0
 	MOVD $constants<>+32(SB), R16
@@ -4530,7 +4537,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -4538,7 +4545,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f2854a5 // shl v5 v5
@@ -4547,7 +4554,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3054a5 // shl v5 v5
@@ -4556,7 +4563,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3854a5 // shl v5 v5
@@ -4573,7 +4580,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -4581,7 +4588,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f2854a5 // shl v5 v5
@@ -4590,7 +4597,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3054a5 // shl v5 v5
@@ -4599,7 +4606,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+992(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3854a5 // shl v5 v5
@@ -4679,7 +4686,7 @@ TEXT ·panelProduct2By16NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1216(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -4769,7 +4776,7 @@ TEXT ·panelProduct2By32NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1216(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -4847,7 +4854,7 @@ loop11:
 TEXT ·unpackPanel2NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1216(SB), R16
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
@@ -4888,9 +4895,9 @@ TEXT ·panelProduct3By16NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1184(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1216(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1248(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5004,9 +5011,9 @@ TEXT ·panelProduct3By32NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1184(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1216(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1248(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5108,9 +5115,9 @@ loop13:
 TEXT ·unpackPanel3NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1184(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1216(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1248(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -5175,7 +5182,7 @@ TEXT ·panelProduct4By16NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -5265,7 +5272,7 @@ TEXT ·panelProduct4By32NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -5343,7 +5350,7 @@ loop11:
 TEXT ·unpackPanel4NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
@@ -5384,9 +5391,9 @@ TEXT ·panelProduct5By16NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1312(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5502,9 +5509,9 @@ TEXT ·panelProduct5By32NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1312(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5608,9 +5615,9 @@ loop13:
 TEXT ·unpackPanel5NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1248(SB), R16
-	FMOVQ (R16), F0
 	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F0
+	MOVD $constants<>+1312(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -5677,9 +5684,9 @@ TEXT ·panelProduct6By16NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1344(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5795,9 +5802,9 @@ TEXT ·panelProduct6By32NEON(SB), NOSPLIT, $0-64
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1344(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5901,9 +5908,9 @@ loop13:
 TEXT ·unpackPanel6NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1344(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -5983,56 +5990,56 @@ loop9:
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 0(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 16(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 4(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 32(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 8(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 48(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 12(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 64(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 16(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 80(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 20(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 96(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 24(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 112(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 28(R3), F6
@@ -6046,7 +6053,7 @@ loop9:
 	WORD $0x4e26cc61 // fmla v1 v3 v6
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3 v0 v3
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26cca3 // fmla v3 v5 v6
 	FMOVS 40(R3), F5
@@ -6060,7 +6067,7 @@ loop9:
 	WORD $0x4e25cc81 // fmla v1 v4 v5
 	FMOVQ 16(R2), F4
 	WORD $0x6e24dc04 // fmul v4 v0 v4
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25cc64 // fmla v4 v3 v5
 	FMOVS 44(R3), F3
@@ -6095,56 +6102,56 @@ loop9:
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 0(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 16(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 4(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 32(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 8(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 48(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 12(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 64(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 16(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 80(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 20(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 96(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 24(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 112(R0), F5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 28(R3), F6
@@ -6159,7 +6166,7 @@ loop9:
 	WORD $0x4e25cc61 // fmla v1 v3 v5
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3 v0 v3
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25cc83 // fmla v3 v4 v5
 	FMOVS 36(R3), F4
@@ -6214,7 +6221,7 @@ TEXT ·panelProductTableBy16NEON(SB), NOSPLIT, $0-64
 	MOVD x+48(FP), R3
 	MOVD grid+16(FP), R4
 	FMOVQ 20(R4), F0
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6229,7 +6236,7 @@ loop13:
 	FMOVQ 0(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 0(R3), F9
@@ -6238,7 +6245,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 4(R3), F8
@@ -6247,7 +6254,7 @@ loop13:
 	FMOVQ 16(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 8(R3), F9
@@ -6256,7 +6263,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 12(R3), F8
@@ -6265,7 +6272,7 @@ loop13:
 	FMOVQ 32(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 16(R3), F9
@@ -6274,7 +6281,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 20(R3), F8
@@ -6283,7 +6290,7 @@ loop13:
 	FMOVQ 48(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 24(R3), F9
@@ -6292,7 +6299,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 28(R3), F8
@@ -6306,7 +6313,7 @@ loop13:
 	WORD $0x4e28cca3 // fmla v3 v5 v8
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc45 // fmul v5 v2 v5
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28cce5 // fmla v5 v7 v8
 	FMOVS 40(R3), F7
@@ -6320,7 +6327,7 @@ loop13:
 	WORD $0x4e27ccc3 // fmla v3 v6 v7
 	FMOVQ 16(R2), F6
 	WORD $0x6e26dc46 // fmul v6 v2 v6
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27cca6 // fmla v6 v5 v7
 	FMOVS 44(R3), F5
@@ -6344,7 +6351,7 @@ TEXT ·panelProductTableBy32NEON(SB), NOSPLIT, $0-64
 	MOVD x+48(FP), R3
 	MOVD grid+16(FP), R4
 	FMOVQ 20(R4), F0
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6359,7 +6366,7 @@ loop13:
 	FMOVQ 0(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 0(R3), F9
@@ -6368,7 +6375,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 4(R3), F8
@@ -6377,7 +6384,7 @@ loop13:
 	FMOVQ 16(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 8(R3), F9
@@ -6386,7 +6393,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 12(R3), F8
@@ -6395,7 +6402,7 @@ loop13:
 	FMOVQ 32(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 16(R3), F9
@@ -6404,7 +6411,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 20(R3), F8
@@ -6413,7 +6420,7 @@ loop13:
 	FMOVQ 48(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 24(R3), F9
@@ -6422,7 +6429,7 @@ loop13:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 28(R3), F8
@@ -6437,7 +6444,7 @@ loop13:
 	WORD $0x4e27cca3 // fmla v3 v5 v7
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc45 // fmul v5 v2 v5
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27ccc5 // fmla v5 v6 v7
 	FMOVS 36(R3), F6
@@ -6459,7 +6466,7 @@ TEXT ·unpackPanelTableNEON(SB), NOSPLIT, $0-32
 	MOVD codes+8(FP), R1
 	MOVD grid+16(FP), R2
 	FMOVQ 20(R2), F0
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -8435,11 +8442,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 0(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 0(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 0(R0), F26
@@ -8467,11 +8474,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 16(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 16(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 4(R0), F26
@@ -8499,11 +8506,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 32(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 32(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 8(R0), F26
@@ -8531,11 +8538,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 48(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 48(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 12(R0), F26
@@ -8567,7 +8574,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 0(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -8623,7 +8630,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 0(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -8687,11 +8694,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 64(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 64(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 16(R0), F26
@@ -8719,11 +8726,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 80(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 80(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 20(R0), F26
@@ -8751,11 +8758,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 96(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 96(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 24(R0), F26
@@ -8783,11 +8790,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 112(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 112(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 28(R0), F26
@@ -8819,7 +8826,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 16(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -8875,7 +8882,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 16(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -9023,11 +9030,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 0(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 0(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 0(R0), F26
@@ -9055,11 +9062,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 16(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 16(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 4(R0), F26
@@ -9087,11 +9094,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 32(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 32(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 8(R0), F26
@@ -9119,11 +9126,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 48(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 48(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 12(R0), F26
@@ -9151,11 +9158,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 64(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 64(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 16(R0), F26
@@ -9183,11 +9190,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 80(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 80(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 20(R0), F26
@@ -9215,11 +9222,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 96(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 96(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 24(R0), F26
@@ -9247,11 +9254,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 112(R6), F24
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 112(R7), F25
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 28(R0), F26
@@ -9283,7 +9290,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 0(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -9339,7 +9346,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 0(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -9451,156 +9458,160 @@ DATA constants<>+128(SB)/8, $0x8000000080000000
 DATA constants<>+136(SB)/8, $0x8000000080000000
 DATA constants<>+144(SB)/8, $0x8000000080000000
 DATA constants<>+152(SB)/8, $0x8000000080000000
-DATA constants<>+160(SB)/8, $0x7fc000007fc00000
-DATA constants<>+168(SB)/8, $0x7fc000007fc00000
-DATA constants<>+176(SB)/8, $0x7fc000007fc00000
-DATA constants<>+184(SB)/8, $0x7fc000007fc00000
-DATA constants<>+192(SB)/8, $0x00007fff00007fff
-DATA constants<>+200(SB)/8, $0x00007fff00007fff
-DATA constants<>+208(SB)/8, $0x00007fff00007fff
-DATA constants<>+216(SB)/8, $0x00007fff00007fff
-DATA constants<>+224(SB)/8, $0x43e0000043e00000
-DATA constants<>+232(SB)/8, $0x43e0000043e00000
-DATA constants<>+240(SB)/8, $0x43e0000043e00000
-DATA constants<>+248(SB)/8, $0x43e0000043e00000
-DATA constants<>+256(SB)/8, $0x7f8000007f800000
-DATA constants<>+264(SB)/8, $0x7f8000007f800000
-DATA constants<>+272(SB)/8, $0x7f8000007f800000
-DATA constants<>+280(SB)/8, $0x7f8000007f800000
-DATA constants<>+288(SB)/8, $0x3c8000003c800000
-DATA constants<>+296(SB)/8, $0x3c8000003c800000
-DATA constants<>+304(SB)/8, $0x3c8000003c800000
-DATA constants<>+312(SB)/8, $0x3c8000003c800000
-DATA constants<>+320(SB)/8, $0x0a0000000a000000
-DATA constants<>+328(SB)/8, $0x0a0000000a000000
-DATA constants<>+336(SB)/8, $0x0a0000000a000000
-DATA constants<>+344(SB)/8, $0x0a0000000a000000
-DATA constants<>+352(SB)/8, $0x0000007f0000007f
-DATA constants<>+360(SB)/8, $0x0000007f0000007f
-DATA constants<>+368(SB)/8, $0x0000007f0000007f
-DATA constants<>+376(SB)/8, $0x0000007f0000007f
-DATA constants<>+384(SB)/8, $0x4380000043800000
-DATA constants<>+392(SB)/8, $0x4380000043800000
-DATA constants<>+400(SB)/8, $0x4380000043800000
-DATA constants<>+408(SB)/8, $0x4380000043800000
-DATA constants<>+416(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+424(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+432(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+440(SB)/8, $0x004afb0c004afb0c
-DATA constants<>+448(SB)/8, $0x0040000000400000
-DATA constants<>+456(SB)/8, $0x0040000000400000
-DATA constants<>+464(SB)/8, $0x0040000000400000
-DATA constants<>+472(SB)/8, $0x0040000000400000
-DATA constants<>+480(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+488(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+496(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+504(SB)/8, $0xc2ae0000c2ae0000
-DATA constants<>+512(SB)/8, $0x42b0000042b00000
-DATA constants<>+520(SB)/8, $0x42b0000042b00000
-DATA constants<>+528(SB)/8, $0x42b0000042b00000
-DATA constants<>+536(SB)/8, $0x42b0000042b00000
-DATA constants<>+544(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+552(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+560(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+568(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+576(SB)/8, $0x3f3180003f318000
-DATA constants<>+584(SB)/8, $0x3f3180003f318000
-DATA constants<>+592(SB)/8, $0x3f3180003f318000
-DATA constants<>+600(SB)/8, $0x3f3180003f318000
-DATA constants<>+608(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+616(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+624(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+632(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+640(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+648(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+656(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+664(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+672(SB)/8, $0x39500d0139500d01
-DATA constants<>+680(SB)/8, $0x39500d0139500d01
-DATA constants<>+688(SB)/8, $0x39500d0139500d01
-DATA constants<>+696(SB)/8, $0x39500d0139500d01
-DATA constants<>+704(SB)/8, $0x3c0888893c088889
-DATA constants<>+712(SB)/8, $0x3c0888893c088889
-DATA constants<>+720(SB)/8, $0x3c0888893c088889
-DATA constants<>+728(SB)/8, $0x3c0888893c088889
-DATA constants<>+736(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+744(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+752(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+760(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+768(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+776(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+784(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+792(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+800(SB)/8, $0x3f8000003f800000
-DATA constants<>+808(SB)/8, $0x3f8000003f800000
-DATA constants<>+816(SB)/8, $0x3f8000003f800000
-DATA constants<>+824(SB)/8, $0x3f8000003f800000
-DATA constants<>+832(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+840(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+848(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+856(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+864(SB)/8, $0xbd922279bd922279
-DATA constants<>+872(SB)/8, $0xbd922279bd922279
-DATA constants<>+880(SB)/8, $0xbd922279bd922279
-DATA constants<>+888(SB)/8, $0xbd922279bd922279
-DATA constants<>+896(SB)/8, $0x4000000040000000
-DATA constants<>+904(SB)/8, $0x4000000040000000
-DATA constants<>+912(SB)/8, $0x4000000040000000
-DATA constants<>+920(SB)/8, $0x4000000040000000
-DATA constants<>+928(SB)/8, $0xff800000ff800000
-DATA constants<>+936(SB)/8, $0xff800000ff800000
-DATA constants<>+944(SB)/8, $0xff800000ff800000
-DATA constants<>+952(SB)/8, $0xff800000ff800000
-DATA constants<>+960(SB)/8, $0x000000ff000000ff
-DATA constants<>+968(SB)/8, $0x000000ff000000ff
-DATA constants<>+976(SB)/8, $0x000000ff000000ff
-DATA constants<>+984(SB)/8, $0x000000ff000000ff
-DATA constants<>+992(SB)/8, $0x4160000041600000
-DATA constants<>+1000(SB)/8, $0x4160000041600000
-DATA constants<>+1008(SB)/8, $0x4160000041600000
-DATA constants<>+1016(SB)/8, $0x4160000041600000
-DATA constants<>+1024(SB)/8, $0xc3000000c3000000
-DATA constants<>+1032(SB)/8, $0xc3000000c3000000
-DATA constants<>+1040(SB)/8, $0xc3000000c3000000
-DATA constants<>+1048(SB)/8, $0xc3000000c3000000
-DATA constants<>+1056(SB)/8, $0x40c0000040c00000
-DATA constants<>+1064(SB)/8, $0x40c0000040c00000
-DATA constants<>+1072(SB)/8, $0x40c0000040c00000
-DATA constants<>+1080(SB)/8, $0x40c0000040c00000
-DATA constants<>+1088(SB)/8, $0x0b0000000b000000
-DATA constants<>+1096(SB)/8, $0x0b0000000b000000
-DATA constants<>+1104(SB)/8, $0x0b0000000b000000
-DATA constants<>+1112(SB)/8, $0x0b0000000b000000
-DATA constants<>+1120(SB)/8, $0x4300000043000000
-DATA constants<>+1128(SB)/8, $0x4300000043000000
-DATA constants<>+1136(SB)/8, $0x4300000043000000
-DATA constants<>+1144(SB)/8, $0x4300000043000000
-DATA constants<>+1152(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1160(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1168(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1176(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1184(SB)/8, $0x0303030303030303
-DATA constants<>+1192(SB)/8, $0x0303030303030303
-DATA constants<>+1200(SB)/8, $0x0303030303030303
-DATA constants<>+1208(SB)/8, $0x0303030303030303
-DATA constants<>+1216(SB)/8, $0x0404040404040404
-DATA constants<>+1224(SB)/8, $0x0404040404040404
-DATA constants<>+1232(SB)/8, $0x0404040404040404
-DATA constants<>+1240(SB)/8, $0x0404040404040404
-DATA constants<>+1248(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1256(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1264(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1272(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1280(SB)/8, $0x1010101010101010
-DATA constants<>+1288(SB)/8, $0x1010101010101010
-DATA constants<>+1296(SB)/8, $0x1010101010101010
-DATA constants<>+1304(SB)/8, $0x1010101010101010
-DATA constants<>+1312(SB)/8, $0x3030303030303030
-DATA constants<>+1320(SB)/8, $0x3030303030303030
-DATA constants<>+1328(SB)/8, $0x3030303030303030
-DATA constants<>+1336(SB)/8, $0x3030303030303030
-DATA constants<>+1344(SB)/8, $0x8080808080808080
-DATA constants<>+1352(SB)/8, $0x8080808080808080
-DATA constants<>+1360(SB)/8, $0x8080808080808080
-DATA constants<>+1368(SB)/8, $0x8080808080808080
-GLOBL constants<>(SB), RODATA|NOPTR, $1376
+DATA constants<>+160(SB)/8, $0x007fffff007fffff
+DATA constants<>+168(SB)/8, $0x007fffff007fffff
+DATA constants<>+176(SB)/8, $0x007fffff007fffff
+DATA constants<>+184(SB)/8, $0x007fffff007fffff
+DATA constants<>+192(SB)/8, $0x7f8000007f800000
+DATA constants<>+200(SB)/8, $0x7f8000007f800000
+DATA constants<>+208(SB)/8, $0x7f8000007f800000
+DATA constants<>+216(SB)/8, $0x7f8000007f800000
+DATA constants<>+224(SB)/8, $0x7fc000007fc00000
+DATA constants<>+232(SB)/8, $0x7fc000007fc00000
+DATA constants<>+240(SB)/8, $0x7fc000007fc00000
+DATA constants<>+248(SB)/8, $0x7fc000007fc00000
+DATA constants<>+256(SB)/8, $0x00007fff00007fff
+DATA constants<>+264(SB)/8, $0x00007fff00007fff
+DATA constants<>+272(SB)/8, $0x00007fff00007fff
+DATA constants<>+280(SB)/8, $0x00007fff00007fff
+DATA constants<>+288(SB)/8, $0x43e0000043e00000
+DATA constants<>+296(SB)/8, $0x43e0000043e00000
+DATA constants<>+304(SB)/8, $0x43e0000043e00000
+DATA constants<>+312(SB)/8, $0x43e0000043e00000
+DATA constants<>+320(SB)/8, $0x3c8000003c800000
+DATA constants<>+328(SB)/8, $0x3c8000003c800000
+DATA constants<>+336(SB)/8, $0x3c8000003c800000
+DATA constants<>+344(SB)/8, $0x3c8000003c800000
+DATA constants<>+352(SB)/8, $0x0a0000000a000000
+DATA constants<>+360(SB)/8, $0x0a0000000a000000
+DATA constants<>+368(SB)/8, $0x0a0000000a000000
+DATA constants<>+376(SB)/8, $0x0a0000000a000000
+DATA constants<>+384(SB)/8, $0x0000007f0000007f
+DATA constants<>+392(SB)/8, $0x0000007f0000007f
+DATA constants<>+400(SB)/8, $0x0000007f0000007f
+DATA constants<>+408(SB)/8, $0x0000007f0000007f
+DATA constants<>+416(SB)/8, $0x4380000043800000
+DATA constants<>+424(SB)/8, $0x4380000043800000
+DATA constants<>+432(SB)/8, $0x4380000043800000
+DATA constants<>+440(SB)/8, $0x4380000043800000
+DATA constants<>+448(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+456(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+464(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+472(SB)/8, $0x004afb0c004afb0c
+DATA constants<>+480(SB)/8, $0x0040000000400000
+DATA constants<>+488(SB)/8, $0x0040000000400000
+DATA constants<>+496(SB)/8, $0x0040000000400000
+DATA constants<>+504(SB)/8, $0x0040000000400000
+DATA constants<>+512(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+520(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+528(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+536(SB)/8, $0xc2ae0000c2ae0000
+DATA constants<>+544(SB)/8, $0x42b0000042b00000
+DATA constants<>+552(SB)/8, $0x42b0000042b00000
+DATA constants<>+560(SB)/8, $0x42b0000042b00000
+DATA constants<>+568(SB)/8, $0x42b0000042b00000
+DATA constants<>+576(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+584(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+592(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+600(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+608(SB)/8, $0x3f3180003f318000
+DATA constants<>+616(SB)/8, $0x3f3180003f318000
+DATA constants<>+624(SB)/8, $0x3f3180003f318000
+DATA constants<>+632(SB)/8, $0x3f3180003f318000
+DATA constants<>+640(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+648(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+656(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+664(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+672(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+680(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+688(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+696(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+704(SB)/8, $0x39500d0139500d01
+DATA constants<>+712(SB)/8, $0x39500d0139500d01
+DATA constants<>+720(SB)/8, $0x39500d0139500d01
+DATA constants<>+728(SB)/8, $0x39500d0139500d01
+DATA constants<>+736(SB)/8, $0x3c0888893c088889
+DATA constants<>+744(SB)/8, $0x3c0888893c088889
+DATA constants<>+752(SB)/8, $0x3c0888893c088889
+DATA constants<>+760(SB)/8, $0x3c0888893c088889
+DATA constants<>+768(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+776(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+784(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+792(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+800(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+808(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+816(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+824(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+832(SB)/8, $0x3f8000003f800000
+DATA constants<>+840(SB)/8, $0x3f8000003f800000
+DATA constants<>+848(SB)/8, $0x3f8000003f800000
+DATA constants<>+856(SB)/8, $0x3f8000003f800000
+DATA constants<>+864(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+872(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+880(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+888(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+896(SB)/8, $0xbd922279bd922279
+DATA constants<>+904(SB)/8, $0xbd922279bd922279
+DATA constants<>+912(SB)/8, $0xbd922279bd922279
+DATA constants<>+920(SB)/8, $0xbd922279bd922279
+DATA constants<>+928(SB)/8, $0x4000000040000000
+DATA constants<>+936(SB)/8, $0x4000000040000000
+DATA constants<>+944(SB)/8, $0x4000000040000000
+DATA constants<>+952(SB)/8, $0x4000000040000000
+DATA constants<>+960(SB)/8, $0xff800000ff800000
+DATA constants<>+968(SB)/8, $0xff800000ff800000
+DATA constants<>+976(SB)/8, $0xff800000ff800000
+DATA constants<>+984(SB)/8, $0xff800000ff800000
+DATA constants<>+992(SB)/8, $0x000000ff000000ff
+DATA constants<>+1000(SB)/8, $0x000000ff000000ff
+DATA constants<>+1008(SB)/8, $0x000000ff000000ff
+DATA constants<>+1016(SB)/8, $0x000000ff000000ff
+DATA constants<>+1024(SB)/8, $0x4160000041600000
+DATA constants<>+1032(SB)/8, $0x4160000041600000
+DATA constants<>+1040(SB)/8, $0x4160000041600000
+DATA constants<>+1048(SB)/8, $0x4160000041600000
+DATA constants<>+1056(SB)/8, $0xc3000000c3000000
+DATA constants<>+1064(SB)/8, $0xc3000000c3000000
+DATA constants<>+1072(SB)/8, $0xc3000000c3000000
+DATA constants<>+1080(SB)/8, $0xc3000000c3000000
+DATA constants<>+1088(SB)/8, $0x40c0000040c00000
+DATA constants<>+1096(SB)/8, $0x40c0000040c00000
+DATA constants<>+1104(SB)/8, $0x40c0000040c00000
+DATA constants<>+1112(SB)/8, $0x40c0000040c00000
+DATA constants<>+1120(SB)/8, $0x0b0000000b000000
+DATA constants<>+1128(SB)/8, $0x0b0000000b000000
+DATA constants<>+1136(SB)/8, $0x0b0000000b000000
+DATA constants<>+1144(SB)/8, $0x0b0000000b000000
+DATA constants<>+1152(SB)/8, $0x4300000043000000
+DATA constants<>+1160(SB)/8, $0x4300000043000000
+DATA constants<>+1168(SB)/8, $0x4300000043000000
+DATA constants<>+1176(SB)/8, $0x4300000043000000
+DATA constants<>+1184(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1192(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1200(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1208(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1216(SB)/8, $0x0303030303030303
+DATA constants<>+1224(SB)/8, $0x0303030303030303
+DATA constants<>+1232(SB)/8, $0x0303030303030303
+DATA constants<>+1240(SB)/8, $0x0303030303030303
+DATA constants<>+1248(SB)/8, $0x0404040404040404
+DATA constants<>+1256(SB)/8, $0x0404040404040404
+DATA constants<>+1264(SB)/8, $0x0404040404040404
+DATA constants<>+1272(SB)/8, $0x0404040404040404
+DATA constants<>+1280(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1288(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1296(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1304(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1312(SB)/8, $0x1010101010101010
+DATA constants<>+1320(SB)/8, $0x1010101010101010
+DATA constants<>+1328(SB)/8, $0x1010101010101010
+DATA constants<>+1336(SB)/8, $0x1010101010101010
+DATA constants<>+1344(SB)/8, $0x3030303030303030
+DATA constants<>+1352(SB)/8, $0x3030303030303030
+DATA constants<>+1360(SB)/8, $0x3030303030303030
+DATA constants<>+1368(SB)/8, $0x3030303030303030
+DATA constants<>+1376(SB)/8, $0x8080808080808080
+DATA constants<>+1384(SB)/8, $0x8080808080808080
+DATA constants<>+1392(SB)/8, $0x8080808080808080
+DATA constants<>+1400(SB)/8, $0x8080808080808080
+GLOBL constants<>(SB), RODATA|NOPTR, $1408

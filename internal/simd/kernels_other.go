@@ -74,6 +74,14 @@ func breakTiesInwardActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	breakTiesInwardPortable(dst, x, n)
 }
 
+func flushActive(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int) {
+	flushPortable(dst, x, limit, n)
+}
+
+func ceilPowerOfTwoActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	ceilPowerOfTwoPortable(dst, x, n)
+}
+
 func roundToMultipleActive(dst unsafe.Pointer, x unsafe.Pointer, unit unsafe.Pointer, outward float32, low float32, high float32, n int) {
 	roundToMultiplePortable(dst, x, unit, outward, low, high, n)
 }
@@ -200,10 +208,6 @@ func peaksActive(dst unsafe.Pointer, x unsafe.Pointer, size int, groups int) {
 
 func spreadActive(dst unsafe.Pointer, src unsafe.Pointer, size int, groups int) {
 	spreadPortable(dst, src, size, groups)
-}
-
-func emphasizeActive(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int) {
-	emphasizePortable(dst, x, gains, size, groups)
 }
 
 func mulGroupsActive(dst unsafe.Pointer, x unsafe.Pointer, factors unsafe.Pointer, biases unsafe.Pointer, size int, groups int) {

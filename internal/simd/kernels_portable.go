@@ -317,6 +317,41 @@ func breakTiesInwardPortable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	}
 }
 
+func flushPortable(dst unsafe.Pointer, x unsafe.Pointer, limit float32, n int) {
+	var v0, v1, v2, v3 lane
+	var p0, p1 cursor
+	var i2 int
+	p0 = cursor{base: dst}
+	p1 = cursor{base: x}
+	v0 = fromFloat(limit)
+	i2 = n
+	for ; i2 > 0; i2 -= 1 {
+		v1 = and(p1.word(0), 0x7fffffff)
+		v2 = 0x0
+		v3 = p1.word(0)
+		v1 = ifLess(v1, v0, v2, v3)
+		p0.setWord(0, v1)
+		p0.offset += 4
+		p1.offset += 4
+	}
+}
+
+func ceilPowerOfTwoPortable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	var v0 lane
+	var p0, p1 cursor
+	var i2 int
+	p0 = cursor{base: dst}
+	p1 = cursor{base: x}
+	i2 = n
+	for ; i2 > 0; i2 -= 1 {
+		v0 = addInt(p1.word(0), 0x7fffff)
+		v0 = and(v0, 0x7f800000)
+		p0.setWord(0, v0)
+		p0.offset += 4
+		p1.offset += 4
+	}
+}
+
 func roundToMultiplePortable(dst unsafe.Pointer, x unsafe.Pointer, unit unsafe.Pointer, outward float32, low float32, high float32, n int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
 	var p0, p1, p2 cursor
@@ -1213,45 +1248,6 @@ func spreadPortable(dst unsafe.Pointer, src unsafe.Pointer, size int, groups int
 	}
 }
 
-func emphasizePortable(dst unsafe.Pointer, x unsafe.Pointer, gains unsafe.Pointer, size int, groups int) {
-	var v0, v1, v2, v3 lane
-	var p0, p1, p2 cursor
-	var i3, i4 int
-	p0 = cursor{base: dst}
-	p1 = cursor{base: x}
-	p2 = cursor{base: gains}
-	i3 = groups
-	for ; i3 > 0; i3 -= 1 {
-		v0 = p2.word(0)
-		i4 = size
-		for ; i4 > 0; i4 -= 4 {
-			v1 = p1.word(0)
-			v2 = mul(v1, v0)
-			v3 = 0x3f800000
-			v3 = mulAdd(v2, v1, v3)
-			p0.setWord(0, v3)
-			v1 = p1.word(4)
-			v2 = mul(v1, v0)
-			v3 = 0x3f800000
-			v3 = mulAdd(v2, v1, v3)
-			p0.setWord(4, v3)
-			v1 = p1.word(8)
-			v2 = mul(v1, v0)
-			v3 = 0x3f800000
-			v3 = mulAdd(v2, v1, v3)
-			p0.setWord(8, v3)
-			v1 = p1.word(12)
-			v2 = mul(v1, v0)
-			v3 = 0x3f800000
-			v3 = mulAdd(v2, v1, v3)
-			p0.setWord(12, v3)
-			p0.offset += 16
-			p1.offset += 16
-		}
-		p2.offset += 4
-	}
-}
-
 func mulGroupsPortable(dst unsafe.Pointer, x unsafe.Pointer, factors unsafe.Pointer, biases unsafe.Pointer, size int, groups int) {
 	var v0, v1, v2 lane
 	var p0, p1, p2, p3 cursor
@@ -1730,7 +1726,7 @@ func quantizeToTablePortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsa
 }
 
 func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, grid unsafe.Pointer, size int, groups int) {
-	var v0, v1, v2, v3, v4, v5, v6 lane
+	var v0, v1, v2, v3, v4, v5, v6, v7 lane
 	var p0, p1, p2, p3 cursor
 	var i4, i5 int
 	p0 = cursor{base: codes}
@@ -1760,10 +1756,11 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v4 = right(v4, 0x16)
 			v3 = subInt(v3, v5)
 			v3 = addInt(v4, v3)
-			v2 = and(v2, 0x80000000)
-			v2 = right(v2, 0x1c)
-			v4 = left(v3, 0x3)
-			v2 = leastInt(v2, v4)
+			v4 = and(v2, 0x80000000)
+			v4 = right(v4, 0x1c)
+			v5 = 0x0
+			v6 = 0x0
+			v2 = ifLess(v2, v5, v4, v6)
 			v2 = or(v3, v2)
 			v3 = sub(p1.word(4), v1)
 			v3 = mul(v3, v0)
@@ -1777,10 +1774,11 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v5 = right(v5, 0x16)
 			v4 = subInt(v4, v6)
 			v4 = addInt(v5, v4)
-			v3 = and(v3, 0x80000000)
-			v3 = right(v3, 0x1c)
-			v5 = left(v4, 0x3)
-			v3 = leastInt(v3, v5)
+			v5 = and(v3, 0x80000000)
+			v5 = right(v5, 0x1c)
+			v6 = 0x0
+			v7 = 0x0
+			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x8)
 			v2 = or(v2, v3)
@@ -1796,10 +1794,11 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v5 = right(v5, 0x16)
 			v4 = subInt(v4, v6)
 			v4 = addInt(v5, v4)
-			v3 = and(v3, 0x80000000)
-			v3 = right(v3, 0x1c)
-			v5 = left(v4, 0x3)
-			v3 = leastInt(v3, v5)
+			v5 = and(v3, 0x80000000)
+			v5 = right(v5, 0x1c)
+			v6 = 0x0
+			v7 = 0x0
+			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x10)
 			v2 = or(v2, v3)
@@ -1815,10 +1814,11 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v5 = right(v5, 0x16)
 			v4 = subInt(v4, v6)
 			v4 = addInt(v5, v4)
-			v3 = and(v3, 0x80000000)
-			v3 = right(v3, 0x1c)
-			v5 = left(v4, 0x3)
-			v3 = leastInt(v3, v5)
+			v5 = and(v3, 0x80000000)
+			v5 = right(v5, 0x1c)
+			v6 = 0x0
+			v7 = 0x0
+			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x18)
 			v2 = or(v2, v3)
@@ -3507,12 +3507,12 @@ func roundActivationsPortable(dst unsafe.Pointer, x unsafe.Pointer, panels int) 
 		for ; i4 > 0; i4 -= 1 {
 			v1 = and(p3.word(0), 0x7fffffff)
 			v2 = and(p3.word(4), 0x7fffffff)
-			v1 = greatest(v1, v2)
+			v1 = greatestInt(v1, v2)
 			v2 = and(p3.word(8), 0x7fffffff)
 			v3 = and(p3.word(12), 0x7fffffff)
-			v2 = greatest(v2, v3)
-			v1 = greatest(v1, v2)
-			v0 = greatest(v1, v0)
+			v2 = greatestInt(v2, v3)
+			v1 = greatestInt(v1, v2)
+			v0 = greatestInt(v1, v0)
 			p3.offset += 16
 		}
 		v0 = div(v0, 0x42fe0000)

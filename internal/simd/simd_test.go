@@ -75,13 +75,18 @@ var elementwiseKernels = map[string]elementwise{
 	"Offset":      withNumber(Offset, func(x float64) float64 { return x + 3 }),
 	"RoundHalfUp": withNumber(RoundHalfUp, func(x float64) float64 { return math.Trunc(x+3.5) - 3 }),
 	"Softcap":     withNumber(Softcap, func(x float64) float64 { return 3 * math.Tanh(x/3) }),
-	"Abs":         unary(Abs, math.Abs),
-	"Round":       unary(Round, math.RoundToEven),
-	"Exp":         unary(Exp, math.Exp),
-	"Outward":     unary(thenRound(BreakTiesOutward), math.Round),
-	"Inward":      unary(thenRound(BreakTiesInward), func(x float64) float64 { return math.Copysign(math.Ceil(math.Abs(x)-0.5), x) }),
-	"Clamp":       unary(func(dst, x []float32) { Clamp(dst, x, -1, 2) }, func(x float64) float64 { return min(max(x, -1), 2) }),
-	"SiLU":        unary(SiLU, func(x float64) float64 { return x / (1 + math.Exp(-x)) }),
+	"Flush":       withNumber(Flush, func(x float64) float64 { return x * min(math.Floor(math.Abs(x)/3), 1) }),
+	"CeilPowerOfTwo": unary(func(dst, x []float32) {
+		Abs(dst, x)
+		CeilPowerOfTwo(dst, dst)
+	}, func(x float64) float64 { return math.Exp2(math.Ceil(math.Log2(math.Abs(x)))) }),
+	"Abs":     unary(Abs, math.Abs),
+	"Round":   unary(Round, math.RoundToEven),
+	"Exp":     unary(Exp, math.Exp),
+	"Outward": unary(thenRound(BreakTiesOutward), math.Round),
+	"Inward":  unary(thenRound(BreakTiesInward), func(x float64) float64 { return math.Copysign(math.Ceil(math.Abs(x)-0.5), x) }),
+	"Clamp":   unary(func(dst, x []float32) { Clamp(dst, x, -1, 2) }, func(x float64) float64 { return min(max(x, -1), 2) }),
+	"SiLU":    unary(SiLU, func(x float64) float64 { return x / (1 + math.Exp(-x)) }),
 	"GELU": unary(GELU, func(x float64) float64 {
 		return x / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
 	}),

@@ -109,6 +109,12 @@ func arithmeticKernels() []kernel {
 				smaller := b.do(opSubInt, b.do(opMaxInt, b.abs(x), bits(1)), bits(1))
 				return b.or(b.or(smaller, bits(1)), b.sign(x))
 			}),
+		mapping("Flush", "sets dst to x, or to +0 where |x| < limit.", operands("dst x, limit"),
+			func(b *builder, v []value) value { return b.ifLess(b.abs(v[0]), v[1], number(0), v[0]) }),
+		mapping("CeilPowerOfTwo", "rounds x, which is not negative, up to zero or a power of two.", operands("dst x"),
+			func(b *builder, v []value) value {
+				return b.and(b.do(opAddInt, v[0], bits(1<<mantissaBits-1)), bits(exponentMask))
+			}),
 		mapping("RoundToMultiple", "sets dst to the multiple of unit, from low to high, that is nearest\nto x moved outward units away from zero.",
 			operands("dst x unit, outward low high"),
 			func(b *builder, v []value) value {

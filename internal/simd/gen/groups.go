@@ -157,8 +157,6 @@ func groupKernels() []kernel {
 			describe, perGroup("lows"), perGroup("highs"), perGroup("energies"), perValue("x")),
 		groupKernel("Peaks", "finds each group's first value of the greatest magnitude.", peaks, perGroup("dst"), perValue("x")),
 		groupKernel("Spread", "repeats each vector of src size times.", spread, perValue("dst"), perGroup("src")),
-		groupMapping("Emphasize", "sets dst = 1 + gain·x². The size is a multiple of 4.", []string{"gains"},
-			func(b *builder, x value, group []value) value { return b.mulAdd(b.mul(x, group[0]), x, number(1)) }),
 		groupMapping("MulGroups", "sets dst = (x - bias)·factor. The size is a multiple of 4.", []string{"factors", "biases"},
 			func(b *builder, x value, group []value) value { return b.mul(b.sub(x, group[1]), group[0]) }),
 		groupMapping("DivideGroups", "sets dst = (x - bias)/divisor, or zero where that is zero or subnormal.\nThe size is a multiple of 4.",

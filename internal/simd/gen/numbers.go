@@ -40,8 +40,8 @@ func (f minifloat) encode(b *builder, x value) value {
 	exponent := b.do(opSubInt, binade, number(float32(math.Ldexp(1, f.minExponent))))
 	code := b.do(opAddInt, b.shift(exponent, f.mantissa-mantissaBits), b.do(opSubInt, sum, magic))
 	sign := b.shift(b.sign(x), f.signPosition-31)
-	if f == e2m1 { // its quantizers never write a negative zero
-		sign = b.do(opMinInt, sign, b.shift(code, f.signPosition))
+	if f == e2m1 { // MLX gives it the sign of a small negative number, but not that of -0
+		sign = b.ifLess(x, number(0), sign, bits(0))
 	}
 	return b.or(code, sign)
 }

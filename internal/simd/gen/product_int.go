@@ -261,7 +261,8 @@ func roundActivations(b *builder) {
 		largest, scan := b.variable(number(0)), b.clone(x)
 		b.times(chunkWords, func() {
 			magnitude := func(i int) value { return b.abs(at(scan, i*b.vector)) }
-			b.accumulate(opMax, largest, b.do(opMax, b.do(opMax, magnitude(0), magnitude(1)), b.do(opMax, magnitude(2), magnitude(3))))
+			// Compared as integers, a NaN is the largest, so it reaches the scale and the product.
+			b.accumulate(opMaxInt, largest, b.do(opMaxInt, b.do(opMaxInt, magnitude(0), magnitude(1)), b.do(opMaxInt, magnitude(2), magnitude(3))))
 			b.advance(4*b.vector, scan)
 		})
 		scale := b.div(largest, number(127))
