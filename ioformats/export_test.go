@@ -106,11 +106,10 @@ func TestSubstitutes(t *testing.T) {
 		{GGUF, lone.Tensor("half.weight"), "q4_k", "q5_0", "rows of 576"},
 		{GGUF, lone.Tensor("half.weight"), "q6_k", "q8_0", "block of 256"},
 		{GGUF, lone.Tensor("ragged.weight"), "q4_k", "f16", "rows of 173"},
-		{GGUF, lone.Tensor("wide.weight"), "affine8_g64", "q8_0", "does not hold"},
+		{GGUF, lone.Tensor("wide.weight"), "affine8_g64", "bf16", "does not hold"},
 		{GGUF, model.Tensor("model.norm.weight"), "f16", "f32", "vectors"},
 		{MLX, lone.Tensor("half.weight"), "affine4_g128", "affine4_g64", "rows of 576"},
 		{MLX, lone.Tensor("ragged.weight"), "mxfp4", "bf16", "rows of 173"},
-		{MLX, lone.Tensor("wide.weight"), "q4_k", "affine4_g64", "does not hold"},
 		{CompressedTensors, model.Tensors[0], "nvfp4", "bf16", "only linear"},
 	} {
 		got, reason := test.target.Substitute(test.tensor, test.asked)

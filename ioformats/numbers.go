@@ -1,8 +1,12 @@
 package ioformats
 
 import (
+	"fmt"
 	"math"
+	"math/bits"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/x448/float16"
 
@@ -45,11 +49,7 @@ func appendBits(data []byte, bits uint64, width int) []byte {
 func signed(width int) *numberFormat {
 	return &numberFormat{
 		func(text, element []byte) []byte {
-			value := int64(loadBits(element)<<(64-width)) >> (64 - width)
-			if value < 0 { // strconv is several times as fast without the sign
-				text, value = append(text, '-'), -value
-			}
-			return strconv.AppendUint(text, uint64(value), 10)
+			return strconv.AppendInt(text, int64(loadBits(element)<<(64-width))>>(64-width), 10)
 		},
 		func(data []byte, text string) ([]byte, error) {
 			value, err := strconv.ParseInt(text, 10, width)
@@ -85,3 +85,82 @@ func float(width int, widen func(uint64) float64, narrow func(float64) uint64) *
 		},
 	}
 }
+
+// spell appends each element of data after a comma. It returns nil for a value that JSON cannot spell.
+func spell(text, data []byte, dtype safetensors.DType) []byte {
+	if dtype == safetensors.I8 {
+		return spellCodes(text, data)
+	}
+	for element := range slices.Chunk(data, dtype.Bits()/8) {
+		if text = numberFormats[dtype].append(append(text, ','), element); text == nil {
+			break
+		}
+	}
+	return text
+}
+
+// codeWords hold a comma and each I8's digits, with their length in the top byte.
+var codeWords = func() (words [256]uint64) {
+	for code := range words {
+		text := strconv.AppendInt([]byte{','}, int64(int8(code)), 10)
+		words[code] = loadBits(text) | uint64(len(text))<<56
+	}
+	return words
+}()
+
+// spellCodes does nearly all of a file's work, so it takes one store a code and no branch.
+func spellCodes(text, codes []byte) []byte {
+	end := len(text)
+	text = slices.Grow(text, len(",-128")*len(codes)+8)
+	text = text[:cap(text)]
+	for _, code := range codes {
+		le.PutUint64(text[end:], codeWords[code])
+		end += int(codeWords[code] >> 56)
+	}
+	return text[:end]
+}
+
+// parseList appends the numbers of a JSON list.
+func parseList(data []byte, list string, dtype safetensors.DType) (_ []byte, err error) {
+	text := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(list, "["), "]"))
+	if dtype == safetensors.I8 {
+		data, text = parseCodes(data, text)
+	}
+	if text == "" {
+		return data, nil
+	}
+	parse := numberFormats[dtype].parse
+	for number := range strings.SplitSeq(text, ",") {
+		if data, err = parse(data, strings.TrimSpace(number)); err != nil {
+			return nil, fmt.Errorf("%.40q is not a value of type %s", number, dtype)
+		}
+	}
+	return data, nil
+}
+
+// parseCodes reads I8s for as long as they are spelled as we spell them, and returns the rest of the text.
+func parseCodes(codes []byte, text string) ([]byte, string) {
+	const lanes = 0x0101010101010101
+	for len(text) > 8 {
+		word := le.Uint64([]byte(text[:8]))
+		commas := word ^ lanes*','
+		length := bits.TrailingZeros64((commas-lanes)&^commas&(lanes<<7)) / 8
+		spelling := word & (1<<(8*length) - 1)
+		code := codesBySpelling[spelling%spellingModulus]
+		if codeWords[code] != spelling<<8|','|uint64(length+1)<<56 {
+			break
+		}
+		codes, text = append(codes, code), text[length+1:]
+	}
+	return codes, text
+}
+
+// spellingModulus is the smallest that tells all the spellings of an I8 apart.
+const spellingModulus = 1758
+
+var codesBySpelling = func() (codes [spellingModulus]byte) {
+	for code, word := range codeWords {
+		codes[word<<8>>16%spellingModulus] = byte(code)
+	}
+	return codes
+}()

@@ -15,29 +15,45 @@ import (
 )
 
 // readJSON reads entrenar's JSON into the parts that its safetensors layout would have.
-func (c *Checkpoint) readJSON(set *fileSet) (err error) {
+func (c *Checkpoint) readJSON(set *fileSet) error {
 	data := bytes.TrimPrefix(set.weights[0].data, []byte(byteOrderMark))
-	// This scanner does not recurse, so no depth of nesting overflows the stack.
-	if !json.Valid(data) {
+	entries, valid := splitJSON(unsafe.String(unsafe.SliceData(data), len(data)))
+	if !valid {
 		return fmt.Errorf("%s is not valid JSON; it may be cut short", c.Path)
 	}
 	p := newPool()
-	gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data))).ForEach(func(key, value gjson.Result) bool {
-		name := strings.Clone(key.String()) // the text is unmapped on closing
-		if err = p.addJSON(name, value.Map()); err != nil {
-			err = fmt.Errorf("%s: entry %q: %w", c.Path, name, err)
+	for _, entry := range entries {
+		if err := p.addJSON(entry.name, entry.fields); err != nil {
+			return fmt.Errorf("%s: entry %q: %w", c.Path, entry.name, err)
 		}
-		return err == nil
-	})
-	if err != nil {
-		return err
 	}
 	if len(p.parts) == 0 {
 		return fmt.Errorf("%s holds no tensors", c.Path)
 	}
-	err = c.readParts(p, set.side)
+	err := c.readParts(p, set.side)
 	c.Format, c.home = JSON.Name, JSON
 	return err
+}
+
+type jsonEntry struct {
+	name   string
+	fields map[string]gjson.Result
+}
+
+// splitJSON validates all but the lists of data, which are checked as they are parsed.
+func splitJSON(text string) (entries []jsonEntry, valid bool) {
+	text = strings.TrimSpace(text)
+	var skeleton []byte
+	copied := 0
+	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+		entry := jsonEntry{strings.Clone(key.String()), value.Map()} // the text is unmapped on closing
+		if list := entry.fields["data"]; list.IsArray() && list.Index >= copied {
+			skeleton, copied = append(append(skeleton, text[copied:list.Index]...), "[]"...), list.Index+len(list.Raw)
+		}
+		entries = append(entries, entry)
+		return true
+	})
+	return entries, json.Valid(append(skeleton, text[copied:]...))
 }
 
 func (p *pool) addJSON(name string, fields map[string]gjson.Result) error {
@@ -93,19 +109,12 @@ func (p *pool) addNumbers(name string, dtype safetensors.DType, shape []int, lis
 	if err != nil {
 		return err
 	}
-	format := numberFormats[dtype]
-	if format == nil {
+	if numberFormats[dtype] == nil {
 		return fmt.Errorf("dtype %s is not implemented in JSON", dtype)
 	}
-	text := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(list.Raw, "["), "]"))
-	data := make([]byte, 0, min(size, 4*int64(len(text)))+8)
-	for number := range strings.SplitSeq(text, ",") {
-		if text == "" {
-			break
-		}
-		if data, err = format.parse(data, strings.TrimSpace(number)); err != nil {
-			return fmt.Errorf("%.40q is not a value of type %s", number, dtype)
-		}
+	data, err := parseList(make([]byte, 0, min(size, 4*int64(len(list.Raw)))+8), list.Raw, dtype)
+	if err != nil {
+		return err
 	}
 	if int64(len(data)) != size {
 		return fmt.Errorf("shape %v needs %d values, and it has %d", shape, product(shape), len(data)*8/dtype.Bits())

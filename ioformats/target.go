@@ -1,10 +1,8 @@
 package ioformats
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -47,18 +45,6 @@ var (
 
 // Targets lists the targets.
 func Targets() []*Target { return []*Target{GGUF, MLX, CompressedTensors, Safetensors, JSON} }
-
-// ParseTarget finds a target by name, in any case.
-func ParseTarget(name string) (*Target, error) {
-	var names []string
-	for _, target := range Targets() {
-		if strings.EqualFold(target.Name, name) {
-			return target, nil
-		}
-		names = append(names, target.Name)
-	}
-	return nil, fmt.Errorf("unknown target %q; choose from %s", name, strings.Join(names, ", "))
-}
 
 func (g *Target) String() string { return g.Name }
 
@@ -156,8 +142,8 @@ func (g *Target) Substitute(t *Tensor, name string) (scheme *quant.Scheme, reaso
 	if err == nil {
 		return scheme, ""
 	}
-	if g.Quantizable(t) {
-		for next := g.nextBest(name); next != ""; next = g.fallback(next) {
+	if g.Quantizable(t) && g.Holds(name) {
+		for next := g.fallback(strings.ToLower(name)); next != ""; next = g.fallback(next) {
 			if scheme, _ := g.Scheme(t, next); scheme != nil {
 				return scheme, err.Error()
 			}
@@ -166,38 +152,6 @@ func (g *Target) Substitute(t *Tensor, name string) (scheme *quant.Scheme, reaso
 	scheme, _ = g.Keep(t)
 	return scheme, err.Error()
 }
-
-// nextBest is the fallback of one of our schemes, or our nearest in size to another target's.
-func (g *Target) nextBest(name string) string {
-	if own := named(g.catalog(), name); own != nil {
-		return g.fallback(own.Name)
-	}
-	foreign := named(ggmlSchemes, name)
-	for _, other := range Targets() {
-		foreign = cmp.Or(foreign, named(other.catalog(), name))
-	}
-	if foreign == nil {
-		return ""
-	}
-	distance := func(s *quant.Scheme) float64 {
-		if s.IsFloat() != foreign.IsFloat() {
-			return 100 + s.BitsPerWeight()
-		}
-		return math.Abs(precision(s) - precision(foreign))
-	}
-	return slices.MinFunc(g.catalog(), func(a, b *quant.Scheme) int { return cmp.Compare(distance(a), distance(b)) }).Name
-}
-
-// precision is the bits that a scheme puts to use, which for unpacked integers is fewer than it takes.
-func precision(s *quant.Scheme) float64 {
-	if strings.HasPrefix(s.Name, "int4") {
-		return 4
-	}
-	const usualRow = 4096
-	return 8 * float64(s.Bytes(1, usualRow)) / usualRow
-}
-
-func byMostBits(a, b *quant.Scheme) int { return cmp.Compare(precision(b), precision(a)) }
 
 // TensorBytes returns what the tensor takes in an export, with its scales. The scheme is nil for one with no weights.
 func (g *Target) TensorBytes(t *Tensor, scheme *quant.Scheme) int64 {

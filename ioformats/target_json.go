@@ -84,9 +84,9 @@ func (b *bundle) spellOut(dst io.Writer, staged io.ReaderAt) error {
 // A jsonWriter keeps its first error.
 type jsonWriter struct {
 	*bufio.Writer
-	staged io.ReaderAt
-	buffer []byte
-	err    error
+	staged          io.ReaderAt
+	buffer, spelled []byte
+	err             error
 }
 
 func (w *jsonWriter) text(format string, args ...any) { fmt.Fprintf(w, format, args...) }
@@ -113,18 +113,14 @@ func (w *jsonWriter) parameters(form integerForm, group []*output) {
 
 func (w *jsonWriter) numbers(key string, o *output) {
 	w.text(`"%s":[`, key)
-	format, width := numberFormats[o.dtype], o.dtype.Bits()/8
-	var text []byte
 	for at := int64(0); at < o.bytes && w.err == nil; at += int64(len(w.buffer)) {
 		chunk := w.buffer[:min(int64(len(w.buffer)), o.bytes-at)]
 		_, w.err = w.staged.ReadAt(chunk, o.offset+at)
-		text = text[:0]
-		for i := 0; i < len(chunk); i += width {
-			if text = format.append(append(text, ','), chunk[i:i+width]); text == nil {
-				w.err = fmt.Errorf("JSON cannot hold the NaN or infinity in tensor %q; use target safetensors", o.name)
-				return
-			}
+		if w.spelled = spell(w.spelled[:0], chunk, o.dtype); w.spelled == nil {
+			w.err = fmt.Errorf("JSON cannot hold the NaN or infinity in tensor %q; use target safetensors", o.name)
+			return
 		}
+		text := w.spelled
 		if at == 0 {
 			text = text[1:]
 		}

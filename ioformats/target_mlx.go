@@ -37,7 +37,7 @@ var mlxCatalog, mlxModes = func() ([]*quant.Scheme, map[string]mlxSettings) {
 	add(quant.MXFP8, 8, "mxfp8")
 	add(quant.NVFP4, 4, "nvfp4")
 	add(quant.MXFP4, 4, "mxfp4")
-	slices.SortStableFunc(catalog, byMostBits)
+	slices.SortStableFunc(catalog, func(a, b *quant.Scheme) int { return cmp.Compare(b.BitsPerWeight(), a.BitsPerWeight()) })
 	return catalog, modes
 }()
 

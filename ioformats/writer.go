@@ -93,7 +93,9 @@ func (w *Writer) WriteRows(tensor, firstRow int, tile quant.Matrix) error {
 			return err
 		}
 	}
-	w.rows[tensor].Add(int64(end - firstRow))
+	if w.rows[tensor].Add(int64(end-firstRow)) == int64(l.rows) {
+		w.checkpoint.Tensors[tensor].Release(0, l.rows)
+	}
 	return nil
 }
 
