@@ -49,7 +49,8 @@ func TestErrorSuitsTheWidth(t *testing.T) {
 		if db, _ := searched.SQNR(); db < floor {
 			t.Errorf("%s: %.2f dB, want %.0f", s, db, floor)
 		}
-		if searched.Error >= nearest.Error {
+		// No scale that MXFP8 can store is better than the plain one.
+		if searched.Error > nearest.Error || searched.Error == nearest.Error && s != MXFP8 {
 			t.Errorf("%s: search has error %g, nearest %g", s, searched.Error, nearest.Error)
 		}
 	}
