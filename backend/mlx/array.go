@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"unsafe"
+
+	"gqtui/internal/simd"
 )
 
 // An array is a node of MLX's lazy graph, for use on MLX's thread only. The
@@ -22,13 +24,12 @@ const (
 	boolType     dtype = 0
 	uint8Type    dtype = 1
 	uint32Type   dtype = 3
-	int32Type    dtype = 7
 	float16Type  dtype = 9
 	float32Type  dtype = 10
 	bfloat16Type dtype = 12
 )
 
-var dtypeBytes = [...]int{boolType: 1, uint8Type: 1, uint32Type: 4, int32Type: 4, float16Type: 2, float32Type: 4, bfloat16Type: 2}
+var dtypeBytes = [...]int{boolType: 1, uint8Type: 1, uint32Type: 4, float16Type: 2, float32Type: 4, bfloat16Type: 2}
 
 // made puts the result of a call in the scope.
 func made(handle C.handle) array {
@@ -69,13 +70,9 @@ func ints(values []int) (*C.int, C.size_t) {
 	return &list[0], C.size_t(len(values))
 }
 
-func bytesOf[T any](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(*new(T))))
-}
-
 // upload copies values, which must not be mapped from a file: a fault inside C ends the process.
-func upload[T any](values []T, kind dtype, shape ...int) array {
-	data, size := bytesOf(values), dtypeBytes[kind]
+func upload[T simd.Element](values []T, kind dtype, shape ...int) array {
+	data, size := simd.Bytes(values), dtypeBytes[kind]
 	for _, length := range shape {
 		size *= length
 	}
@@ -87,8 +84,15 @@ func upload[T any](values []T, kind dtype, shape ...int) array {
 }
 
 func scalar(value float32) array    { return upload([]float32{value}, float32Type) }
-func indices(values ...int32) array { return upload(values, int32Type, len(values)) }
 func vector(values []float32) array { return upload(values, float32Type, len(values)) }
+
+func indices(values ...int32) array {
+	words := make([]uint32, len(values))
+	for i, value := range values {
+		words[i] = uint32(value)
+	}
+	return upload(words, uint32Type, len(words))
+}
 
 func zeros(shape ...int) array {
 	list, rank := ints(shape)
@@ -108,14 +112,14 @@ func (a array) alone() array {
 }
 
 // download evaluates an array and copies it to the start of dst.
-func download[T any](dst []T, a array) {
+func download(dst []float32, a array) {
 	a = made(C.op_contiguous(a.handle, false))
 	a.eval()
 	size := int(C.array_bytes(a.handle))
-	if size > len(bytesOf(dst)) {
+	if size > len(simd.Bytes(dst)) {
 		panic(fmt.Sprintf("a result of shape %v does not fit in %d values", a.shape(), len(dst)))
 	}
-	copy(bytesOf(dst), unsafe.Slice((*byte)(C.array_data(a.handle)), size))
+	copy(simd.Bytes(dst), unsafe.Slice((*byte)(C.array_data(a.handle)), size))
 }
 
 // downloadAll evaluates float32 arrays of one size together, with one wait for the device.

@@ -91,11 +91,11 @@ func attend(q, k, v array, attention llm.Attention) array {
 }
 
 func visible(queries, keys, window int) array {
-	mask := make([]bool, queries*keys)
+	mask := make([]byte, queries*keys)
 	for query := range queries {
 		own := keys - queries + query
 		for key := max(0, own+1-window); key <= own; key++ {
-			mask[query*keys+key] = true
+			mask[query*keys+key] = 1
 		}
 	}
 	return upload(mask, boolType, queries, keys)

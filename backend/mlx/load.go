@@ -10,7 +10,7 @@ import (
 	"gqtui/quant"
 )
 
-// smallestGroup is the least that MLX's affine mode takes, and the least width of a packed row.
+// smallestGroup is the least group of MLX's affine mode. Packed rows are a multiple of it.
 const smallestGroup = 32
 
 var (

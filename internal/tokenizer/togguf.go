@@ -11,7 +11,8 @@ import (
 // Vocabulary returns the tokenizer as GGUF stores it, with a token for each of
 // the embedding table's rows.
 func (t *Tokenizer) Vocabulary(rows int) (*Vocabulary, error) {
-	if t.Len() > rows {
+	// Gemma 3's text-only models keep the image placeholder in their tokenizer, but have no row for it.
+	if t.Len() > rows && !slices.Equal(t.tokens[rows:], []string{"<image_soft_token>"}) {
 		return nil, fmt.Errorf("the tokenizer has %d tokens but the embedding table has only %d rows; "+
 			"use the model's own tokenizer, or resize the embeddings", t.Len(), rows)
 	}
@@ -93,7 +94,7 @@ func (t *Tokenizer) describeSentencePiece(v *Vocabulary) {
 	}
 }
 
-// pad fills the ids that have no token, in copies of the lists.
+// pad copies the lists at the given length, and fills the ids that have no token.
 func (v *Vocabulary) pad(rows int) {
 	v.Tokens = extend(v.Tokens, rows, "")
 	v.Types = extend(v.Types, rows, Normal)
@@ -110,6 +111,7 @@ func (v *Vocabulary) pad(rows int) {
 func paddingToken(id int) string { return fmt.Sprintf("[PAD%d]", id) }
 
 func extend[T any](list []T, length int, filler T) []T {
+	list = list[:min(len(list), length)]
 	return slices.Concat(list, slices.Repeat([]T{filler}, length-len(list)))
 }
 

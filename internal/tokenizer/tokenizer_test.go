@@ -189,6 +189,12 @@ func TestVocabularyMatchesTheEmbeddingRows(t *testing.T) {
 	}
 	_, err := tokenizer.Vocabulary(260)
 	wantError(t, err, "261 tokens", "260 rows")
+
+	files := byteLevelFiles(nil)
+	files[settingsFile] = []byte(`{"added_tokens_decoder": {"261": {"content": "<image_soft_token>"}}}`)
+	if v := must(must(Parse(files)).Vocabulary(261)); len(v.Tokens) != 261 || len(v.Types) != 261 {
+		t.Errorf("with an image placeholder past the rows: %d tokens, %d types", len(v.Tokens), len(v.Types))
+	}
 }
 
 func TestEverySplittingKeepsItsName(t *testing.T) {
