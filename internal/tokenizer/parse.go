@@ -72,7 +72,8 @@ func readSideFiles(files map[string][]byte) (sideFiles, error) {
 	// The config is checked by its own reader.
 	side := sideFiles{configFile: gjson.ParseBytes(withoutBOM(files[configFile]))}
 	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile} {
-		if data := withoutBOM(files[name]); len(data) > 0 {
+		if data, ok := files[name]; ok {
+			data = withoutBOM(data)
 			if err := checkJSON(data); err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}

@@ -243,6 +243,8 @@ func TestBadDefinitionsAreNamed(t *testing.T) {
 		_, err := Parse(map[string][]byte{definitionFile: []byte(data)})
 		wantError(t, err, definitionFile, want)
 	}
+	_, err := Parse(map[string][]byte{definitionFile: whole, settingsFile: {}})
+	wantError(t, err, settingsFile, "download it again")
 	if _, err := Parse(map[string][]byte{"tokenizer.model": nil}); !errors.Is(err, ErrMissing) {
 		t.Errorf("got %v", err)
 	}
