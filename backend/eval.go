@@ -14,7 +14,11 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 	if err != nil {
 		return err
 	}
-	chunks, err := w.chunks(cmp.Or(job.Text, llm.EvalText), llm.ChunkLength, job.Chunks)
+	length := llm.ChunkLength
+	if job.Against != nil && job.Against.Config != nil {
+		length = min(length, job.Against.Config.Context)
+	}
+	chunks, err := w.chunks(cmp.Or(job.Text, llm.EvalText), length, job.Chunks)
 	if err != nil {
 		return err
 	}
@@ -40,9 +44,6 @@ func (job Eval) scoreOther(ctx context.Context, w *Worker, reference *llm.Model,
 	stored, err := other.storedVersion()
 	if err != nil {
 		return err
-	}
-	if limit := job.Against.Config.Context; limit < len(chunks[0]) {
-		return fmt.Errorf("%s has a context of %d tokens, too short for chunks of %d", job.Against.Path, limit, len(chunks[0]))
 	}
 	models, release, err := other.load(ctx, report, stored)
 	if err != nil {

@@ -51,6 +51,15 @@ func TestEvalCountsChunksAndRanksSchemes(t *testing.T) {
 	}
 }
 
+func TestChunksShrinkToTheShorterContext(t *testing.T) {
+	short := testmodel.Tiny()
+	short.Config["max_position_embeddings"] = 64
+	r := open(t, testmodel.Tiny().Dir(t), 1)
+	if scored := r.score(backend.Eval{Against: llmtest.Open(t, short.Dir(t)), Chunks: 1}); scored.Tokens != 31 {
+		t.Errorf("%d tokens were scored", scored.Tokens)
+	}
+}
+
 func TestAnotherVocabularyIsRefused(t *testing.T) {
 	dims := testmodel.Small()
 	dims.Vocab = 384

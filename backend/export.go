@@ -1,13 +1,14 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"iter"
 )
 
-func (job Size) run(_ context.Context, _ *Worker, report func(Report)) error {
+func (job Size) run(ctx context.Context, _ *Worker, report func(Report)) error {
 	bytes, exact, err := job.Plan.Export(job.Path).Size()
-	if err == nil {
+	if err = cmp.Or(ctx.Err(), err); err == nil {
 		report(Sized{bytes, exact})
 	}
 	return err

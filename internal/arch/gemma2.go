@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // gemma2 follows transformers' models/gemma2.
@@ -45,11 +46,12 @@ func configureWindowedGemma(c *Config, s *settings) error {
 
 // gemmaRules are what llama.cpp assumes of a Gemma in place of reading keys.
 type gemmaRules struct {
-	period        int // every so many layers, one has no window
-	largestLayers int // the 27B model, known by its depth, scales attention by hidden/heads
+	period        int               // every so many layers, one has no window
+	largestLayers int               // the 27B model, known by its depth, scales attention by hidden/heads
+	noWindow      func(*Config) int // the sliding_window that means none
 }
 
-var gemma2Rules = gemmaRules{period: 2, largestLayers: 46}
+var gemma2Rules = gemmaRules{period: 2, largestLayers: 46, noWindow: func(c *Config) int { return c.Context }}
 
 func (g gemmaRules) queryScalar(layers, hidden, heads, headDim int) float64 {
 	if layers == g.largestLayers {
@@ -62,20 +64,21 @@ func (g gemmaRules) write(c *Config, w *keyWriter) error {
 	if c.AttentionScale != inverseRoot(g.queryScalar(c.Layers, c.Hidden, c.Heads, c.HeadDim)) {
 		return notInGGUF("this query_pre_attn_scalar")
 	}
-	period := 1
-	for period <= c.Layers && c.windowed[period-1] {
-		period++
+	if c.LogitSoftcap != 0 {
+		w.put("final_logit_softcapping", c.LogitSoftcap)
 	}
+	if !slices.Contains(c.windowed, true) {
+		w.count("attention.sliding_window", g.noWindow(c))
+		return nil
+	}
+	period := slices.Index(append(slices.Clone(c.windowed), false), false) + 1
 	for layer, windowed := range c.windowed {
 		if windowed != ((layer+1)%period != 0) {
 			return notInGGUF("layer_types that do not repeat")
 		}
 	}
-	w.count("attention.sliding_window", cmp.Or(c.window, c.Context))
+	w.count("attention.sliding_window", c.window)
 	w.count("attention.sliding_window_pattern", period)
-	if c.LogitSoftcap != 0 {
-		w.put("final_logit_softcapping", c.LogitSoftcap)
-	}
 	return nil
 }
 

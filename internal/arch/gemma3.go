@@ -5,7 +5,7 @@ import "cmp"
 // multimodal maps the model_type of a config with a text_config to that text model's family.
 var multimodal = map[string]string{"gemma3": gemma3.Name}
 
-var gemma3Rules = gemmaRules{period: 6, largestLayers: 62}
+var gemma3Rules = gemmaRules{period: 6, largestLayers: 62, noWindow: func(*Config) int { return 0 }}
 
 // gemma3 follows transformers' models/gemma3. The published multimodal configs
 // leave out every key that has its default, the vocabulary's size included.

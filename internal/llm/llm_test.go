@@ -53,13 +53,21 @@ func TestCachedStepsMatchOneBatch(t *testing.T) {
 	}
 }
 
-func TestLongPromptGoesInBatches(t *testing.T) {
-	ids, dir := tokens(530), testmodel.Tiny().Dir(t)
-	session := llmtest.Load(t, device, llmtest.Open(t, dir)).NewSession(device, true, len(ids))
+func TestBatchesOfALongSequenceJoinUp(t *testing.T) {
+	ids := tokens(530)
+	session := load(t, testmodel.Tiny()).NewSession(device, true, len(ids))
 	defer session.Close()
-	got, want := must(session.Feed(t.Context(), ids)), llmtest.Logits(t, device, dir, ids, true)
-	if gap := llmtest.LargestGap(t, got, want[len(want)-len(got):]); !(gap < 1e-4) {
-		t.Errorf("the logits differ by %g", gap)
+	must(session.Feed(t.Context(), ids[:5])) // so that the batches are cut elsewhere
+	want := slices.Clone(must(session.Feed(t.Context(), ids[5:])))
+	for _, first := range []int{500, 520} {
+		var got []float32
+		rows := must(session.Read(t.Context(), ids, first))
+		for range ids[first:] {
+			got = must(rows.Next())
+		}
+		if gap := llmtest.LargestGap(t, got, want); !(gap < 1e-4) {
+			t.Errorf("from %d, the logits differ by %g", first, gap)
+		}
 	}
 }
 

@@ -61,13 +61,22 @@ func (s *Session) Feed(ctx context.Context, tokens []int32) ([]float32, error) {
 // Read runs a sequence by itself, forgetting any earlier one, and returns the
 // logits that follow each token from the first given on.
 func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits, error) {
-	x, err := s.run(ctx, tokens, span{count: len(tokens), skip: first, whole: true})
-	if err != nil {
-		return nil, err
+	width := s.model.config.Hidden
+	s.position, s.hidden = 0, simd.Resize(s.hidden, (len(tokens)-first)*width)
+	for start := 0; start < len(tokens); start += tokenBatch {
+		batch := tokens[start:min(start+tokenBatch, len(tokens))]
+		// A batch that ends before the first row still yields one, which a later batch overwrites.
+		skip := min(max(first-start, 0), len(batch)-1)
+		x, err := s.run(ctx, batch, span{position: start, count: len(batch), skip: skip, whole: len(batch) == len(tokens)})
+		if err != nil {
+			return nil, err
+		}
+		if err := s.pass.Eval(x, s.hidden[max(start+skip-first, 0)*width:][:(len(batch)-skip)*width]); err != nil {
+			return nil, err
+		}
 	}
-	s.position, s.hidden = 0, simd.Resize(s.hidden, (len(tokens)-first)*s.model.config.Hidden)
 	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
-	return &Logits{pass: s.pass, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, s.pass.Eval(x, s.hidden)
+	return &Logits{pass: s.pass, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, nil
 }
 
 // run takes tokens through every layer. Only the last layer skips rows.
