@@ -7,7 +7,7 @@ decoders.py same A.gguf B.gguf ...  for each pair, each type's largest differenc
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gguf
 import mlx.core as mx
@@ -17,19 +17,34 @@ from numpy.typing import ArrayLike
 Tensors = dict[str, Any]
 
 
+def load(path: Path | str) -> Tensors:
+    return cast("Tensors", mx.load(str(path)))
+
+
 def from_gguf(path: Path) -> Tensors:
     return {t.name: gguf.dequantize(t.data, t.tensor_type) for t in gguf.GGUFReader(path).tensors}
 
 
+def mlx_settings(scheme: str) -> dict[str, Any]:
+    if not scheme.startswith("affine"):
+        return {"mode": scheme}
+    bits, group = scheme.removeprefix("affine").split("_g")
+    return {"bits": int(bits), "group_size": int(group)}
+
+
+def metadata_of(path: Path) -> dict[str, str]:
+    with path.open("rb") as file:
+        return json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]
+
+
 def from_mlx(path: Path, records: dict[str, Any]) -> Tensors:
-    arrays, decoded = mx.load(str(path)), {}
+    arrays, decoded = load(path), {}
     for name, record in records.items():
-        module, settings = name.removesuffix(".weight"), {"mode": record["scheme"]}
+        module = name.removesuffix(".weight")
         scales, biases = arrays[module + ".scales"], arrays.get(module + ".biases")
         if biases is not None:
-            bits, group = record["scheme"].removeprefix("affine").split("_g")
-            settings = {"bits": int(bits), "group_size": int(group)}
             scales, biases = scales.astype(mx.float32), biases.astype(mx.float32)
+        settings = mlx_settings(record["scheme"])
         decoded[name] = np.array(mx.dequantize(arrays[name], scales, biases, dtype=mx.float32, **settings))
     return decoded
 
@@ -62,7 +77,7 @@ def integers(codes: ArrayLike, scales: list[float], zero_points: list[int]) -> n
 
 
 def from_integers(path: Path, records: dict[str, Any]) -> Tensors:
-    arrays, decoded = mx.load(str(path)), {}
+    arrays, decoded = load(path), {}
     for name, record in records.items():
         codes = np.array(arrays[name])
         if record["scheme"] == "ternary":
@@ -85,8 +100,7 @@ def decode(path: Path) -> Tensors:
         return from_gguf(path)
     if path.suffix == ".json":
         return from_json(path)
-    with path.open("rb") as file:
-        metadata = json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]
+    metadata = metadata_of(path)
     records = json.loads(metadata["gqtui.tensors"])
     if metadata["format"] == "mlx":
         return from_mlx(path, records)
@@ -94,13 +108,13 @@ def decode(path: Path) -> Tensors:
 
 
 def sqnr(original: np.ndarray, decoded: np.ndarray) -> float | None:
-    signal = original.astype(np.float64).ravel()
+    signal: np.ndarray = original.astype(np.float64).ravel()
     noise = np.square(signal - decoded.ravel()).sum()
     return float(10 * np.log10(np.square(signal).sum() / noise)) if noise else None
 
 
 def measure(source: str, exports: list[str]) -> dict[str, Any]:
-    originals = {name: np.array(array.astype(mx.float32)) for name, array in mx.load(source).items()}
+    originals = {name: np.array(array.astype(mx.float32)) for name, array in load(source).items()}
     return {
         path: {
             name: sqnr(originals[name.removesuffix("_packed")], w) for name, w in decode(Path(path)).items()
@@ -121,4 +135,5 @@ def compare(paths: list[str]) -> dict[str, float]:
     return worst
 
 
-print(json.dumps(measure(sys.argv[2], sys.argv[3:]) if sys.argv[1] == "sqnr" else compare(sys.argv[2:])))
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[2], sys.argv[3:]) if sys.argv[1] == "sqnr" else compare(sys.argv[2:])))

@@ -5,10 +5,13 @@ nearest.py SOURCE EXPORT...   prints, by export and tensor, the share of bytes t
 
 import json
 import sys
+from pathlib import Path
 
 import gguf
 import mlx.core as mx
 import numpy as np
+
+from decoders import load, metadata_of, mlx_settings
 
 
 def differing(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
@@ -26,14 +29,10 @@ def against_gguf(path: str) -> dict[str, float]:
 
 
 def against_mlx(path: str) -> dict[str, float]:
-    arrays, metadata = mx.load(path, return_metadata=True)
+    arrays, metadata = load(path), metadata_of(Path(path))
     shares = {}
     for name, record in json.loads(metadata["gqtui.tensors"]).items():
-        settings = {"mode": record["scheme"]}
-        if record["scheme"].startswith("affine"):
-            bits, group = record["scheme"].removeprefix("affine").split("_g")
-            settings = {"bits": int(bits), "group_size": int(group)}
-        theirs = mx.quantize(source[name], **settings)
+        theirs = mx.quantize(source[name], **mlx_settings(record["scheme"]))
         ours = [
             arrays[name.removesuffix("weight") + part]
             for part in ["weight", "scales", "biases"][: len(theirs)]
@@ -44,8 +43,8 @@ def against_mlx(path: str) -> dict[str, float]:
     return shares
 
 
-mx.set_default_device(mx.cpu)
-source = mx.load(sys.argv[1])
+mx.set_default_device(mx.Device(mx.cpu))
+source = load(sys.argv[1])
 print(
     json.dumps(
         {path: (against_gguf if path.endswith(".gguf") else against_mlx)(path) for path in sys.argv[2:]}
