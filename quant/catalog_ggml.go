@@ -7,7 +7,7 @@ var (
 		layout: layout{codeField: inData(packed(2, 8)).inverting(0x80), scaleField: halfAt(0)},
 	})
 	Q5_1 = ggmlScheme("q5_1", 32, 24, blockFormat{
-		grid: unsigned(5), nearest: byRange, search: searchAffine(5),
+		grid: unsigned(5), nearest: byRange, search: searchAffine(5, halves),
 		layout: layout{codeField: inData(striped(8, 4, 16), packed(4, 1)), scaleField: halfAt(0), biasField: halfAt(2)},
 	})
 	Q5_0 = ggmlScheme("q5_0", 32, 22, blockFormat{
@@ -15,7 +15,7 @@ var (
 		layout: layout{codeField: inData(striped(6, 4, 16), packed(2, 1)), scaleField: halfAt(0)},
 	})
 	Q4_1 = ggmlScheme("q4_1", 32, 20, blockFormat{
-		grid: unsigned(4), nearest: byRange, search: searchAffine(4),
+		grid: unsigned(4), nearest: byRange, search: searchAffine(4, halves),
 		layout: layout{codeField: inData(striped(4, 4, 16)), scaleField: halfAt(0), biasField: halfAt(2)},
 	})
 	Q4_0 = ggmlScheme("q4_0", 32, 18, blockFormat{

@@ -57,7 +57,7 @@ func (k affineKey) scheme() *Scheme {
 		scheme, _ = affineSchemes.LoadOrStore(k, streamScheme(fmt.Sprintf("affine%d_g%d", k.bits, k.group), blockFormat{
 			record: k.record, group: k.group, grid: unsigned(k.bits), number: k.number,
 			layout:  layout{biasField: numbersIn(biasPlane, k.number)},
-			nearest: byEdge, search: searchNarrowedAffine(k.bits, k.number),
+			nearest: byEdge, search: searchAffine(k.bits, k.number),
 		}))
 	}
 	return scheme.(*Scheme) //nolint:forcetypeassert // nothing else is stored

@@ -15,7 +15,7 @@ type NonFiniteError struct {
 }
 
 func (e *NonFiniteError) Error() string {
-	return fmt.Sprintf("it holds %d NaN and %d infinite values, the first at index %d, so it can only be stored as floats", e.NaNs, e.Infs, e.First)
+	return fmt.Sprintf("it holds %d NaN and %d infinite values, the first at index %d, which no quantized scheme can store", e.NaNs, e.Infs, e.First)
 }
 
 // A RangeError reports weights too large for a scheme's values or scales.

@@ -3,6 +3,7 @@ package cpu
 import (
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
+	"gqtui/quant"
 )
 
 // A productJob multiplies x by strips of weights, each simd.StripWidth rows. The
@@ -36,6 +37,9 @@ func (s *stream) product(x llm.Array, w *weights, from, to int) llm.Array {
 		}
 	case few && w.panels == nil && rowProducts[w.matrix.Scheme] != nil && w.cols%(4*simd.Lanes) == 0:
 		job.multiply = mulInPlace
+	case !few && !s.exact && w.matrix.Scheme == quant.BF16 && simd.HasBF16() && w.cols%8 == 0:
+		s.narrowActivations(&s.arrays[x])
+		job.multiply = mulPairs
 	}
 	job.x, job.strips = s.arrays[x], ceilDiv(to-job.first, width)
 	job.dst = s.newArray(paddedRows(job.x.rows), job.strips*width).View
@@ -71,11 +75,25 @@ func (s *stream) roundActivations(x *array, chunks int) {
 	if x.records != nil {
 		return
 	}
+	s.usedInt8 = true
 	rowBytes := chunks * simd.RecordBytes
 	x.records = simd.Bytes(s.arena.take(paddedRows(x.rows) * rowBytes / 4))
 	clear(x.records[x.rows*rowBytes:])
 	s.runRows(rowJob{x: *x, dst: *x, each: func(j *rowJob, scratch *scratch, _, x []float32, row int) {
 		scratch.rounder.Round(j.x.recordsFrom(row), x)
+	}})
+}
+
+// narrowActivations gives x its pairs, which several products may share.
+func (s *stream) narrowActivations(x *array) {
+	if x.pairs.Values != nil {
+		return
+	}
+	s.usedBF16 = true
+	x.pairs = s.newArray(paddedRows(x.rows), x.cols/2).View
+	clear(x.pairs.From(x.rows, 0).Values)
+	s.runRows(rowJob{x: *x, dst: array{View: x.pairs, cols: x.cols / 2}, each: func(_ *rowJob, _ *scratch, dst, x []float32, _ int) {
+		simd.NarrowBF16(simd.Bytes(dst), x)
 	}})
 }
 

@@ -10,6 +10,8 @@ import (
 type stream struct {
 	team
 	exact bool
+	// Whether any product has rounded its input to 8 bits, or to bfloats.
+	usedInt8, usedBF16 bool
 
 	arrays []array
 	arena  arena
@@ -29,7 +31,9 @@ type stream struct {
 type array struct {
 	simd.View
 	rows, cols int
-	records    []byte // its rows in 8 bits, once a product has needed them
+	// Its rows in 8 bits, and as pairs of bfloats, once a product has needed them.
+	records []byte
+	pairs   simd.View
 }
 
 func (a *array) row(i int) []float32 { return a.Values[i*a.Pitch:][:a.cols] }
@@ -53,10 +57,14 @@ func (d *Device) NewStream(exact bool) llm.Stream {
 func (s *stream) Close() { close(s.wake) }
 
 func (s *stream) Activations() string {
-	if s.exact {
+	switch {
+	case s.usedInt8:
+		return "int8"
+	case s.usedBF16:
+		return "bf16"
+	default:
 		return "f32"
 	}
-	return "int8"
 }
 
 func (s *stream) hold(a array) llm.Array {

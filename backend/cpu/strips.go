@@ -48,21 +48,50 @@ func mulInPlace(j *productJob, _ *scratch, dst simd.View, firstRow int) {
 	}
 }
 
+// A slab of a strip this deep stays in cache while every row of activations passes.
+const slab = 512
+
 // mulDecoded works in float32 throughout.
 func mulDecoded(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
-	// A slab of the strip this deep stays in cache while every row of activations passes.
-	const slab = 512
-	width, cols := simd.StripWidth(), j.w.cols
-	scratch.strip = simd.Resize(scratch.strip, roundUp(cols, simd.ChunkCols)*width)
-	strip := simd.View{Values: scratch.strip, Pitch: width}
-	for col := 0; col < width; col += simd.Lanes {
+	cols := j.w.cols
+	strip := scratch.newStrip(roundUp(cols, simd.ChunkCols))
+	for col := 0; col < strip.Pitch; col += simd.Lanes {
 		j.w.decodePanel(strip.From(0, col), firstRow+col, scratch)
 	}
-	for row := range j.x.rows {
-		clear(dst.From(row, 0).Values[:width])
-	}
+	clearStrip(dst, j.x.rows)
 	for first := 0; first < cols; first += slab {
 		simd.MulStrip(dst, j.x.From(0, first), strip.From(first, 0), j.x.rows, min(slab, cols-first))
+	}
+}
+
+// mulPairs multiplies bfloats by bfloats, two to a word.
+func mulPairs(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
+	rows, words := paddedRows(j.x.rows), j.w.cols/2
+	strip := scratch.newStrip(slab)
+	stored := simd.Cast[float32](j.w.matrix.Slice(firstRow, min(firstRow+strip.Pitch, j.w.rows)).Data)
+	if len(stored) < strip.Pitch*words {
+		scratch.rows = simd.Resize(scratch.rows, strip.Pitch*words)
+		clear(scratch.rows[copy(scratch.rows, stored):])
+		stored = scratch.rows
+	}
+	clearStrip(dst, rows)
+	for first := 0; first < words; first += slab {
+		depth := min(slab, words-first)
+		for col := 0; col < strip.Pitch; col += simd.Lanes {
+			simd.Gather(simd.Cast[uint32](strip.Values[col:]), strip.Pitch, stored[col*words+first:], 4*words, depth/4, 1)
+		}
+		simd.MulStripBF16(dst, j.x.pairs.From(0, first), strip, rows, depth)
+	}
+}
+
+func (s *scratch) newStrip(depth int) simd.View {
+	s.strip = simd.Resize(s.strip, depth*simd.StripWidth())
+	return simd.View{Values: s.strip, Pitch: simd.StripWidth()}
+}
+
+func clearStrip(dst simd.View, rows int) {
+	for row := range rows {
+		clear(dst.From(row, 0).Values[:simd.StripWidth()])
 	}
 }
 

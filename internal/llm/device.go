@@ -24,7 +24,7 @@ type Array int32
 // cache. No operation changes its inputs. A device may compute lazily, so a
 // failure is held until Eval returns it.
 type Stream interface {
-	// Activations names the precision that Linear gives its input: "f32" or "int8".
+	// Activations names the least precision that Linear has given its input so far: "f32", "bf16" or "int8".
 	Activations() string
 
 	// Input copies rows of the given width to the device.

@@ -1391,6 +1391,17 @@ func floatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
+func bfloatTile6AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		bfloatTile6AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func roundActivationsAVX512(dst unsafe.Pointer, x unsafe.Pointer, panels int)
 
 //go:noescape

@@ -1059,6 +1059,13 @@ func floatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float3
 	floatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
+func bfloatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[5*dstPitch+StripWidth()-1]
+	_ = a[5*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	bfloatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
 func roundActivations(dst []uint32, x []float32, panels int) {
 	_ = dst[panels*12*Lanes-1]
 	_ = x[panels*32*Lanes-1]

@@ -851,6 +851,10 @@ func floatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 	floatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
+func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 //go:noescape
 func roundActivationsNEON(dst unsafe.Pointer, x unsafe.Pointer, panels int)
 

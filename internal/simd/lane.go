@@ -67,6 +67,8 @@ func dot(a, b, sum lane) lane {
 	return sum
 }
 
+func dotBF16(a, b, sum lane) lane { return mulAdd(a<<16, b<<16, mulAdd(a&^0xffff, b&^0xffff, sum)) }
+
 // A cursor is a pointer that may run past the end of its array, which a Go pointer must not.
 type cursor struct {
 	base   unsafe.Pointer

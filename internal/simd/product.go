@@ -31,6 +31,14 @@ func MulStrip(dst, a, b View, rows, depth int) {
 	}
 }
 
+// MulStripBF16 is MulStrip on words that each hold two bfloats, consecutive in depth,
+// for a multiple of TileRows rows. Call it only if HasBF16.
+func MulStripBF16(dst, a, b View, rows, depth int) {
+	for row := 0; row < rows; row += TileRows {
+		bfloatTile6(dst.From(row, 0).Values, dst.Pitch, a.From(row, 0).Values, a.Pitch, b.Values, b.Pitch, depth)
+	}
+}
+
 const (
 	// ChunkCols is how many columns share one scale of 8-bit activations.
 	ChunkCols = 32

@@ -48,6 +48,10 @@ func (k kernel) symbol(suffix string) string {
 	return strings.ToLower(k.name[:1]) + k.name[1:] + suffix
 }
 
+func (k kernel) existsIn(set *instructionSet) bool {
+	return set == avx512 || !strings.HasPrefix(k.name, bfloatTile)
+}
+
 func (k kernel) isElementwise() bool {
 	return slices.ContainsFunc(k.params, func(p param) bool { return p.stride > 0 })
 }

@@ -52,6 +52,9 @@ func assemblyFile(kernels []kernel, set *instructionSet) string {
 	text.WriteString(notice + "#include \"textflag.h\"\n")
 	var constants []uint32
 	for _, kernel := range kernels {
+		if !kernel.existsIn(set) {
+			continue
+		}
 		fmt.Fprintf(&text, "\nTEXT ·%s(SB), NOSPLIT, $0-%d\n", kernel.symbol(set.name), kernel.frameSize())
 		for _, line := range build(kernel, set, &constants).lines() {
 			if !strings.HasSuffix(line, ":") {

@@ -48,6 +48,9 @@ var (
 	// or unsigned on AVX-512 and signed on the rest.
 	opDot = op{"dot", "VPDPBUSD", "sdot", 0x4E809400}
 
+	// opDotBF16 adds two products of bfloats to each lane. Only AVX-512 has it.
+	opDotBF16 = op{portable: "dotBF16", x86: "VDPBF16PS"}
+
 	// Interleaving, within each run of four lanes.
 	opZipLow       = op{"", "VUNPCKLPS", "zip1", 0x4E803800}
 	opZipHigh      = op{"", "VUNPCKHPS", "zip2", 0x4E807800}
@@ -61,7 +64,7 @@ var (
 	opSignBytes    = op{x86: "VPSIGNB"}
 )
 
-func (o op) accumulates() bool { return o == opFMA || o == opFMS || o == opDot }
+func (o op) accumulates() bool { return o == opFMA || o == opFMS || o == opDot || o == opDotBF16 }
 
 const signBit = 0x80000000
 

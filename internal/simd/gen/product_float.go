@@ -8,6 +8,9 @@ const prefetchDistance = 2048
 // tileRows is simd.TileRows.
 const tileRows = 6
 
+// bfloatTile is the one kernel that only some instruction sets have; see simd.HasBF16.
+const bfloatTile = "bfloatTile"
+
 // stripVectors matches simd.StripWidth: the tile's sums must leave registers for one row of b.
 func (b *builder) stripVectors() int { return b.vectors / 8 }
 
@@ -33,13 +36,14 @@ func (b *builder) eachOutput(rows, vectors int, visit func(i int, place value)) 
 	}
 }
 
-func floatTile(rows int) kernel {
+// floatTile multiplies words that are floats, or pairs of bfloats.
+func floatTile(name string, product op, rows int) kernel {
 	params := []param{
 		floats("dst", fmt.Sprintf("%d*dstPitch + StripWidth()", rows-1)), integer("dstPitch"),
 		floats("a", fmt.Sprintf("%d*aPitch + depth", rows-1)), integer("aPitch"),
 		floats("b", "(depth-1)*bPitch + StripWidth()"), integer("bPitch"), integer("depth"),
 	}
-	return kernel{name: fmt.Sprint("floatTile", rows), params: params, body: func(b *builder) {
+	return kernel{name: fmt.Sprint(name, rows), params: params, body: func(b *builder) {
 		width := b.stripVectors()
 		sums := make([]value, rows*width)
 		b.eachOutput(rows, width, func(i int, place value) { sums[i] = b.variable(place) })
@@ -52,7 +56,7 @@ func floatTile(rows int) kernel {
 			for row, p := range left {
 				factor := b.hold(wordAt(p, 0))
 				for v := range strip {
-					b.accumulate(opFMA, sums[row*width+v], factor, strip[v])
+					b.accumulate(product, sums[row*width+v], factor, strip[v])
 				}
 			}
 			b.advance(4, left...)
@@ -102,7 +106,8 @@ func floatProductKernels() []kernel {
 		floatRows("BF16", 2, func(b *builder, p *register, offset int) value { return widenBF16(b, halvesAt(p, offset)) }),
 	}
 	for rows := 1; rows <= tileRows; rows++ {
-		kernels = append(kernels, floatTile(rows))
+		kernels = append(kernels, floatTile("floatTile", opFMA, rows))
 	}
+	kernels = append(kernels, floatTile(bfloatTile, opDotBF16, tileRows))
 	return kernels
 }

@@ -96,6 +96,9 @@ func dispatchSource(kernels []kernel, sets ...*instructionSet) string {
 		params, names := k.rawParams()
 		var choices string
 		for _, set := range sets {
+			if !k.existsIn(set) {
+				continue
+			}
 			fmt.Fprintf(&text, "//go:noescape\nfunc %s(%s)\n\n", k.symbol(set.name), params)
 			choices += fmt.Sprintf("if active == %s {\n%s(%s)\nreturn\n}\n", set.name, k.symbol(set.name), names)
 		}

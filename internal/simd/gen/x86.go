@@ -132,11 +132,23 @@ func (x x86) apply(o op, dst *register, args ...value) {
 	case o == opDot && !x.wide:
 		sums := x.do(opPairSums, x.do(opPairProducts, args...), bits(0x00010001))
 		x.apply(opAddInt, dst, value{reg: dst}, sums)
+	case o == opDotBF16:
+		x.encodeDotBF16(dst, x.hold(args[0]).reg, x.hold(args[1]).reg)
 	case len(args) == 1:
 		x.emit("%s %v, %v", x.pick(o.x86), x.full(x.hold(args[0]).reg), x.full(dst))
 	default:
 		x.binary(o, dst, x.hold(args[0]), args[1])
 	}
+}
+
+// encodeDotBF16 spells out an instruction that Go's assembler lacks: EVEX.512.F3.0F38.W0 52 /r.
+func (x x86) encodeDotBF16(dst, first, second *register) {
+	x.append(func() string {
+		reg, v, rm := dst.number, first.number, second.number
+		p0 := 0xf2 ^ reg>>3&1<<7 ^ rm>>4<<6 ^ rm>>3&1<<5 ^ reg>>4<<4
+		p1, p2 := 0x7e^v&15<<3, 0x48^v>>4<<3
+		return fmt.Sprintf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // %s Z%d, Z%d, Z%d", p2, p1, p0, 0xc0|reg&7<<3|rm&7, opDotBF16.x86, rm, v, reg)
+	}, dst, first, second)
 }
 
 // binary folds the load of the second operand into the instruction where it can.
