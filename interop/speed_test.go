@@ -1,0 +1,180 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"gqtui/internal/testmodel"
+)
+
+// Each benchmark here runs its peer beside us, on the same threads, and reports the ratio.
+
+var threads = fmt.Sprint(runtime.NumCPU())
+
+// largeModel returns the folder of a generated model of 474 M weights, or GQTUI_BENCH_MODEL.
+func largeModel(tb testing.TB) string {
+	tb.Helper()
+	if chosen := os.Getenv("GQTUI_BENCH_MODEL"); chosen != "" {
+		return chosen
+	}
+	folder := filepath.Join(scratch, "large")
+	if !exists(folder) {
+		must(tb, os.Mkdir(folder, 0o750))
+		must(tb, testmodel.Large().Write(folder))
+	}
+	return folder
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// tunedLlama runs one of llama.cpp's programs on a ggml built for this processor.
+func tunedLlama(tb testing.TB, program string, args ...string) output {
+	tb.Helper()
+	folder := os.Getenv("GQTUI_TUNED_GGML")
+	if folder == "" {
+		tb.Skip("a llama.cpp without vector kernels is no fair peer: set GQTUI_TUNED_GGML")
+	}
+	// Replacing libggml too keeps llama.cpp from handing large batches to a slower BLAS.
+	preload := fmt.Sprintf("LD_PRELOAD=%s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", folder)
+	return execute(tb, "env", append([]string{preload, filepath.Join(setting(tb, "GQTUI_LLAMA_BIN"), program)}, args...)...)
+}
+
+// fastest returns the best time of some runs.
+func fastest(runs int, work func()) time.Duration {
+	best := time.Duration(1 << 62)
+	for range runs {
+		start := time.Now()
+		work()
+		best = min(best, time.Since(start))
+	}
+	return best
+}
+
+// fastestWrite is fastest for work that makes a file, which is removed, untimed, after each run.
+func fastestWrite(tb testing.TB, runs int, write func(path string)) (best time.Duration, size int64) {
+	tb.Helper()
+	path := filepath.Join(scratch, "timed.gguf")
+	best = 1 << 62
+	for range runs {
+		execute(tb, "sync")
+		best = min(best, fastest(1, func() { write(path) }))
+		info, err := os.Stat(path)
+		must(tb, err)
+		size = info.Size()
+		must(tb, os.Remove(path))
+	}
+	return best, size
+}
+
+// readAndWrite is the least that a quantizer must do: read the source, and write and sync as many bytes as its output has.
+func readAndWrite(tb testing.TB, source, path string, size int64) {
+	tb.Helper()
+	in, err := os.Open(source)
+	must(tb, err)
+	defer in.Close()
+	out, err := os.Create(path)
+	must(tb, err)
+	buffer := make([]byte, 1<<20)
+	for n, err := in.Read(buffer); err != io.EOF; n, err = in.Read(buffer) {
+		must(tb, err)
+		written, err := out.Write(buffer[:min(int64(n), size)])
+		must(tb, err)
+		size -= int64(written)
+	}
+	must(tb, out.Sync())
+	must(tb, out.Close())
+}
+
+func BenchmarkWholeFile(b *testing.B) {
+	model := largeModel(b)
+	floats := quantize(b, model, "bf16.gguf", "--scheme", "bf16").path
+	for _, c := range []struct{ name, flag string }{
+		{"q4_k", "--scheme"}, {"q6_k", "--scheme"}, {"q4_k_m", "--preset"}, {"q2_k", "--preset"},
+		{"iq4_xs", "--preset"}, {"q8_0", "--scheme"}, {"q4_0", "--scheme"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			ours, size := fastestWrite(b, 3, func(path string) { gqtui(b, "quantize", model, c.flag, c.name, "-o", path, "--threads", threads) })
+			peer := func(path string) {
+				args := []string{"--pure", floats, path, c.name, threads}
+				if c.flag == "--preset" {
+					args = args[1:]
+				}
+				llama(b, "llama-quantize", args...)
+			}
+			theirs, _ := fastestWrite(b, 1, peer)
+			if theirs < 3*time.Second {
+				theirs, _ = fastestWrite(b, 3, peer)
+			}
+			floor, _ := fastestWrite(b, 3, func(path string) { readAndWrite(b, floats, path, size) })
+			b.ReportMetric(float64(ours), "ns/op")
+			b.ReportMetric(theirs.Seconds(), "peer-s")
+			b.ReportMetric(floor.Seconds(), "read+write-s")
+			b.ReportMetric(float64(theirs)/float64(ours), "×peer")
+		})
+	}
+}
+
+func BenchmarkInference(b *testing.B) {
+	const promptTokens, newTokens = 256, 64
+	model := largeModel(b)
+	for _, scheme := range []string{"q4_k_m", "q8_0", "q4_0", "bf16"} {
+		b.Run(scheme, func(b *testing.B) {
+			file := quantize(b, model, scheme+".gguf", "--scheme", scheme)
+			text := textOfTokens(b, file.path, promptTokens)
+			var reading, generating, peerReading, peerGenerating float64
+			for range 3 {
+				ours := ask(b, file.path, text, newTokens)
+				reading, generating = max(reading, ours.PromptRate), max(generating, ours.Rate)
+				// The peer too generates after the prompt, so both attend to as much.
+				peerReading = max(peerReading, llamaBench(b, file.path, "-p", fmt.Sprint(promptTokens), "-n", "0"))
+				peerGenerating = max(peerGenerating, llamaBench(b, file.path, "-p", "0", "-n", fmt.Sprint(newTokens), "-d", fmt.Sprint(promptTokens)))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(reading, "read/s")
+			b.ReportMetric(reading/peerReading, "read×peer")
+			b.ReportMetric(generating, "generated/s")
+			b.ReportMetric(generating/peerGenerating, "generated×peer")
+			b.ReportMetric(generating*float64(file.Total.FileBytes)/1e9, "GB/s")
+		})
+	}
+}
+
+type timedAnswer struct {
+	PromptTokens []int   `json:"prompt_tokens"`
+	PromptRate   float64 `json:"prompt_tokens_per_s"`
+	Rate         float64 `json:"tokens_per_s"`
+}
+
+func ask(tb testing.TB, model, text string, tokens int) timedAnswer {
+	tb.Helper()
+	return decode[timedAnswer](tb, gqtui(tb, "prompt", model, text, "--raw", "--json", "--threads", threads, "--max-tokens", fmt.Sprint(tokens)))
+}
+
+// textOfTokens returns digits and commas, each of which is a token in any vocabulary.
+func textOfTokens(tb testing.TB, model string, count int) string {
+	tb.Helper()
+	added := len(ask(tb, model, "1,", 1).PromptTokens) - 2
+	return strings.Repeat("1,2,3,4,", count)[:count-added]
+}
+
+// llamaBench returns the tuned peer's tokens a second.
+func llamaBench(tb testing.TB, model string, args ...string) float64 {
+	tb.Helper()
+	printed := tunedLlama(tb, "llama-bench", append(args, "-m", model, "-t", threads, "-r", "1", "-o", "json")...).stdout
+	return decode[[]struct {
+		Rate float64 `json:"avg_ts"`
+	}](tb, printed)[0].Rate
+}
