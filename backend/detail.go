@@ -19,7 +19,7 @@ const (
 
 // sketch reports the cursor's estimate and a detail, from the cache or from a sample.
 func (m *measurement) sketch(key Key) {
-	if detail, ok := m.w.results.detail(key); ok {
+	if detail, ok := m.w.details.get(key); ok {
 		m.report(detail)
 		return
 	}
@@ -31,13 +31,13 @@ func (m *measurement) sketch(key Key) {
 	detail := Detail{Key: key, Estimate: true, Limit: reach(sample.original), RowError: make([]float32, sample.Rows)}
 	histogram := detail.describe(s, sample)
 	detail.Histogram = histogram[:]
-	m.w.results.keepDetail(detail)
+	m.w.details.put(key, detail)
 	m.report(detail)
 }
 
 // detail goes over the whole tensor, and measures it on the way.
 func (m *measurement) detail(key Key) task {
-	sketch, ok := m.w.results.detail(key)
+	sketch, ok := m.w.details.get(key)
 	if !ok || !sketch.Estimate {
 		return m.exact(key)
 	}
@@ -58,7 +58,7 @@ func (m *measurement) detail(key Key) task {
 			detail.Histogram[bin] += count
 		}
 		if missing--; missing == 0 {
-			m.w.results.keepDetail(detail)
+			m.w.details.put(key, detail)
 			m.report(detail)
 		}
 		return nil

@@ -45,7 +45,10 @@ type encoding struct {
 	Key
 	source               quant.Source
 	rows, cols, tileRows int
-	survey               func() quant.Shared // nil where tiles share nothing
+
+	// What all tiles share, found on first use. Each is nil where it is not needed.
+	survey     func() quant.Shared
+	importance func() []float32
 }
 
 // encoding cuts a tensor into tiles that start on multiples of align. The cuts
@@ -54,8 +57,14 @@ func (w *Worker) encoding(key Key, align int) *encoding {
 	t := w.checkpoint.Tensors[key.Tensor]
 	e := &encoding{Key: key, source: t.Weights, rows: t.Rows(), cols: t.Cols()}
 	e.tileRows = max(w.tileWeights/e.cols/align, 1) * align
-	if !e.copies() && key.Scheme.NeedsSurvey() {
+	if e.copies() {
+		return e
+	}
+	if key.Scheme.NeedsSurvey() {
 		e.survey = w.survey(key)
+	}
+	if key.Scheme.UsesImportance(key.Method) {
+		e.importance = sync.OnceValue(func() []float32 { return w.importance(t) })
 	}
 	return e
 }
@@ -75,6 +84,31 @@ func (w *Worker) survey(key Key) func() quant.Shared {
 		return quant.Survey(key.Scheme, key.Method, sources...)
 	}))
 	return survey.(func() quant.Shared)
+}
+
+// importance is cached, since every scheme tried on a tensor needs it.
+func (w *Worker) importance(t *ioformats.Tensor) []float32 {
+	importance, ok := w.importances.get(t.Index)
+	if !ok {
+		importance = quant.GuessImportance(t.Weights)
+		w.importances.put(t.Index, importance)
+	}
+	return importance
+}
+
+// options waits for whatever the tiles share.
+func (e *encoding) options() quant.Options {
+	options := quant.Options{Method: e.Method}
+	if stored, _, _ := e.source.Form(); stored.IsFloat() {
+		options.Precision = stored
+	}
+	if e.survey != nil {
+		options.Shared = e.survey()
+	}
+	if e.importance != nil {
+		options.Importance = e.importance()
+	}
+	return options
 }
 
 // copies reports whether the stored rows are the result.
@@ -109,15 +143,8 @@ func (e *encoding) tile(s *scratch, index int) tile {
 		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, quant.Options{})
 		return t
 	}
-	options := quant.Options{Method: e.Method}
-	if t.Scheme.IsFloat() {
-		options.Precision = t.Scheme
-	}
-	if e.survey != nil {
-		options.Shared = e.survey()
-	}
 	s.encoded.Reset(e.Scheme, to-from, e.cols)
-	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, options)
+	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options())
 	t.Matrix = s.encoded
 	return t
 }
@@ -133,7 +160,7 @@ func (e *encoding) sampled(rows int) *encoding {
 			sample.Global = append(sample.Global, row.Global[0])
 		}
 	}
-	result := &encoding{Key: e.Key, source: sample, rows: rows, cols: e.cols, tileRows: rows}
+	result := &encoding{Key: e.Key, source: sample, rows: rows, cols: e.cols, tileRows: rows, importance: e.importance}
 	if e.survey != nil {
 		result.survey = func() quant.Shared { return quant.Survey(e.Scheme, e.Method, sample) }
 	}

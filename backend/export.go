@@ -36,7 +36,7 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 			func(t tile) error { return writer.WriteRows(e.Tensor, t.firstRow, t.Matrix) },
 			func(m Measured) error { report(m); return nil })
 	}
-	if err := w.share(ctx, foreground, surveyingAhead(encodings, w.threads, write)); err != nil {
+	if err := w.share(ctx, foreground, preparingAhead(encodings, w.threads, write)); err != nil {
 		return err
 	}
 	result, err := writer.Commit()
@@ -69,19 +69,31 @@ func (w *Worker) deliver(e *encoding, progress *meter, take func(tile) error, fi
 	}}
 }
 
-// surveyingAhead yields each tensor's task, after the survey of one that comes
-// later. A survey takes one thread, and the others should not wait for it.
-func surveyingAhead(encodings []*encoding, ahead int, convert func(*encoding) task) iter.Seq[task] {
+// preparingAhead yields each tensor's task, after the preparation of one that comes
+// later: that takes one thread, and the others should not wait for it. It
+// empties the slice as it goes, so that what was prepared can be freed.
+func preparingAhead(encodings []*encoding, ahead int, convert func(*encoding) task) iter.Seq[task] {
 	return func(yield func(task) bool) {
 		for i := range len(encodings) + ahead {
-			if i < len(encodings) && encodings[i].survey != nil && !yield(single(func(*scratch) error { encodings[i].survey(); return nil })) {
+			if i < len(encodings) && !yield(prepare(encodings[i])) {
 				return
 			}
-			if i >= ahead && !yield(convert(encodings[i-ahead])) {
+			if i < ahead {
+				continue
+			}
+			if !yield(convert(encodings[i-ahead])) {
 				return
 			}
+			encodings[i-ahead] = nil
 		}
 	}
+}
+
+func prepare(e *encoding) task {
+	return single(func(*scratch) error {
+		e.options()
+		return nil
+	})
 }
 
 func countWeights(encodings []*encoding) (total int64) {

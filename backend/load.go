@@ -121,5 +121,5 @@ func (w *Worker) loadMissing(ctx context.Context, keys []Key, report func(Report
 		return nil
 	}
 	l := &loader{w: w, progress: newMeter(Loading, 0, countWeights(missing), report), stride: max(w.totalBytes(keys)/sweeps, leastSweep)}
-	return w.share(ctx, foreground, surveyingAhead(missing, w.threads, l.task))
+	return w.share(ctx, foreground, preparingAhead(missing, w.threads, l.task))
 }

@@ -2,20 +2,16 @@ package backend
 
 import "sync"
 
-// mostDetails bounds the cache of details, each of which has a float for every row.
-const mostDetails = 128
-
 // results is what measuring has found so far, finished or not.
 type results struct {
 	mutex     sync.Mutex
 	estimated map[Key]bool
 	exact     map[Key]bool
 	partial   map[Key]*tally
-	details   map[Key]Detail
 }
 
 func newResults() *results {
-	return &results{estimated: map[Key]bool{}, exact: map[Key]bool{}, partial: map[Key]*tally{}, details: map[Key]Detail{}}
+	return &results{estimated: map[Key]bool{}, exact: map[Key]bool{}, partial: map[Key]*tally{}}
 }
 
 func (r *results) has(key Key) (estimate, exact bool) {
@@ -46,20 +42,4 @@ func (r *results) resume(key Key, fresh func() *tally) *tally {
 		r.partial[key] = fresh()
 	}
 	return r.partial[key]
-}
-
-func (r *results) detail(key Key) (Detail, bool) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	detail, ok := r.details[key]
-	return detail, ok
-}
-
-func (r *results) keepDetail(detail Detail) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if len(r.details) >= mostDetails {
-		clear(r.details)
-	}
-	r.details[detail.Key] = detail
 }

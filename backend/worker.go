@@ -26,12 +26,14 @@ type Worker struct {
 	threads     int
 	tileWeights int
 
-	turns     turns
-	scratches sync.Pool
-	surveys   sync.Map // by Key, a func() quant.Shared
-	results   *results
-	loaded    *residence
-	probe     probe
+	turns       turns
+	scratches   sync.Pool
+	surveys     sync.Map // by Key, a func() quant.Shared
+	results     *results
+	details     cache[Key, Detail]
+	importances cache[int, []float32]
+	loaded      *residence
+	probe       probe
 
 	events *mailbox
 	ctx    context.Context
