@@ -69,8 +69,12 @@ func (g group) overreaches(groups []group) bool {
 	for _, t := range g.tensors {
 		layers[t.Layer] = true
 	}
+	// Every match has this ending, which is far cheaper to look for.
+	ending := g.pattern[strings.LastIndexAny(g.pattern, `*?[\`)+1:]
 	return len(layers) < len(g.tensors) || slices.ContainsFunc(groups, func(other group) bool {
-		return other.pattern != g.pattern && matches(g.pattern, other.tensors[0].Name)
+		name := other.tensors[0].Name
+		return (strings.HasSuffix(DisplayName(name), ending) || strings.HasSuffix(name, ending)) &&
+			other.pattern != g.pattern && matches(g.pattern, name)
 	})
 }
 

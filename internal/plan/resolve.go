@@ -205,11 +205,13 @@ func (p Plan) spellings(glob string) []string {
 			names = append(names, shown, t.Name)
 			continue
 		}
-		parts := strings.Split(shown, ".")
-		names = append(names, layerPattern(t), "*."+parts[len(parts)-1], "*."+strings.Join(parts[max(0, len(parts)-2):], "."))
+		names = append(names, layerPattern(t))
+		for rest, more := shown, true; more; {
+			if _, rest, more = strings.Cut(rest, "."); more && strings.Count(rest, ".") < 2 {
+				names = append(names, "*."+rest)
+			}
+		}
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return strings.HasPrefix(name, "*.") && p.selectBy(Rule{Match: name}) == nil
-	})
+	return slices.Compact(names)
 }
