@@ -41,31 +41,23 @@ func families(tb testing.TB) (models []family, tokens []int32) {
 func tokenize(tb testing.TB, model, text string) []int32 {
 	tb.Helper()
 	vocabulary, err := llmtest.Open(tb, model).Tokenizer()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	tokens, err := vocabulary.Encode(text)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	return tokens
 }
 
 func encodeIDs(tb testing.TB, tokens []int32) string {
 	tb.Helper()
 	text, err := json.Marshal(tokens)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	return string(text)
 }
 
 func readFloats(tb testing.TB, path string) []float32 {
 	tb.Helper()
 	data, err := os.ReadFile(path)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	values := make([]float32, len(data)/4)
 	if _, err := endian.Decode(data, endian.LittleEndian, values); err != nil {
 		tb.Fatal(err)

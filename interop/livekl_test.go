@@ -19,16 +19,14 @@ import (
 // BenchmarkLiveKL times SmolLM2's first estimate: on opening, after an edit of
 // the first layer, and after an edit of every tensor. Measuring competes, as in the explorer.
 func BenchmarkLiveKL(b *testing.B) {
-	model, threads := snapshot(b, smolLM2), runtime.GOMAXPROCS(0)
+	model, cores := snapshot(b, smolLM2), runtime.NumCPU()
 	spent := map[string]time.Duration{}
 	for b.Loop() {
 		checkpoint := llmtest.Open(b, model)
-		worker := backend.New(checkpoint, cpu.New(threads), threads)
+		worker := backend.New(checkpoint, cpu.New(cores), cores)
 		opened := plan.Default(checkpoint, ioformats.GGUF)
 		other, err := opened.WithPreset("q3_k_m")
-		if err != nil {
-			b.Fatal(err)
-		}
+		must(b, err)
 		first := []int{checkpoint.Tensor("model.layers.0.mlp.down_proj.weight").Index}
 		spent["open"] += firstEstimate(b, worker, opened)
 		spent["edit"] += firstEstimate(b, worker, opened.Set(first, "q4_0"))

@@ -43,9 +43,7 @@ func llamaScore(tb testing.TB, reference, model string) score {
 			tb.Fatalf("no %s in\n%s", label, tail(printed))
 		}
 		value, err := strconv.ParseFloat(match[1], 64)
-		if err != nil {
-			tb.Fatal(err)
-		}
+		must(tb, err)
 		return value
 	}
 	return score{figure("KLD"), figure("PPL(Q)"), figure("PPL(base)")}
