@@ -56,7 +56,7 @@ func pause() { time.Sleep(10*time.Millisecond + rand.N(10*time.Millisecond)) }
 
 // BenchmarkScreenKey times a cursor key to its frame. Edits keep every core measuring meanwhile.
 func BenchmarkScreenKey(b *testing.B) {
-	term, _ := explore(b)
+	term, started := explore(b)
 	term.See("q quit")
 	term.Type("vv")
 	term.See("flat")
@@ -64,8 +64,7 @@ func BenchmarkScreenKey(b *testing.B) {
 	bytes := 0
 	for row := 1; b.Loop(); {
 		if len(keys)%20 == 0 {
-			term.Type("a" + []string{"-", "+", "+", "-"}[len(keys)/20%4] + "a")
-			term.See(" marked: ")
+			stepAll(term, []string{"-", "+", "+", "-"}[len(keys)/20%4])
 		}
 		key, step := "j", 1
 		if len(keys)/10%2 == 1 {
@@ -79,7 +78,16 @@ func BenchmarkScreenKey(b *testing.B) {
 		bytes += len(term.Received()) - before
 	}
 	keys.report(b, "key")
+	b.ReportMetric(term.Stop().Seconds()/time.Since(started).Seconds(), "busy-cores")
 	b.ReportMetric(float64(bytes)/float64(len(keys)), "bytes/key")
+}
+
+var bitsShown = regexp.MustCompile(`[\d.]+ bpw`)
+
+func stepAll(term *termtest.Terminal, key string) {
+	before := bitsShown.FindString(term.Screen())
+	term.Type("a" + key + "a")
+	term.Until("the edit", func(screen string) bool { return bitsShown.FindString(screen) != before })
 }
 
 // BenchmarkScreenFigures times a jump to a tensor that was out of sight, to its first figures.
@@ -101,9 +109,8 @@ func BenchmarkScreenFigures(b *testing.B) {
 	figures.report(b, "figures")
 }
 
-var rowCounter = regexp.MustCompile(`─ (\d+)/(\d+) ─╯│`)
+var rowCounter = regexp.MustCompile(`─ (\d+)/(\d+) ─╯`)
 
 func atLastRow(screen string) bool {
-	counter := rowCounter.FindStringSubmatch(screen)
-	return counter != nil && counter[1] == counter[2]
+	return slices.ContainsFunc(rowCounter.FindAllStringSubmatch(screen, -1), func(counter []string) bool { return counter[1] == counter[2] })
 }

@@ -49,7 +49,9 @@ func TestEditsApplyToTheRowTheGroupOrTheMarks(t *testing.T) {
 	d.wantScheme(up1, "f16")
 	d.wantScheme(up0, "q6_k")
 
-	d.keys("u u u")
+	for range 3 {
+		d.keys("u")
+	}
 	if d.unsaved() {
 		t.Error("undoing everything did not return to the first plan")
 	}
@@ -241,7 +243,8 @@ func TestPromptsCompareRerunAndRecall(t *testing.T) {
 	d.see("%")
 
 	d.ask("second")
-	d.keys("p up up")
+	d.keys("p up")
+	d.keys("up")
 	if got := d.prompt.input.text(); got != "first" {
 		t.Errorf("history gave %q", got)
 	}
@@ -270,7 +273,8 @@ func TestLiveKLFollowsThePlan(t *testing.T) {
 	if after := settled(); after <= before {
 		t.Errorf("KL went from %g to %g with fewer bits", before, after)
 	}
-	d.keys("shift+tab shift+tab")
+	d.keys("shift+tab")
+	d.keys("shift+tab")
 	d.see("most from layer")
 }
 
@@ -282,7 +286,7 @@ func TestNoScreenOverflows(t *testing.T) {
 	d := explore(t, model.Dir(t))
 	d.ask("日本語👩‍👩‍👧 " + strings.Repeat("word ", 80))
 	d.measureAll()
-	for _, keys := range []string{"", "v", "v", "x G", "up enter", "tab", "tab", "z", "z ?", "G", "esc P", "esc e", "esc esc /", "長", "é", "esc - q"} {
+	for _, keys := range []string{"", "v", "v", "x G", "up enter", "tab", "tab", "z", "z ?", "G", "esc P", "esc e", "esc /", "長", "é", "esc - q"} {
 		d.keys(keys)
 		for _, width := range []int{20, 39, 40, 41, 75, 76, 80, 101, 160, 300} {
 			for _, height := range []int{5, 10, 11, 18, 24, 29, 48, 80} {

@@ -123,11 +123,13 @@ func parseFilter(text string) filter {
 
 func (f filter) passes(name string) bool {
 	for _, parts := range f {
-		rest, found := name, false
+		rest := name
 		for _, part := range parts {
-			if _, rest, found = strings.Cut(rest, part); !found {
+			at := strings.Index(rest, part)
+			if at < 0 {
 				return false
 			}
+			rest = rest[at+len(part):]
 		}
 	}
 	return true

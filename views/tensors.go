@@ -49,7 +49,7 @@ func (t Tensors) Draw(size Size) Block {
 		return f.draw(Faint.Wrap("No tensor matches. Esc clears the filter.", inside(size).W), size)
 	}
 	f.counter = Faint.Textf("%d/%d", t.Position+1, t.Total)
-	return f.draw(table(t.columns(), t.Rows, t.Cursor, inside(size).W), size)
+	return f.draw(table(t.columns(size.W), t.Rows, t.Cursor, inside(size).W), size)
 }
 
 func (t Tensors) note() Line {
@@ -65,7 +65,7 @@ func (t Tensors) note() Line {
 	return spaced(2, marks, progress)
 }
 
-func (t Tensors) columns() []column[TensorRow] {
+func (t Tensors) columns(paneWidth int) []column[TensorRow] {
 	drawn := 0
 	name := func(r TensorRow, width int) Line {
 		drawn++
@@ -73,7 +73,7 @@ func (t Tensors) columns() []column[TensorRow] {
 	}
 	natural := t.NameWidth + 4
 	columns := []column[TensorRow]{
-		{title: "    name", width: min(natural, 22), most: min(natural, 60), cell: name},
+		{title: "    name", width: min(natural, max(22, paneWidth/2)), most: min(natural, 60), cell: name},
 		{title: "shape", width: 12, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
 		{title: "scheme", width: max(t.SchemeWidth+1, 6), cell: func(r TensorRow, _ int) Line { return r.scheme() }},
 		{title: "bpw", width: 5, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},

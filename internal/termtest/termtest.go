@@ -58,7 +58,7 @@ func Start(tb testing.TB, command *exec.Cmd, o Options) *Terminal {
 	}
 	go io.Copy(replies, t.screen) //nolint:errcheck // it ends when either side closes
 	go t.read()
-	tb.Cleanup(t.Stop)
+	tb.Cleanup(func() { t.Stop() })
 	return t
 }
 
@@ -82,11 +82,12 @@ func (t *Terminal) read() {
 	}
 }
 
-// Stop kills the program if it is still running.
-func (t *Terminal) Stop() {
+// Stop kills the program if it is still running, and returns the processor time that it used.
+func (t *Terminal) Stop() time.Duration {
 	_ = t.command.Process.Kill()
 	_ = t.command.Wait()
 	t.pty.Close()
+	return t.command.ProcessState.UserTime() + t.command.ProcessState.SystemTime()
 }
 
 // Type sends keys as a terminal encodes them.
