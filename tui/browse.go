@@ -40,7 +40,7 @@ func (m *model) openSort() {
 }
 
 func (m *model) sortList() {
-	m.derived = derived{}
+	m.derived.rows = nil
 	m.list.sort(func(tensors []int) float64 {
 		switch m.order {
 		case largestFirst:
@@ -48,7 +48,7 @@ func (m *model) sortList() {
 		case fewestBitsFirst:
 			return m.totalsOf(tensors).BitsPerWeight()
 		case worstFirst:
-			return severity(m.measured(tensors).signal())
+			return severity(m.figures.of(tensors).signal())
 		default:
 			return float64(tensors[0])
 		}
@@ -69,7 +69,7 @@ func severity(s views.Signal) float64 {
 
 func (m *model) regroup() {
 	m.list.regroup((m.list.by + 1) % groupingCount)
-	m.derived = derived{}
+	m.derived.rows = nil
 	if m.order != asModel {
 		m.sortList()
 	}
@@ -77,7 +77,7 @@ func (m *model) regroup() {
 
 func (m *model) applyFilter() {
 	m.list.setFilter(m.filter.text())
-	m.derived = derived{}
+	m.derived.rows = nil
 }
 
 func (m *model) clearFilter() {

@@ -108,7 +108,7 @@ func (d *driver) see(text string) {
 
 func (d *driver) measureAll() {
 	d.t.Helper()
-	d.until("every figure", func() bool { return d.summary().Measured == d.summary().ToDo })
+	d.until("every figure", func() bool { return d.figures.exact == d.figures.wanted })
 }
 
 func (d *driver) wantScheme(tensor, want string) {

@@ -28,6 +28,7 @@ type label struct {
 	stack  string // layers
 	layer  string // layers.7
 	module string // mlp.up_proj
+	role   string // the module with a star for any number, such as an expert's
 	kind   string // "norms" or "biases", which are gathered whatever their module
 	search string
 }
@@ -37,6 +38,7 @@ func newLabel(t *ioformats.Tensor) label {
 	number := "." + strconv.Itoa(t.Layer) + "."
 	if at := strings.Index(l.name, number); at >= 0 && t.Layer != arch.NoLayer {
 		l.stack, l.layer, l.module = l.name[:at], l.name[:at+len(number)-1], l.name[at+len(number):]
+		l.role = withoutNumbers(l.module)
 	}
 	switch {
 	case t.Role.IsNorm():
@@ -45,6 +47,20 @@ func newLabel(t *ioformats.Tensor) label {
 		l.kind = "biases"
 	}
 	return l
+}
+
+func withoutNumbers(module string) string {
+	const digits = "0123456789"
+	if !strings.ContainsAny(module, digits) {
+		return module
+	}
+	words := strings.Split(module, ".")
+	for i, word := range words {
+		if word != "" && strings.Trim(word, digits) == "" {
+			words[i] = "*"
+		}
+	}
+	return strings.Join(words, ".")
 }
 
 // groupKey tells groups apart. It is zero for a tensor that stands alone.
@@ -59,7 +75,7 @@ func (l label) group(by grouping) groupKey {
 	case l.kind != "":
 		return groupKey{name: l.kind}
 	default:
-		return groupKey{l.stack, l.module}
+		return groupKey{l.stack, l.role}
 	}
 }
 
@@ -68,7 +84,7 @@ func (l label) asMember(by grouping) string {
 	if by == byLayer {
 		return l.module
 	}
-	if l.kind != "" {
+	if l.kind != "" || l.role != l.module {
 		return l.name
 	}
 	return l.layer

@@ -54,7 +54,7 @@ func newModel(ctx context.Context, s Session) *model {
 		colors: detectColors(), theme: views.BasicTheme(),
 		kept: []plan.Plan{s.Plan},
 		list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
-		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(),
+		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
 	}
 	m.recipePath = m.fileStem() + ".toml"
 	m.adopt(s.Plan)
@@ -66,6 +66,7 @@ func newModel(ctx context.Context, s Session) *model {
 func (m *model) adopt(next plan.Plan) {
 	m.plan, m.totals = next, next.Totals()
 	m.derived = derived{}
+	m.figures.follow(next)
 	m.picker.stale, m.watching.stale, m.fileSize.stale, m.damage.stale, m.prompt.stale = true, true, true, true, true
 }
 
@@ -126,7 +127,6 @@ func (m *model) follow() tea.Cmd {
 func (m *model) receive(events []backend.Event) (cmd tea.Cmd) {
 	for _, event := range events {
 		if m.figures.take(event.Report) {
-			m.derived = derived{}
 			continue
 		}
 		switch {

@@ -5,17 +5,18 @@ import (
 	"maps"
 	"slices"
 
-	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/views"
 )
 
-// derived holds what takes a pass over many tensors, until the plan, the figures or the list change.
+// derived holds what takes a pass over many tensors, so that a frame need not.
+// All of it goes with the plan.
 type derived struct {
-	rows    map[row]views.TensorRow
-	stats   *views.Stats
-	summary *views.Summary
+	rows      map[row]views.TensorRow // until the list changes
+	selection *views.Stats            // until the selection changes
+	summary   *views.Summary
+	quantized []int
 }
 
 // common returns what all the tensors have, or "mixed".
@@ -51,7 +52,7 @@ func (m *model) totalsOf(tensors []int) plan.Totals {
 
 func (m *model) header() views.Header {
 	h := views.Header{
-		Model: m.Checkpoint.Name, Target: m.plan.Target().Name, Plan: m.plan.Name(), Device: m.Device,
+		Model: m.Checkpoint.Name, Target: m.plan.Target().Name, Plan: m.summary().Plan, Device: m.Device,
 		SourceBytes: m.Checkpoint.Bytes, ExportBytes: m.fileSize.bytes, SizeIsExact: m.fileSize.exact,
 		BitsPerWeight: m.totals.BitsPerWeight(),
 	}
@@ -75,7 +76,7 @@ func (m *model) drawTensors(size views.Size) views.Block {
 	l, summary := m.list, m.summary()
 	pane := views.Tensors{
 		Position: l.cursor, Total: len(l.rows), Order: l.by.String(), Marked: len(l.marks),
-		Measured: summary.Measured, ToDo: summary.ToDo, NameWidth: l.nameWidth,
+		Measured: m.figures.exact, ToDo: m.figures.wanted, NameWidth: l.nameWidth,
 		SourceWidth: m.sourceWidth, Focused: m.focus == tensorsPane,
 	}
 	for _, r := range l.visible(views.TableRows(size)) {
@@ -104,6 +105,7 @@ func (m *model) tensorRow(r row) views.TensorRow {
 		m.derived.rows[r] = drawn
 	}
 	drawn.Name, drawn.Fold, drawn.Marked = m.list.name(r), r.fold(), m.list.countMarked(r.tensors())
+	drawn.Signal = m.figures.of(r.tensors()).signal()
 	return drawn
 }
 
@@ -114,8 +116,7 @@ func (m *model) describe(tensors []int) views.TensorRow {
 		Source: common(tensors, func(i int) string { return all[i].Scheme }), Scheme: schemeOf(m.plan, tensors),
 		Substituted:   slices.ContainsFunc(tensors, func(i int) bool { return m.plan.Choice(i).Reason != "" }),
 		BitsPerWeight: totals.BitsPerWeight(), Bytes: totals.TensorBytes,
-		Share:  float64(totals.TensorBytes) / float64(max(m.totals.TensorBytes, 1)),
-		Signal: m.measured(tensors).signal(),
+		Share: float64(totals.TensorBytes) / float64(max(m.totals.TensorBytes, 1)),
 	}
 	if slices.ContainsFunc(tensors, func(i int) bool { return !slices.Equal(all[i].Shape, all[tensors[0]].Shape) }) {
 		described.Shape = views.Count(totals.Weights)
@@ -124,39 +125,50 @@ func (m *model) describe(tensors []int) views.TensorRow {
 }
 
 func (m *model) drawStats(size views.Size) views.Block {
-	stats := *m.stats()
-	stats.Subject, stats.Focused = m.subject(), m.focus == statsPane
-	return stats.Draw(size)
+	s, selection := *m.describeSelection(), m.list.selection()
+	s.Subject, s.Focused = m.subject(), m.focus == statsPane
+	if len(selection) == 0 {
+		return s.Draw(size)
+	}
+	r := m.figures.of(selection)
+	s.Signal, s.Problem = r.signal(), r.problem
+	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
+	s.Detail = m.figures.details[m.figures.planned[selection[0]].key]
+	if first := m.list.labels[selection[0]]; len(selection) > 1 {
+		s.DetailOf = cmp.Or(first.asMember(m.list.by), first.name)
+	}
+	return s.Draw(size)
 }
 
-func (m *model) stats() *views.Stats {
-	if m.derived.stats != nil {
-		return m.derived.stats
+func (m *model) describeSelection() *views.Stats {
+	if m.derived.selection != nil {
+		return m.derived.selection
 	}
 	s, selection := &views.Stats{}, m.list.selection()
-	m.derived.stats = s
-	if len(selection) == 0 {
-		return s
+	if len(selection) > 0 {
+		s.TensorRow = m.describe(selection)
 	}
-	r := m.measured(selection)
-	s.TensorRow, s.Problem = m.describe(selection), r.problem
-	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
 	for i := 0; i < len(selection) && s.Substitute == ""; i++ {
 		s.Substitute = cmp.Or(m.leftOut(selection[i]), m.plan.Choice(selection[i]).Reason)
 	}
-	if first := selection[0]; m.plan.Choice(first).Scheme != nil {
-		s.Detail = m.figures.details[backend.KeyOf(m.plan, first, m.plan.Choice(first).Scheme)]
-		if len(selection) > 1 {
-			s.DetailOf = cmp.Or(m.list.labels[first].asMember(m.list.by), m.list.labels[first].name)
-		}
-	}
+	m.derived.selection = s
 	return s
 }
 
+func (m *model) leftOut(tensor int) string {
+	return m.plan.Target().LeftOut(m.Checkpoint.Tensors[tensor])
+}
+
 func (m *model) drawPlan(size views.Size) views.Block {
-	summary := *m.summary()
-	summary.Damage, summary.Focused = &m.damage.Damage, m.focus == planPane
-	return summary.Draw(size)
+	s := m.summary()
+	if quantized := m.derived.quantized; s.Signal.Certainty == views.Pending && m.figures.exact == m.figures.wanted {
+		s.Signal = m.figures.of(quantized).signal()
+		for i := range quantized {
+			s.Sparsity += m.figures.of(quantized[i:i+1]).Sparsity() / float64(len(quantized))
+		}
+	}
+	s.Damage, s.Focused = &m.damage.Damage, m.focus == planPane
+	return s.Draw(size)
 }
 
 func (m *model) summary() *views.Summary {
@@ -165,26 +177,18 @@ func (m *model) summary() *views.Summary {
 	}
 	s := &views.Summary{Plan: m.plan.Name(), Method: m.plan.Method().String()}
 	shares := map[string]views.Share{}
-	var quantized []int
 	for i, t := range m.Checkpoint.Tensors {
 		name := schemeOf(m.plan, []int{i})
 		share := shares[name]
 		shares[name] = views.Share{Scheme: name, Tally: share.With(t.Count()), Bytes: share.Bytes + m.plan.Bytes(i)}
-		if m.leftOut(i) != "" {
-			continue
-		}
-		r := m.measured([]int{i})
-		if s.ToDo++; !r.rough {
-			s.Measured++
-		}
-		if scheme := m.plan.Choice(i).Scheme; scheme == nil || scheme.IsFloat() {
+		switch scheme := m.plan.Choice(i).Scheme; {
+		case m.leftOut(i) != "":
+		case scheme == nil || scheme.IsFloat():
 			s.Kept = s.Kept.With(t.Count())
-			continue
+		default:
+			s.Quantized, m.derived.quantized = s.Quantized.With(t.Count()), append(m.derived.quantized, i)
 		}
-		s.Quantized, quantized = s.Quantized.With(t.Count()), append(quantized, i)
-		s.Sparsity += r.Sparsity()
 	}
-	s.Signal, s.Sparsity = m.measured(quantized).signal(), s.Sparsity/float64(max(len(quantized), 1))
 	s.Shares = slices.SortedFunc(maps.Values(shares), func(a, b views.Share) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Scheme, b.Scheme))
 	})

@@ -5,8 +5,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"gqtui/backend"
 	"gqtui/internal/plan"
-	"gqtui/quant"
 	"gqtui/views"
 )
 
@@ -14,10 +14,9 @@ import (
 type picker struct {
 	request   int // tells the latest from those still being worked out
 	selection []int
-	sampled   []int
 	options   []plan.Option
-	schemes   [][]*quant.Scheme // by option, what each sampled tensor would get
-	current   int               // the option that every tensor has, or -1
+	keys      [][]backend.Key // by option, for a sample of the selection
+	current   int             // the option that every tensor has, or -1
 	cursor    int
 	stale     bool
 }
@@ -30,7 +29,7 @@ func (m *model) followSelection() tea.Cmd {
 		return nil
 	}
 	m.picker = picker{request: m.picker.request + 1, selection: selection}
-	m.derived.stats = nil
+	m.derived.selection = nil
 	blank, p := m.picker, m.plan
 	if len(selection) > quickEnough {
 		return func() tea.Msg { return blank.filled(p) }
@@ -49,16 +48,17 @@ func (k picker) filled(p plan.Plan) picker {
 	if len(k.selection) == 0 {
 		return k
 	}
-	k.options, k.sampled = p.Options(k.selection), sample(k.selection, sampledMembers)
+	k.options = p.Options(k.selection)
 	slices.SortStableFunc(k.options, func(a, b plan.Option) int { // those that do not fit go last
 		return min(len(a.Reason), 1) - min(len(b.Reason), 1)
 	})
+	sampled := sample(k.selection, sampledMembers)
 	for _, option := range k.options {
-		var schemes []*quant.Scheme
-		for i := 0; option.Reason == "" && i < len(k.sampled); i++ {
-			schemes = append(schemes, p.Would(k.sampled[i], option.Name).Scheme)
+		var keys []backend.Key
+		for i := 0; option.Reason == "" && i < len(sampled); i++ {
+			keys = append(keys, keyOf(p, sampled[i], p.Would(sampled[i], option.Name).Scheme))
 		}
-		k.schemes = append(k.schemes, schemes)
+		k.keys = append(k.keys, keys)
 	}
 	find := func(tensors []int) int {
 		name := common(tensors, func(i int) string { return optionName(p.Choice(i)) })
@@ -98,20 +98,15 @@ func (m *model) drawPicker(size views.Size) views.Block {
 	}
 	return views.Picker{
 		Subject: m.subject(), Rows: rows, Cursor: k.cursor,
-		CurrentBytes: m.stats().Bytes, Focused: m.focus == schemePane,
+		CurrentBytes: m.describeSelection().Bytes, Focused: m.focus == schemePane,
 	}.Draw(size)
 }
 
 func (m *model) optionSignal(option int) views.Signal {
-	k := m.picker
-	if k.options[option].Reason != "" {
-		return views.Signal{}
+	keys := m.picker.keys[option]
+	signal := m.figures.under(keys).signal()
+	if signal.Certainty == views.Measured && len(keys) < len(m.picker.selection) {
+		signal.Certainty = views.Estimated
 	}
-	schemes := k.schemes[option]
-	r := m.read(k.sampled, func(tensor int) *quant.Scheme { return schemes[slices.Index(k.sampled, tensor)] })
-	if signal := r.signal(); signal.Certainty != views.Measured || len(k.sampled) == len(k.selection) {
-		return signal
-	}
-	r.rough = true
-	return r.signal()
+	return signal
 }

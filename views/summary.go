@@ -66,7 +66,6 @@ type Summary struct {
 	Quantized, Kept Tally
 	Signal          Signal
 	Sparsity        float64 // the mean over the quantized tensors
-	Measured, ToDo  int
 	Damage          *Damage
 	Focused         bool
 }
@@ -75,7 +74,7 @@ type Summary struct {
 func (s Summary) Draw(size Size) Block {
 	room := inside(size)
 	f := frame{title: "Plan", about: Join(Plain.Text(s.Plan), Faint.Text("  "+s.Method)), focused: s.Focused}
-	if s.Quantized.Tensors > 0 && s.Measured == s.ToDo {
+	if s.Quantized.Tensors > 0 && s.Signal.Certainty != Pending {
 		f.note = Join(Faint.Text("SQNR "), s.Signal.figure(), Faint.Text("  mean zeros "), Plain.Text(Percent(s.Sparsity)))
 	}
 	tallies := Block{s.Quantized.draw("quantized"), s.Kept.draw("kept")}
