@@ -95,10 +95,10 @@ func TestLlamaRunsEveryPreset(t *testing.T) {
 		t.Run(preset, func(t *testing.T) {
 			path := t.TempDir() + "/model.gguf"
 			gqtui(t, "quantize", smolLM2, "--preset", preset, "-o", path)
-			answer := complete(t, path, "The capital of France is", 8)
+			answer := complete(t, path, "Monday, Tuesday, Wednesday,", 4)
 			t.Logf("%q", answer)
 			// Ternary weights leave nothing of a model that was not trained for them.
-			if !strings.Contains(answer, "Paris") && !strings.HasPrefix(preset, "tq") {
+			if !strings.HasPrefix(answer, " Thursday") && !strings.HasPrefix(preset, "tq") {
 				t.Errorf("llama.cpp answers %q", answer)
 			}
 		})
