@@ -13,6 +13,7 @@ import (
 
 // everyFloatType is a lone file whose tensors use all the bits of their type, and have rows of zeros and of one sign.
 func everyFloatType(t *testing.T) string {
+	t.Helper()
 	var tensors []testmodel.Tensor
 	for _, dtype := range []safetensors.DType{safetensors.BF16, safetensors.F16, safetensors.F32} {
 		const cols = 1024

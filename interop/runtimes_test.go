@@ -38,6 +38,7 @@ func checkParities(t *testing.T, parities []parity) {
 
 // dequantized returns a folder with the values that we read from a model.
 func dequantized(t *testing.T, model string) string {
+	t.Helper()
 	return quantize(t, model, "floats", "--scheme", "f32", "--target", "safetensors").path
 }
 

@@ -149,7 +149,7 @@ func (d destination) isSplit(name string) bool {
 // recordOf returns a safetensors file's metadata, and whether we wrote the file.
 func (d destination) recordOf(name string) (record map[string]string, ours bool) {
 	var files sources
-	defer files.close() //nolint:errcheck // only read
+	defer files.close()
 	in, err := files.open(d.pathOf(name))
 	if err != nil {
 		return nil, false

@@ -13,6 +13,7 @@ import (
 )
 
 func writeTo(t *testing.T, e Export, path string, force bool) error {
+	t.Helper()
 	e.Path, e.Force = path, force
 	_, err := write(t, e)
 	return err

@@ -27,8 +27,8 @@ const (
 	e4m3Two    = "\x40"
 )
 
-func modelOpt(module string, extra ...testmodel.Tensor) []testmodel.Tensor {
-	return append(extra, repeated(module+".weight", "U8", codes1And6, 2, 1, 8), repeated(module+".weight_scale", "F8_E4M3", e4m3Two, 2, 1, 1))
+func modelOpt(extra ...testmodel.Tensor) []testmodel.Tensor {
+	return append(extra, repeated("a.weight", "U8", codes1And6, 2, 1, 8), repeated("a.weight_scale", "F8_E4M3", e4m3Two, 2, 1, 1))
 }
 
 // dialectSamples each hold one tensor, whose first two and last values are in dialectValues.
@@ -39,10 +39,10 @@ func dialectSamples() map[string][]testmodel.Tensor {
 		f32("a.scales", []int{2, 8}, slices.Concat(slices.Repeat([]float32{1}, 8), slices.Repeat([]float32{2}, 8))...),
 	}
 	return map[string][]testmodel.Tensor{
-		"modelopt":   modelOpt("a", f32("a.weight_scale_2", scalar, 0.5), f32("a.input_scale", scalar, 9)),
-		"per expert": modelOpt("a", f32("a.weight_scale_2", two, 0.5, 3)),
-		"both names": modelOpt("a", f32("a.weight_scale_2", one, 7), f32("a.weight.global_scale", one, 0.5)),
-		"activation": modelOpt("a", f32("a.input_global_scale", one, 9)),
+		"modelopt":   modelOpt(f32("a.weight_scale_2", scalar, 0.5), f32("a.input_scale", scalar, 9)),
+		"per expert": modelOpt(f32("a.weight_scale_2", two, 0.5, 3)),
+		"both names": modelOpt(f32("a.weight_scale_2", one, 7), f32("a.weight.global_scale", one, 0.5)),
+		"activation": modelOpt(f32("a.input_global_scale", one, 9)),
 		"compressed": {
 			repeated("a.weight_packed", "U8", codes1And6, 1, 8), repeated("a.weight_scale", "F8_E4M3", e4m3Two, 1, 1),
 			f32("a.weight_global_scale", one, 4),
@@ -97,8 +97,8 @@ func TestDialects(t *testing.T) {
 func TestCodesAreNeverTakenForWeights(t *testing.T) {
 	affine := []testmodel.Tensor{repeated("a.weight", "U32", "x", 1, 8), f32("a.scales", []int{1, 1}, 1), f32("a.biases", []int{1, 1}, 1)}
 	for want, tensors := range map[string][]testmodel.Tensor{
-		"one for each expert":   modelOpt("a", f32("a.weight_scale_2", []int{3}, 1, 2, 3)),
-		"cannot be a scale":     modelOpt("a", f32("a.weight_global_scale", []int{1}, 0)),
+		"one for each expert":   modelOpt(f32("a.weight_scale_2", []int{3}, 1, 2, 3)),
+		"cannot be a scale":     modelOpt(f32("a.weight_global_scale", []int{1}, 0)),
 		"several bit widths":    affine,
 		"biases":                affine[:2],
 		"does not go with":      {repeated("a.weight", "F8_E4M3", "x", 4, 4), f32("a.weight_scale_inv", []int{3, 1}, 1, 2, 3)},

@@ -3,7 +3,6 @@ package ioformats
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 
 // awkward is a lone file with shapes that few schemes fit, and tensors that are only carried along.
 func awkward(t *testing.T) *Checkpoint {
+	t.Helper()
 	return open(t, testmodel.File(t, nil, []testmodel.Tensor{
 		{Name: "wide.weight", Shape: []int{83, 512}},
 		{Name: "half.weight", Shape: []int{5, 576}, DType: "F16"},
@@ -170,8 +170,8 @@ func TestMultimodal(t *testing.T) {
 	must(write(t, e))(t)
 	var config struct{ Quantization map[string]any }
 	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(e.Path, configName)))(t), &config))(t)
-	const want = "map[bits:4 group_size:64 language_model.model.layers.1.mlp.down_proj:map[bits:6 group_size:32 mode:affine] mode:affine]"
-	if got := fmt.Sprint(config.Quantization); got != want {
+	const want = `{"bits":4,"group_size":64,"language_model.model.layers.1.mlp.down_proj":{"bits":6,"group_size":32,"mode":"affine"},"mode":"affine"}`
+	if got := string(marshal(config.Quantization, "")); got != want {
 		t.Errorf("the config has %s", got)
 	}
 	if back := open(t, e.Path); back.ConfigErr != nil || len(back.Tensors) != len(c.Tensors) {

@@ -15,12 +15,14 @@ import (
 const secondShard = "model-00002-of-00003.safetensors"
 
 func sharded(t *testing.T) string {
+	t.Helper()
 	model := testmodel.Tiny()
 	model.Shards = 3
 	return model.Dir(t)
 }
 
 func openError(t *testing.T, path string) error {
+	t.Helper()
 	_, err := Open(t.Context(), path, Options{})
 	return err
 }

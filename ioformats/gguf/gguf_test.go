@@ -47,7 +47,7 @@ func TestEncodeThenRead(t *testing.T) {
 
 func TestEveryCutIsReported(t *testing.T) {
 	_, data := sample(t, map[string]any{"words": []string{"a", "b"}, AlignmentKey: uint32(8)})
-	for size := range len(data) {
+	for size := range data {
 		if _, err := read(data[:size]); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Fatalf("at %d of %d bytes: %v", size, len(data), err)
 		}
