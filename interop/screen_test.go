@@ -28,6 +28,7 @@ func explore(b *testing.B) (term *termtest.Terminal, started time.Time) {
 type waits []time.Duration
 
 func (w waits) report(b *testing.B, name string) {
+	b.Helper()
 	slices.Sort(w)
 	milliseconds := func(share float64) float64 { return w[int(share*float64(len(w)-1)+0.5)].Seconds() * 1000 }
 	b.ReportMetric(milliseconds(0.5), name+"-median-ms")
