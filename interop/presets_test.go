@@ -4,7 +4,9 @@ package interop
 
 import (
 	"maps"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,17 +91,27 @@ func TestPresetsChooseAsLlamaQuantize(t *testing.T) {
 	}
 }
 
+// The small presets change what the model says, so llama.cpp is held to what we
+// compute from the same file: its token must be our first choice, or all but tie with it.
 func TestLlamaRunsEveryPreset(t *testing.T) {
 	slow(t)
+	const text = "The capital of France is"
+	type candidate struct {
+		Piece       string
+		Probability float64
+	}
+	type comparison struct {
+		Steps []struct{ Quantized []candidate }
+	}
 	for _, preset := range ggufPresets(t) {
 		t.Run(preset, func(t *testing.T) {
-			path := t.TempDir() + "/model.gguf"
+			path := filepath.Join(t.TempDir(), "model.gguf")
 			gqtui(t, "quantize", smolLM2, "--preset", preset, "-o", path)
-			answer := complete(t, path, "Monday, Tuesday, Wednesday,", 4)
-			t.Logf("%q", answer)
-			// Ternary weights leave nothing of a model that was not trained for them.
-			if !strings.HasPrefix(answer, " Thursday") && !strings.HasPrefix(preset, "tq") {
-				t.Errorf("llama.cpp answers %q", answer)
+			theirs := strings.TrimSuffix(complete(t, path, text, 1), "\n\n")
+			ours := decode[comparison](t, gqtui(t, "prompt", path, text, "--raw", "--compare", "--max-tokens", "1", "--json")).Steps[0].Quantized
+			at := slices.IndexFunc(ours, func(c candidate) bool { return c.Piece == theirs })
+			if at < 0 || ours[at].Probability < 0.7*ours[0].Probability {
+				t.Errorf("llama.cpp goes on with %q, and we expect %v", theirs, ours)
 			}
 		})
 	}
