@@ -84,7 +84,7 @@ func TestLiveKLAfterEditsEqualsAFreshOne(t *testing.T) {
 	if estimates[0].Final || !whole.Final || whole.Tokens <= estimates[0].Tokens {
 		t.Errorf("the estimates are %+v", estimates)
 	}
-	if sum := parts.Ends + parts.Layers[0] + parts.Layers[1]; parts.Layers[1] < 3*parts.Layers[0] || math.Abs(sum/whole.KL.Value-1) > 0.3 {
-		t.Errorf("the parts are %+v, and the whole %+v", parts, whole)
+	if sum := parts.Ends + parts.Layers[0] + parts.Layers[1]; parts.Layers[1] < 3*parts.Layers[0] || math.Abs(sum/estimates[1].KL.Value-1) > 0.3 {
+		t.Errorf("the parts are %+v, and the whole on the same passages %+v", parts, estimates[1])
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -121,5 +122,6 @@ func (w *Worker) loadMissing(ctx context.Context, keys []Key, report func(Report
 		return nil
 	}
 	l := &loader{w: w, progress: newMeter(Loading, 0, countWeights(missing), report), stride: max(w.totalBytes(keys)/sweeps, leastSweep)}
+	defer debug.FreeOSMemory() // so that the attention cache does not come on top of the last garbage
 	return w.share(ctx, foreground, preparingAhead(missing, w.threads, l.task))
 }
