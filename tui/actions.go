@@ -65,21 +65,23 @@ func (a action) unless(off func(*model) string) action {
 const toTheEnd = 1 << 30
 
 // moves returns the actions that move a cursor up and down.
-func moves(label string, move func(m *model, by int)) []action {
+func moves() []action {
 	page := func(m *model) int { return max(m.size.H/2-2, 1) }
 	return []action{
-		act("up", func(m *model) { move(m, -1) }, "up", "k").hinted("↑↓", label, 6),
-		act("down", func(m *model) { move(m, 1) }, "down", "j"),
-		act("half a page up", func(m *model) { move(m, -page(m)) }, "pgup", "ctrl+u"),
-		act("half a page down", func(m *model) { move(m, page(m)) }, "pgdown", "ctrl+d"),
-		act("to the top", func(m *model) { move(m, -toTheEnd) }, "home", "g"),
-		act("to the bottom", func(m *model) { move(m, toTheEnd) }, "end", "G"),
+		act("up", func(m *model) { m.move(-1) }, "up", "k").hinted("↑↓", "move", 6).unless(func(m *model) string {
+			return when(m.scope() == inNote && m.hiddenLines(m.dialog.text(views.DialogWidth(m.size))) == 0, "All of it is in sight")
+		}),
+		act("down", func(m *model) { m.move(1) }, "down", "j"),
+		act("half a page up", func(m *model) { m.move(-page(m)) }, "pgup", "ctrl+u"),
+		act("half a page down", func(m *model) { m.move(page(m)) }, "pgdown", "ctrl+d"),
+		act("to the top", func(m *model) { m.move(-toTheEnd) }, "home", "g"),
+		act("to the bottom", func(m *model) { m.move(toTheEnd) }, "end", "G"),
 	}
 }
 
 func actionTable() []section {
 	return []section{
-		{"Moving in a list, a menu or an answer", inPanes&^inFigures | inMenu | inNote, moves("move", (*model).move)},
+		{"Moving in a list, a menu or an answer", inPanes&^inFigures | inMenu | inNote, moves()},
 		{"Tensors", inTensors, tensorActions()},
 		{"Scheme", inScheme, []action{
 			act("give the selection this scheme", (*model).applyOption, "enter", "space").hinted("enter", "apply", 0),
@@ -105,6 +107,7 @@ func actionTable() []section {
 		}},
 		{"Menus", inMenu, []action{
 			start("choose", (*model).takeChoice, "enter", "space").hinted("enter", "choose", 0),
+			start("close; when asked whether to quit, go on quitting", (*model).quitOrClose, "q"),
 			act("close", (*model).closeDialog, "esc").hinted("esc", "close", 0),
 		}},
 		{"Forms", inForm, []action{

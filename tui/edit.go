@@ -53,14 +53,18 @@ func (m *model) step(direction int) {
 		return
 	}
 	next := m.plan.Step(selection, direction)
-	switch {
-	case !next.Equal(m.plan):
-		m.change(next, fmt.Sprintf("%s for %s", schemeOf(next, selection), m.subject()))
-	case direction > 0:
-		m.warn("No scheme with more bits suits " + m.subject())
-	default:
-		m.warn("No scheme with fewer bits suits " + m.subject())
+	bits := "more bits"
+	if direction < 0 {
+		bits = "fewer bits"
 	}
+	if next.Equal(m.plan) {
+		m.warn(fmt.Sprintf("No scheme with %s suits %s", bits, m.subject()))
+		return
+	}
+	if scheme := schemeOf(next, selection); scheme != mixed {
+		bits = scheme
+	}
+	m.change(next, bits+" for "+m.subject())
 }
 
 func (m *model) applyOption() {

@@ -181,7 +181,7 @@ func TestQuittingLosesNothingSilently(t *testing.T) {
 	d.fill("out.gguf")
 	d.keys("enter q")
 	d.see("An export is running")
-	d.choose("Finish it, then quit")
+	d.keys("q")
 	d.until("the end", func() bool { return d.quit })
 	wantFiles(t, "out.gguf")
 }

@@ -3,6 +3,7 @@ package tui
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -41,7 +42,7 @@ func (m *model) fileStem() string {
 
 func (m *model) defaultExportPath() string {
 	mix := notInFileNames.ReplaceAllString(m.plan.Name(), "-")
-	return m.fileStem() + "-" + mix + m.plan.Target().Suffix(m.Checkpoint)
+	return m.exportDir + m.fileStem() + "-" + mix + m.plan.Target().Suffix(m.Checkpoint)
 }
 
 func (m *model) openExport() {
@@ -143,7 +144,7 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 	case backend.Exported:
 		e.result = r
 	case backend.Done:
-		watched := m.scope() == inExport || m.dialog != nil && m.dialog == m.quitMenu
+		watched := m.scope() == inExport || m.askingToQuit()
 		if m.export = nil; watched {
 			m.closeDialog()
 		}
@@ -179,7 +180,8 @@ func (m *model) exportFinished(e *export, watched bool) tea.Cmd {
 		wrote += fmt.Sprintf(" in %d files", len(e.result.Files))
 	}
 	m.kept = append(m.kept, e.job.Plan)
-	m.written = append(m.written, wrote+". This command writes it again:\n"+m.command(e.job)+"\n")
+	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
+	m.written = append(m.written, wrote+".\nThis command writes it again:\n"+m.command(e.job)+"\n")
 	switch {
 	case e.thenQuit && watched:
 		return tea.Quit

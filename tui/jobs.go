@@ -84,13 +84,13 @@ func (m *model) sizeReport(report backend.Report) {
 // damage is the plan's KL, which the worker refines in the background.
 type damage struct {
 	job   backend.JobID
-	stale bool
+	asked bool // for the present plan
 	views.Damage
 }
 
 func (m *model) askDamage() {
-	if d := &m.damage; d.stale {
-		d.job, d.stale, d.Stale = m.Worker.Submit(backend.LiveKL{Plan: m.plan}), false, true
+	if d := &m.damage; !d.asked {
+		d.job, d.asked, d.Stale = m.Worker.Submit(backend.LiveKL{Plan: m.plan}), true, true
 	}
 }
 

@@ -39,13 +39,14 @@ type model struct {
 
 	dialog, lastForm, quitMenu *dialog
 
-	figures  figures
-	derived  derived
-	watching watching
-	fileSize fileSize
-	damage   damage
-	export   *export
-	written  []string // a line for each finished export
+	figures   figures
+	derived   derived
+	watching  watching
+	fileSize  fileSize
+	damage    damage
+	export    *export
+	exportDir string   // where the last one went
+	written   []string // a line for each finished export
 }
 
 func newModel(ctx context.Context, s Session) *model {
@@ -67,7 +68,8 @@ func (m *model) adopt(next plan.Plan) {
 	m.plan, m.totals = next, next.Totals()
 	m.derived = derived{}
 	m.figures.follow(next)
-	m.picker.stale, m.watching.stale, m.fileSize.stale, m.damage.stale, m.prompt.stale = true, true, true, true, true
+	m.picker.stale, m.watching.stale, m.fileSize.stale, m.prompt.stale = true, true, true, true
+	m.damage.asked = false
 }
 
 func (m *model) Init() tea.Cmd {

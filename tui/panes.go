@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"gqtui/internal/arch"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/views"
@@ -19,11 +20,13 @@ type derived struct {
 	quantized []int
 }
 
-// common returns what all the tensors have, or "mixed".
+const mixed = "mixed"
+
+// common returns what all the tensors have, or mixed.
 func common(tensors []int, of func(tensor int) string) string {
 	first := of(tensors[0])
 	if slices.ContainsFunc(tensors[1:], func(i int) bool { return of(i) != first }) {
-		return "mixed"
+		return mixed
 	}
 	return first
 }
@@ -146,7 +149,10 @@ func (m *model) describeSelection() *views.Stats {
 	}
 	s, selection := &views.Stats{}, m.list.selection()
 	if len(selection) > 0 {
-		s.TensorRow = m.describe(selection)
+		s.TensorRow, s.Damage, s.Layer = m.describe(selection), &m.damage.Damage, m.Checkpoint.Tensors[selection[0]].Layer
+	}
+	if slices.ContainsFunc(selection, func(i int) bool { return m.Checkpoint.Tensors[i].Layer != s.Layer }) {
+		s.Layer = arch.NoLayer
 	}
 	for i := 0; i < len(selection) && s.Substitute == ""; i++ {
 		s.Substitute = cmp.Or(m.leftOut(selection[i]), m.plan.Choice(selection[i]).Reason)

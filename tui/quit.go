@@ -33,8 +33,19 @@ func (m *model) quit() tea.Cmd {
 	return nil
 }
 
+func (m *model) askingToQuit() bool { return m.dialog != nil && m.dialog == m.quitMenu }
+
+func (m *model) quitOrClose() tea.Cmd {
+	if !m.askingToQuit() {
+		m.closeDialog()
+		return nil
+	}
+	m.dialog.cursor = 0
+	return m.takeChoice()
+}
+
 func (m *model) interrupt() tea.Cmd {
-	if m.tooSmall() || m.dialog != nil && m.dialog == m.quitMenu {
+	if m.tooSmall() || m.askingToQuit() {
 		return tea.Quit
 	}
 	return m.quit()

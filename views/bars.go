@@ -3,6 +3,7 @@ package views
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A Header is the top line: what is open, and what the plan makes of it.
@@ -26,12 +27,14 @@ func (h Header) Draw(width int) Line {
 	model, device := Key.Text(h.Model), Faint.Text(h.Device)
 	target := Join(Faint.Text("→ "), Plain.Text(h.Target))
 	plan := spaced(1, target, Plain.Text(h.Plan))
+	tight := func(rest ...Line) Line {
+		after := spaced(1, rest...)
+		return spaced(1, model.shorten(max(room-after.Width()-1, 12)), after)
+	}
+	deviceKind, _, _ := strings.Cut(h.Device, " ")
 	names := firstFitting(room,
-		spaced(2, model, Faint.Text(h.Family), plan, device),
-		spaced(2, model, plan, device),
-		spaced(1, model.shorten(max(room-target.Width()-device.Width()-2, 12)), target, device),
-		spaced(1, model.shorten(max(room-target.Width()-1, 12)), target),
-		model.shorten(room))
+		spaced(2, model, Faint.Text(h.Family), plan, device), spaced(2, model, plan, device), spaced(1, model, target, device),
+		tight(target, Faint.Text(deviceKind)), tight(target), model.shorten(room))
 	return Join(gap(1), apart(names, figures, width-2), gap(1))
 }
 

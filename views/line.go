@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -154,21 +152,6 @@ func (l Line) shorten(width int) Line {
 	}
 	head := width / 2
 	return Join(l.cut(0, head), Faint.repeat("…", 1), l.cut(head+excess+1, l.Width()))
-}
-
-// tensorName fits a dotted name by cutting its leading words to their initials,
-// since it is the numbers and the last word that tell tensors apart.
-func tensorName(name string, width int) Line {
-	const mostWords = 16
-	words := strings.SplitN(name, ".", mostWords)
-	line := Plain.Text(name)
-	for i := 0; i < len(words)-1 && line.Width() > width; i++ {
-		if initial, size := utf8.DecodeRuneInString(words[i]); unicode.IsLetter(initial) {
-			words[i] = words[i][:size]
-			line = Plain.Text(strings.Join(words, "."))
-		}
-	}
-	return line.shorten(width)
 }
 
 // fit pads or clips the line to exactly this width.

@@ -61,7 +61,9 @@ func (p Picker) columns(cursor int) []column[int] {
 		}
 	}
 	return []column[int]{
-		{title: "    scheme", width: nameWidth + 4, cell: func(i, _ int) Line { return p.name(p.Rows[i], i == cursor) }},
+		{title: "    scheme", width: min(nameWidth, longestShortScheme) + 4, most: nameWidth + 4, cell: func(i, width int) Line {
+			return p.name(p.Rows[i], i == cursor, width-4)
+		}},
 		{title: "bpw", width: 5, rank: 1, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
 		{title: "size", width: 7, right: true, cell: func(i, _ int) Line { return p.Rows[i].size() }},
 		{title: "change", width: 8, rank: 3, right: true, cell: legal(p.change)},
@@ -70,7 +72,7 @@ func (p Picker) columns(cursor int) []column[int] {
 	}
 }
 
-func (p Picker) name(row SchemeRow, atCursor bool) Line {
+func (p Picker) name(row SchemeRow, atCursor bool, width int) Line {
 	lead, best, ink := pointer(atCursor), gap(1), Plain
 	if row.Current && !atCursor {
 		lead = Key.Text("✓")
@@ -83,7 +85,7 @@ func (p Picker) name(row SchemeRow, atCursor bool) Line {
 	} else if row.Reason != "" {
 		ink = Faint
 	}
-	return spaced(1, lead, best, ink.Text(row.Name))
+	return spaced(1, lead, best, ink.Text(schemeName(row.Name, width)))
 }
 
 func (r SchemeRow) size() Line {

@@ -13,6 +13,8 @@ type Stats struct {
 	Problem                    string
 	Detail                     *Detail // nil until it is measured
 	DetailOf                   string  // which tensor, where the selection has several
+	Layer                      int     // negative unless the selection lies in one
+	Damage                     *Damage
 	Focused                    bool
 }
 
@@ -21,14 +23,13 @@ type Detail struct {
 	histogram []float64
 	limit     float64
 	rowErrors []float64
-	typical   float64
 }
 
 // NewDetail takes counts of weights from -limit to limit, and each row's root mean square error.
 func NewDetail(histogram []int, limit float32, rowErrors []float32) *Detail {
 	const widestChart = 512
 	rows := floats(rowErrors)
-	return &Detail{floats(histogram), float64(limit), resample(rows, min(len(rows), widestChart), largest), mean(rows)}
+	return &Detail{floats(histogram), float64(limit), resample(rows, min(len(rows), widestChart), largest)}
 }
 
 func floats[T int | float32](values []T) []float64 {
@@ -52,6 +53,7 @@ func (s Stats) Draw(size Size) Block {
 	if s.Problem != "" {
 		body = Bad.Wrap(s.Problem, room.W)
 	}
+	body = append(body, s.Damage.ofLayer(s.Layer, room.W)...)
 	var why Block
 	if s.Substitute != "" {
 		why = Faint.Wrap("* "+s.Substitute, room.W)
@@ -96,6 +98,9 @@ func facts(width int, list ...fact) Block {
 }
 
 func (d *Detail) draw(of string, size Size) Block {
+	if size.H < 2 {
+		return nil
+	}
 	if size.H < 4 {
 		return d.sparklines(size.W)
 	}
@@ -127,5 +132,6 @@ func (d *Detail) weightsChart(size Size) Block {
 }
 
 func (d *Detail) rowsChart(size Size) Block {
-	return columnChart(resample(d.rowErrors, size.W, largest), largest(d.rowErrors), size.H, outlierInk(d.typical))
+	worst := resample(d.rowErrors, size.W, largest)
+	return columnChart(worst, largest(worst), size.H, outlierInk(mean(worst)))
 }

@@ -75,7 +75,7 @@ func (t Tensors) columns(paneWidth int) []column[TensorRow] {
 	columns := []column[TensorRow]{
 		{title: "    name", width: min(natural, max(22, paneWidth/2)), most: min(natural, 60), cell: name},
 		{title: "shape", width: 12, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
-		{title: "scheme", width: max(t.SchemeWidth+1, 6), cell: func(r TensorRow, _ int) Line { return r.scheme() }},
+		{title: "scheme", width: max(min(t.SchemeWidth+1, longestShortScheme), 6), most: t.SchemeWidth + 1, cell: TensorRow.scheme},
 		{title: "bpw", width: 5, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
 		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
 		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},
@@ -106,8 +106,11 @@ func (r TensorRow) label(width int) Line {
 	return Join(mark, lead, tensorName(r.Name, room-count.Width()), count)
 }
 
-func (r TensorRow) scheme() Line {
-	name := bitsInk(r.BitsPerWeight).Text(r.Scheme)
+func (r TensorRow) scheme(width int) Line {
+	if r.Bytes == 0 {
+		return Faint.Text(r.Scheme)
+	}
+	name := bitsInk(r.BitsPerWeight).Text(schemeName(r.Scheme, width))
 	if r.Substituted {
 		return Join(name, Faint.Text("*"))
 	}

@@ -1,0 +1,35 @@
+package views
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// tensorName fits a dotted name by cutting its leading words to their initials,
+// since it is the numbers and the last word that tell tensors apart.
+func tensorName(name string, width int) Line {
+	const mostWords = 16
+	words := strings.SplitN(name, ".", mostWords)
+	line := Plain.Text(name)
+	for i := 0; i < len(words)-1 && line.Width() > width; i++ {
+		if initial, size := utf8.DecodeRuneInString(words[i]); unicode.IsLetter(initial) {
+			words[i] = words[i][:size]
+			line = Plain.Text(strings.Join(words, "."))
+		}
+	}
+	return line.shorten(width)
+}
+
+var schemeShortener = strings.NewReplacer("_channel", "_ch", "_tensor", "_t")
+
+// longestShortScheme is the length of int8_asym_channel as schemeName shortens it.
+const longestShortScheme = 12
+
+// schemeName shortens the longest names where they do not fit.
+func schemeName(name string, width int) string {
+	if len(name) > width {
+		return schemeShortener.Replace(name)
+	}
+	return name
+}
