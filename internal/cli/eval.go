@@ -128,7 +128,7 @@ func newEvalReport(s backend.Scored) evalReport {
 }
 
 func (r evalReport) write(p *page) {
-	perplexity := func(value float64) string { return fmt.Sprintf("%.3f", value) }
+	perplexity := func(value float64) string { return fmt.Sprintf("%.5g", value) }
 	p.table([]string{"figure", ">value", ">standard error"}, [][]string{
 		{"KL, mean (nats)", views.KL(r.KL), "± " + views.KL(r.KLError)},
 		{"KL, 99th percentile", views.KL(r.KLP99), ""},
