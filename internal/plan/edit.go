@@ -56,7 +56,7 @@ type Option struct {
 // the rest from most bits to fewest.
 func (p Plan) Options(selection []int) []Option {
 	var options []Option
-	for _, name := range SchemeNames(p.target) {
+	for _, name := range targetSchemeNames(p.target) {
 		var totals Totals
 		option, legal := Option{Name: name}, name == KeepName
 		for _, i := range selection {

@@ -88,7 +88,7 @@ func randomEdits(c *ioformats.Checkpoint, check func(Plan)) {
 	p := Default(c, ioformats.GGUF)
 	for range 150 {
 		selection := random.Perm(len(c.Tensors))[:1+random.IntN(len(c.Tensors))]
-		switch names := SchemeNames(p.target); random.IntN(8) {
+		switch names := targetSchemeNames(p.target); random.IntN(8) {
 		case 0:
 			p = p.WithTarget(ioformats.Targets()[random.IntN(len(ioformats.Targets()))])
 		case 1:

@@ -116,8 +116,8 @@ func Start(c *ioformats.Checkpoint, target *ioformats.Target) Recipe {
 	return r
 }
 
-// SchemeNames returns the names that a target takes, most bits first.
-func SchemeNames(target *ioformats.Target) []string {
+// targetSchemeNames returns the names that a target takes, most bits first.
+func targetSchemeNames(target *ioformats.Target) []string {
 	names := []string{KeepName}
 	for _, scheme := range target.Schemes() {
 		names = append(names, scheme.Name)
@@ -136,7 +136,7 @@ func checkScheme(target *ioformats.Target, name string, others ...string) error 
 		if other.Holds(name) {
 			holders = append(holders, other.Name)
 		}
-		names = append(names, SchemeNames(other)...)
+		names = append(names, targetSchemeNames(other)...)
 	}
 	if holders != nil {
 		return fmt.Errorf("the target %s cannot hold %s: it goes in %s", target.Name, name, strings.Join(holders, " or "))
