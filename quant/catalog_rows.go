@@ -75,15 +75,9 @@ func repeatRowScales(dst, src Matrix) {
 		to, from := dst.Slice(row, row+1), src.Slice(row, row+1)
 		clear(to.Data[copy(to.Data, from.Data):])
 		scale := math.Float32frombits(binary.LittleEndian.Uint32(from.Scales))
-		fill(simd.Cast[float32](to.Scales), scale)
+		simd.Fill(simd.Cast[float32](to.Scales), scale)
 		if len(from.Biases) > 0 {
-			fill(simd.Cast[float32](to.Biases), -scale*float32(int32(binary.LittleEndian.Uint32(from.Biases))))
+			simd.Fill(simd.Cast[float32](to.Biases), -scale*float32(int32(binary.LittleEndian.Uint32(from.Biases))))
 		}
-	}
-}
-
-func fill(x []float32, value float32) {
-	for i := range x {
-		x[i] = value
 	}
 }

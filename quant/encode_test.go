@@ -96,7 +96,7 @@ func TestInstructionSetsAgree(t *testing.T) {
 func TestZerosStayZeros(t *testing.T) {
 	eachSchemeAndMethod(t, func(t *testing.T, s *Scheme, method Method, cols int) {
 		values := make([]float32, 3*cols)
-		fill(values[cols:], float32(math.Copysign(0, -1)))
+		simd.Fill(values[cols:], float32(math.Copysign(0, -1)))
 		_, figures := encode(t, s, method, values, cols)
 		if _, defined := figures.SQNR(); defined || !figures.Lossless() || figures.Cosine() != 1 || figures.Sparsity() != 1 {
 			t.Errorf("all zeros: %+v", figures)

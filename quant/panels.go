@@ -8,6 +8,7 @@ import "gqtui/internal/simd"
 type Panels struct {
 	Rows, Cols int
 	Chunks     int // in a row; the last may be padded
+	ChunkBytes int // what a chunk of a panel takes, with its share of the scales
 	Form       simd.CodeForm
 	// Multipliers holds, for each row, what its products must still be multiplied by. It may be nil.
 	Multipliers []float32
@@ -38,9 +39,11 @@ func NewPanels(scheme *Scheme, rows, cols int) *Panels {
 		sideBytes = p.groups() + 2*p.records
 	}
 	p.sideWords = ceilDiv(sideBytes, 4) * simd.Lanes
+	p.ChunkBytes = 4 * p.panelWords() / p.Chunks
 	// Products take panels in pairs and more.
 	panels := ceilDiv(rows, simd.StripWidth()) * simd.StripWidth() / simd.Lanes
 	p.words = simd.Resize(p.words, panels*p.panelWords())
+	simd.PreferHugePages(simd.Bytes(p.words))
 	return p
 }
 
@@ -97,7 +100,7 @@ func (p *Panels) Fill(firstRow int, m Matrix) {
 	}
 	if p.Multipliers == nil {
 		p.Multipliers = make([]float32, len(p.words)/p.panelWords()*simd.Lanes)
-		fill(p.Multipliers, 1)
+		simd.Fill(p.Multipliers, 1)
 	}
 	for row := range m.Rows {
 		p.Multipliers[firstRow+row] = p.format.grid.unit * m.GlobalAt(row)

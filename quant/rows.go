@@ -17,8 +17,8 @@ func (e *Encoder) encodeRows(dst Matrix, values []float32) error {
 		e.loadRows(rows.Scheme, weights, dst.Cols)
 		switch {
 		case r.perTensor:
-			fill(e.Scales, e.options.Shared.scale)
-			fill(e.Biases, e.options.Shared.bias)
+			simd.Fill(e.Scales, e.options.Shared.scale)
+			simd.Fill(e.Biases, e.options.Shared.bias)
 		case e.options.Method == Search:
 			e.weighColumns(dst.Cols, func(int) float32 { return 1 })
 			if err := e.searchRows(); err != nil {
@@ -47,7 +47,7 @@ func (e *Encoder) loadRows(scheme *Scheme, values []float32, cols int) {
 		clear(e.padded[rows*width:])
 		for row := range rows {
 			to := e.padded[row*width:][:width]
-			fill(to[copy(to, values[row*cols:][:cols]):], to[0])
+			simd.Fill(to[copy(to, values[row*cols:][:cols]):], to[0])
 		}
 		values = e.padded
 	}
@@ -59,7 +59,7 @@ func (t *tile) weighColumns(cols int, importance func(col int) float32) {
 	t.importance = t.work
 	first := t.work[:t.record*simd.Lanes]
 	for col := range cols {
-		fill(first[col*simd.Lanes:][:simd.Lanes], importance(col))
+		simd.Fill(first[col*simd.Lanes:][:simd.Lanes], importance(col))
 	}
 	clear(first[cols*simd.Lanes:])
 	for panel := 1; panel < t.panels; panel++ {

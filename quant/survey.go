@@ -34,10 +34,10 @@ func Survey(scheme *Scheme, method Method, linked ...Source) Shared {
 
 	// To the search, the tensors are one row of distinct values, each as important as it is frequent.
 	e := NewEncoder(Native)
-	if method == Search {
-		values, counts := histogram(linked, low, high)
+	if method == Search && (low != 0 || high != 0) {
+		values, frequencies := histogram(linked, low, high)
 		e.loadRows(scheme, values, len(values))
-		e.weighColumns(len(values), func(col int) float32 { return float32(counts[col]) })
+		e.weighColumns(len(values), func(col int) float32 { return frequencies[col] })
 		_ = e.searchRows() // Native does not fail
 	} else {
 		e.loadRows(scheme, []float32{low, high}, 2)
@@ -47,8 +47,8 @@ func Survey(scheme *Scheme, method Method, linked ...Source) Shared {
 }
 
 // histogram rounds the weights to evenly spaced values, 64 for each step of an 8-bit grid.
-func histogram(sources []Source, low, high float32) (values []float32, counts *[1 << 14]int64) {
-	counts = new([1 << 14]int64)
+func histogram(sources []Source, low, high float32) (values, frequencies []float32) {
+	var counts [1 << 14]int64
 	last := float32(len(counts) - 1)
 	spacing := max(high/last-low/last, 0x1p-126)
 	eachBatch(sources, func(values []float32) {
@@ -60,10 +60,12 @@ func histogram(sources []Source, low, high float32) (values []float32, counts *[
 			counts[min(bin, uint32(len(counts)-1))]++
 		}
 	})
-	for bin := range counts {
-		values = append(values, low+float32(bin)*spacing)
+	for bin, count := range &counts {
+		if count > 0 {
+			values, frequencies = append(values, low+float32(bin)*spacing), append(frequencies, float32(count))
+		}
 	}
-	return values, counts
+	return values, frequencies
 }
 
 func eachBatch(sources []Source, visit func(values []float32)) {

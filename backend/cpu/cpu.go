@@ -2,6 +2,8 @@
 package cpu
 
 import (
+	"runtime"
+
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
 	"gqtui/quant"
@@ -40,6 +42,7 @@ func (*Device) Load(source quant.Source) (llm.Weights, error) {
 	}
 	if w.panels = quant.NewPanels(scheme, rows, cols); w.panels == nil {
 		w.matrix = source.Slice(0, rows)
+		touch(w.matrix.Data)
 		return w, nil
 	}
 	const batch = 4 * simd.MaxLanes
@@ -47,6 +50,15 @@ func (*Device) Load(source quant.Source) (llm.Weights, error) {
 		w.panels.Fill(from, source.Slice(from, min(from+batch, rows)))
 	}
 	return w, nil
+}
+
+// touch reads mapped weights in while loading shows its progress, and not during the first answer.
+func touch(data []byte) {
+	var sum byte
+	for i := 0; i < len(data); i += 1 << 14 {
+		sum += data[i]
+	}
+	runtime.KeepAlive(sum)
 }
 
 func loaded(w llm.Weights) *weights { return w.(*weights) } //nolint:forcetypeassert // another device's weights are a bug

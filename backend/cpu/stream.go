@@ -22,7 +22,7 @@ type stream struct {
 	productJob   productJob
 	attentionJob attentionJob
 
-	caches  []cache // by layer
+	caches  []*cache // by layer
 	ropes   map[*llm.Rope]*ropeTable
 	routing routing
 }
@@ -43,6 +43,7 @@ type scratch struct {
 	quant.PanelDecoder
 	rounder      simd.Rounder
 	codes        []uint32
+	halves       []uint16
 	rows, strip  []float32
 	queries, out []float32
 }
@@ -127,5 +128,9 @@ func (a *arena) take(length int) []float32 {
 }
 
 func (a *arena) reset() {
-	a.memory, a.used = simd.Resize(a.memory, max(a.used, len(a.memory))), 0
+	if a.used > len(a.memory) {
+		a.memory = simd.Resize(a.memory, a.used)
+		simd.PreferHugePages(simd.Bytes(a.memory))
+	}
+	a.used = 0
 }

@@ -14,7 +14,7 @@ func mulPacked(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
 		panel := (firstRow + col) / simd.Lanes
 		p.Expand(&scratch.Expansion, panel, 1)
 		for row := range j.x.rows {
-			p.Form.MulPanel(dst.From(row, col).Values, p.Codes(panel), &scratch.PanelScales, j.x.recordsFrom(row), p.Chunks)
+			p.Form.MulPanel(dst.From(row, col).Values, p.Codes(panel), &scratch.PanelScales, j.x.recordsFrom(row), p.Chunks, p.ChunkBytes)
 		}
 	}
 }

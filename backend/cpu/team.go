@@ -104,10 +104,12 @@ func (t *team) awaitJob() bool {
 
 // partsFor cuts a job of some units, and of some multiplications in all, into parts worth a thread's while.
 func (t *team) partsFor(units, cost int) int {
-	const leastCost, partsEach = 1 << 16, 4
+	// Several parts for each thread even out slow cores, but each starts with a cold prefetcher.
+	const leastCost, longCost = 1 << 16, 1 << 23
 	if len(t.scratch) == 1 {
 		return 1
 	}
+	partsEach := min(1+cost/longCost/len(t.scratch), 8)
 	return max(min(units, cost/leastCost, partsEach*len(t.scratch)), 1)
 }
 

@@ -1283,6 +1283,17 @@ func mulRowsBF16Active(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Poin
 }
 
 //go:noescape
+func bfloatTile6AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		bfloatTile6AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile1AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 //go:noescape
@@ -1298,6 +1309,24 @@ func floatTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile1AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+//go:noescape
+func halfTile1AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		halfTile1AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	if active == AVX2 {
+		halfTile1AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -1319,6 +1348,24 @@ func floatTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
+func halfTile2AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+//go:noescape
+func halfTile2AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		halfTile2AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	if active == AVX2 {
+		halfTile2AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile2Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile3AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 //go:noescape
@@ -1334,6 +1381,24 @@ func floatTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile3AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+//go:noescape
+func halfTile3AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		halfTile3AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	if active == AVX2 {
+		halfTile3AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -1355,6 +1420,24 @@ func floatTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
+func halfTile4AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+//go:noescape
+func halfTile4AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		halfTile4AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	if active == AVX2 {
+		halfTile4AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile4Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile5AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 //go:noescape
@@ -1370,6 +1453,24 @@ func floatTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile5AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+//go:noescape
+func halfTile5AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		halfTile5AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	if active == AVX2 {
+		halfTile5AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -1391,14 +1492,21 @@ func floatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
-func bfloatTile6AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+func halfTile6AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
-func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+//go:noescape
+func halfTile6AVX2(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	if active == AVX512 {
-		bfloatTile6AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		halfTile6AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
 		return
 	}
-	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+	if active == AVX2 {
+		halfTile6AVX2(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -1438,39 +1546,39 @@ func expandScalesActive(dst unsafe.Pointer, steps unsafe.Pointer, units unsafe.P
 }
 
 //go:noescape
-func panelProduct2By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct2By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct2By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct2By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct2By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct2By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct2By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct2By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1492,39 +1600,39 @@ func unpackPanel2Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct3By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct3By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct3By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct3By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct3By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct3By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct3By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct3By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1546,39 +1654,39 @@ func unpackPanel3Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct4By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct4By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct4By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct4By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct4By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct4By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct4By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct4By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1600,39 +1708,39 @@ func unpackPanel4Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct5By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct5By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct5By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct5By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct5By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct5By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct5By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct5By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1654,39 +1762,39 @@ func unpackPanel5Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct6By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct6By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct6By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct6By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct6By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct6By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct6By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct6By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1708,39 +1816,39 @@ func unpackPanel6Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct8By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct8By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct8By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct8By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct8By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProduct8By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProduct8By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProduct8By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1762,39 +1870,39 @@ func unpackPanel8Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProductTableBy16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy16AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProductTableBy16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy16AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProductTableBy16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy16AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProductTableBy16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy16AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProductTableBy32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy32AVX512(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
 //go:noescape
-func panelProductTableBy32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy32AVX2(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == AVX512 {
-		panelProductTableBy32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy32AVX512(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
 	if active == AVX2 {
-		panelProductTableBy32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy32AVX2(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape

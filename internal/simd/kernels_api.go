@@ -1017,53 +1017,95 @@ func MulRowsBF16(dst []float32, weights []byte, x []float32) {
 	mulRowsBF16Active(address(dst), address(weights), address(x), rows, cols)
 }
 
+func bfloatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[5*dstPitch+StripWidth()-1]
+	_ = a[5*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
+	bfloatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
 func floatTile1(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[0*dstPitch+StripWidth()-1]
 	_ = a[0*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile1Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
+func halfTile1(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[0*dstPitch+StripWidth()-1]
+	_ = a[0*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile1Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func floatTile2(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[1*dstPitch+StripWidth()-1]
 	_ = a[1*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile2Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
+func halfTile2(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[1*dstPitch+StripWidth()-1]
+	_ = a[1*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile2Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func floatTile3(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[2*dstPitch+StripWidth()-1]
 	_ = a[2*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile3Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
+func halfTile3(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[2*dstPitch+StripWidth()-1]
+	_ = a[2*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile3Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func floatTile4(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[3*dstPitch+StripWidth()-1]
 	_ = a[3*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile4Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
+func halfTile4(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[3*dstPitch+StripWidth()-1]
+	_ = a[3*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile4Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func floatTile5(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[4*dstPitch+StripWidth()-1]
 	_ = a[4*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile5Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
+func halfTile5(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[4*dstPitch+StripWidth()-1]
+	_ = a[4*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile5Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func floatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[5*dstPitch+StripWidth()-1]
 	_ = a[5*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
 	floatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
-func bfloatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+func halfTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[5*dstPitch+StripWidth()-1]
 	_ = a[5*aPitch+depth-1]
-	_ = b[(depth-1)*bPitch+StripWidth()-1]
-	bfloatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+	_ = b[(depth-1)*bPitch+StripWidth()*2/4-1]
+	halfTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
 func roundActivations(dst []uint32, x []float32, panels int) {
@@ -1081,22 +1123,22 @@ func ExpandScales(dst []float32, steps []byte, units []byte, zero float32, size 
 	expandScalesActive(address(dst), address(steps), address(units), zero, size, groups)
 }
 
-func panelProduct2By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct2By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*2*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct2By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct2By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct2By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct2By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*2*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct2By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct2By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel2(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1105,22 +1147,22 @@ func unpackPanel2(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel2Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProduct3By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct3By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*3*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct3By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct3By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct3By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct3By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*3*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct3By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct3By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel3(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1129,22 +1171,22 @@ func unpackPanel3(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel3Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProduct4By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct4By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*4*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct4By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct4By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct4By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct4By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*4*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct4By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct4By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel4(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1153,22 +1195,22 @@ func unpackPanel4(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel4Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProduct5By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct5By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*5*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct5By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct5By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct5By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct5By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*5*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct5By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct5By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel5(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1177,22 +1219,22 @@ func unpackPanel5(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel5Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProduct6By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct6By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*6*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct6By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct6By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct6By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct6By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*6*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct6By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct6By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel6(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1201,22 +1243,22 @@ func unpackPanel6(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel6Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProduct8By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct8By16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*8*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct8By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct8By16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProduct8By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProduct8By32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*8*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProduct8By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProduct8By32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanel8(dst []uint32, codes []uint32, grid *Grid, chunks int) {
@@ -1225,22 +1267,22 @@ func unpackPanel8(dst []uint32, codes []uint32, grid *Grid, chunks int) {
 	unpackPanel8Active(address(dst), address(codes), unsafe.Pointer(grid), chunks)
 }
 
-func panelProductTableBy16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProductTableBy16(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*4*Lanes-1]
 	_ = scales[chunks*2*Lanes-1]
 	_ = biases[chunks*2*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProductTableBy16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProductTableBy16Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
-func panelProductTableBy32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int) {
+func panelProductTableBy32(dst []float32, codes []uint32, grid *Grid, scales []float32, biases []float32, biasFactor float32, x []byte, chunks int, pace int) {
 	_ = dst[Lanes-1]
 	_ = codes[chunks*4*Lanes-1]
 	_ = scales[chunks*1*Lanes-1]
 	_ = biases[chunks*1*Lanes-1]
 	_ = x[chunks*RecordBytes-1]
-	panelProductTableBy32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks)
+	panelProductTableBy32Active(address(dst), address(codes), unsafe.Pointer(grid), address(scales), address(biases), biasFactor, address(x), chunks, pace)
 }
 
 func unpackPanelTable(dst []uint32, codes []uint32, grid *Grid, chunks int) {

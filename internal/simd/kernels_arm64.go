@@ -785,6 +785,10 @@ func mulRowsBF16Active(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Poin
 	mulRowsBF16Portable(dst, weights, x, rows, cols)
 }
 
+func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 //go:noescape
 func floatTile1NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
@@ -794,6 +798,17 @@ func floatTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile1NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile1NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -808,6 +823,17 @@ func floatTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
+func halfTile2NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile2NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile2Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile3NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 func floatTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
@@ -816,6 +842,17 @@ func floatTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile3NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile3NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -830,6 +867,17 @@ func floatTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 }
 
 //go:noescape
+func halfTile4NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile4NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile4Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile5NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 func floatTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
@@ -838,6 +886,17 @@ func floatTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 		return
 	}
 	floatTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
+func halfTile5NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile5NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -851,8 +910,15 @@ func floatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch
 	floatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
-func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
-	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+//go:noescape
+func halfTile6NEON(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func halfTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == NEON {
+		halfTile6NEON(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	halfTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 //go:noescape
@@ -878,25 +944,25 @@ func expandScalesActive(dst unsafe.Pointer, steps unsafe.Pointer, units unsafe.P
 }
 
 //go:noescape
-func panelProduct2By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct2By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct2By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct2By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct2By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct2By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -911,25 +977,25 @@ func unpackPanel2Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct3By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct3By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct3By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct3By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct3By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct3By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -944,25 +1010,25 @@ func unpackPanel3Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct4By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct4By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct4By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct4By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct4By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct4By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -977,25 +1043,25 @@ func unpackPanel4Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct5By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct5By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct5By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct5By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct5By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct5By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1010,25 +1076,25 @@ func unpackPanel5Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct6By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct6By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct6By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct6By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct6By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct6By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1043,25 +1109,25 @@ func unpackPanel6Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProduct8By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct8By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProduct8By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProduct8By32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProduct8By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProduct8By32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
@@ -1076,25 +1142,25 @@ func unpackPanel8Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Po
 }
 
 //go:noescape
-func panelProductTableBy16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy16NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProductTableBy16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy16NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape
-func panelProductTableBy32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int)
+func panelProductTableBy32NEON(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int)
 
-func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	if active == NEON {
-		panelProductTableBy32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+		panelProductTableBy32NEON(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 		return
 	}
-	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 //go:noescape

@@ -3807,7 +3807,7 @@ loop3:
 	WORD $0x4f000403 // movi v3
 	MOVD cols+32(FP), R4
 loop10:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F4
 	FMOVQ 0(R3), F5
@@ -3850,7 +3850,7 @@ loop3:
 	WORD $0x4f000403 // movi v3
 	MOVD cols+32(FP), R4
 loop10:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVD 0(R1), F4
 	WORD $0x0e217884 // fcvtl v4 v4
@@ -3897,7 +3897,7 @@ loop3:
 	WORD $0x4f000403 // movi v3
 	MOVD cols+32(FP), R4
 loop10:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVD 0(R1), F4
 	WORD $0x2f10a484 // uxtl v4 v4
@@ -3972,6 +3972,48 @@ loop11:
 	ADD R1<<2, R0, R0
 	RET
 
+TEXT ·halfTile1NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD b+32(FP), R1
+	MOVD bPitch+40(FP), R2
+	MOVD depth+48(FP), R3
+loop11:
+	ADD $4096, R1, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R1), F4
+	WORD $0x0e217884 // fcvtl v4 v4
+	FMOVD 8(R1), F5
+	WORD $0x0e2178a5 // fcvtl v5 v5
+	FMOVD 16(R1), F6
+	WORD $0x0e2178c6 // fcvtl v6 v6
+	FMOVD 24(R1), F7
+	WORD $0x0e2178e7 // fcvtl v7 v7
+	FMOVS 0(R0), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4e24cd00 // fmla v0 v8 v4
+	WORD $0x4e25cd01 // fmla v1 v8 v5
+	WORD $0x4e26cd02 // fmla v2 v8 v6
+	WORD $0x4e27cd03 // fmla v3 v8 v7
+	ADD $4, R0
+	ADD R2<<2, R1, R1
+	SUBS $1, R3
+	BGT loop11
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
 TEXT ·floatTile2NEON(SB), NOSPLIT, $0-56
 	MOVD dst+0(FP), R0
 	FMOVQ 0(R0), F0
@@ -3998,6 +4040,70 @@ loop20:
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
+	FMOVS 0(R0), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4e28cd80 // fmla v0 v12 v8
+	WORD $0x4e29cd81 // fmla v1 v12 v9
+	WORD $0x4e2acd82 // fmla v2 v12 v10
+	WORD $0x4e2bcd83 // fmla v3 v12 v11
+	FMOVS 0(R1), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4e28cd84 // fmla v4 v12 v8
+	WORD $0x4e29cd85 // fmla v5 v12 v9
+	WORD $0x4e2acd86 // fmla v6 v12 v10
+	WORD $0x4e2bcd87 // fmla v7 v12 v11
+	ADD $4, R0
+	ADD $4, R1
+	ADD R3<<2, R2, R2
+	SUBS $1, R4
+	BGT loop20
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
+TEXT ·halfTile2NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F4
+	FMOVQ 16(R0), F5
+	FMOVQ 32(R0), F6
+	FMOVQ 48(R0), F7
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD R0, R1
+	MOVD aPitch+24(FP), R2
+	ADD R2<<2, R1, R1
+	MOVD b+32(FP), R2
+	MOVD bPitch+40(FP), R3
+	MOVD depth+48(FP), R4
+loop20:
+	ADD $4096, R2, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R2), F8
+	WORD $0x0e217908 // fcvtl v8 v8
+	FMOVD 8(R2), F9
+	WORD $0x0e217929 // fcvtl v9 v9
+	FMOVD 16(R2), F10
+	WORD $0x0e21794a // fcvtl v10 v10
+	FMOVD 24(R2), F11
+	WORD $0x0e21796b // fcvtl v11 v11
 	FMOVS 0(R0), F12
 	WORD $0x4e04058c // dup v12 v12
 	WORD $0x4e28cd80 // fmla v0 v12 v8
@@ -4110,6 +4216,92 @@ loop29:
 	ADD R1<<2, R0, R0
 	RET
 
+TEXT ·halfTile3NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F4
+	FMOVQ 16(R0), F5
+	FMOVQ 32(R0), F6
+	FMOVQ 48(R0), F7
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD R0, R1
+	MOVD aPitch+24(FP), R2
+	ADD R2<<2, R1, R1
+	MOVD R1, R2
+	MOVD aPitch+24(FP), R3
+	ADD R3<<2, R2, R2
+	MOVD b+32(FP), R3
+	MOVD bPitch+40(FP), R4
+	MOVD depth+48(FP), R5
+loop29:
+	ADD $4096, R3, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12 v12
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13 v13
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14 v14
+	FMOVD 24(R3), F15
+	WORD $0x0e2179ef // fcvtl v15 v15
+	FMOVS 0(R0), F16
+	WORD $0x4e040610 // dup v16 v16
+	WORD $0x4e2cce00 // fmla v0 v16 v12
+	WORD $0x4e2dce01 // fmla v1 v16 v13
+	WORD $0x4e2ece02 // fmla v2 v16 v14
+	WORD $0x4e2fce03 // fmla v3 v16 v15
+	FMOVS 0(R1), F16
+	WORD $0x4e040610 // dup v16 v16
+	WORD $0x4e2cce04 // fmla v4 v16 v12
+	WORD $0x4e2dce05 // fmla v5 v16 v13
+	WORD $0x4e2ece06 // fmla v6 v16 v14
+	WORD $0x4e2fce07 // fmla v7 v16 v15
+	FMOVS 0(R2), F16
+	WORD $0x4e040610 // dup v16 v16
+	WORD $0x4e2cce08 // fmla v8 v16 v12
+	WORD $0x4e2dce09 // fmla v9 v16 v13
+	WORD $0x4e2ece0a // fmla v10 v16 v14
+	WORD $0x4e2fce0b // fmla v11 v16 v15
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD R4<<2, R3, R3
+	SUBS $1, R5
+	BGT loop29
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
 TEXT ·floatTile4NEON(SB), NOSPLIT, $0-56
 	MOVD dst+0(FP), R0
 	FMOVQ 0(R0), F0
@@ -4154,6 +4346,114 @@ loop38:
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
 	FMOVQ 48(R4), F19
+	FMOVS 0(R0), F20
+	WORD $0x4e040694 // dup v20 v20
+	WORD $0x4e30ce80 // fmla v0 v20 v16
+	WORD $0x4e31ce81 // fmla v1 v20 v17
+	WORD $0x4e32ce82 // fmla v2 v20 v18
+	WORD $0x4e33ce83 // fmla v3 v20 v19
+	FMOVS 0(R1), F20
+	WORD $0x4e040694 // dup v20 v20
+	WORD $0x4e30ce84 // fmla v4 v20 v16
+	WORD $0x4e31ce85 // fmla v5 v20 v17
+	WORD $0x4e32ce86 // fmla v6 v20 v18
+	WORD $0x4e33ce87 // fmla v7 v20 v19
+	FMOVS 0(R2), F20
+	WORD $0x4e040694 // dup v20 v20
+	WORD $0x4e30ce88 // fmla v8 v20 v16
+	WORD $0x4e31ce89 // fmla v9 v20 v17
+	WORD $0x4e32ce8a // fmla v10 v20 v18
+	WORD $0x4e33ce8b // fmla v11 v20 v19
+	FMOVS 0(R3), F20
+	WORD $0x4e040694 // dup v20 v20
+	WORD $0x4e30ce8c // fmla v12 v20 v16
+	WORD $0x4e31ce8d // fmla v13 v20 v17
+	WORD $0x4e32ce8e // fmla v14 v20 v18
+	WORD $0x4e33ce8f // fmla v15 v20 v19
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD R5<<2, R4, R4
+	SUBS $1, R6
+	BGT loop38
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F12, 0(R0)
+	FMOVQ F13, 16(R0)
+	FMOVQ F14, 32(R0)
+	FMOVQ F15, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
+TEXT ·halfTile4NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F4
+	FMOVQ 16(R0), F5
+	FMOVQ 32(R0), F6
+	FMOVQ 48(R0), F7
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F12
+	FMOVQ 16(R0), F13
+	FMOVQ 32(R0), F14
+	FMOVQ 48(R0), F15
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD R0, R1
+	MOVD aPitch+24(FP), R2
+	ADD R2<<2, R1, R1
+	MOVD R1, R2
+	MOVD aPitch+24(FP), R3
+	ADD R3<<2, R2, R2
+	MOVD R2, R3
+	MOVD aPitch+24(FP), R4
+	ADD R4<<2, R3, R3
+	MOVD b+32(FP), R4
+	MOVD bPitch+40(FP), R5
+	MOVD depth+48(FP), R6
+loop38:
+	ADD $4096, R4, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R4), F16
+	WORD $0x0e217a10 // fcvtl v16 v16
+	FMOVD 8(R4), F17
+	WORD $0x0e217a31 // fcvtl v17 v17
+	FMOVD 16(R4), F18
+	WORD $0x0e217a52 // fcvtl v18 v18
+	FMOVD 24(R4), F19
+	WORD $0x0e217a73 // fcvtl v19 v19
 	FMOVS 0(R0), F20
 	WORD $0x4e040694 // dup v20 v20
 	WORD $0x4e30ce80 // fmla v0 v20 v16
@@ -4336,6 +4636,136 @@ loop47:
 	ADD R1<<2, R0, R0
 	RET
 
+TEXT ·halfTile5NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F4
+	FMOVQ 16(R0), F5
+	FMOVQ 32(R0), F6
+	FMOVQ 48(R0), F7
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F12
+	FMOVQ 16(R0), F13
+	FMOVQ 32(R0), F14
+	FMOVQ 48(R0), F15
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	FMOVQ 32(R0), F18
+	FMOVQ 48(R0), F19
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD R0, R1
+	MOVD aPitch+24(FP), R2
+	ADD R2<<2, R1, R1
+	MOVD R1, R2
+	MOVD aPitch+24(FP), R3
+	ADD R3<<2, R2, R2
+	MOVD R2, R3
+	MOVD aPitch+24(FP), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, R4
+	MOVD aPitch+24(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD b+32(FP), R5
+	MOVD bPitch+40(FP), R6
+	MOVD depth+48(FP), R7
+loop47:
+	ADD $4096, R5, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R5), F20
+	WORD $0x0e217a94 // fcvtl v20 v20
+	FMOVD 8(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21 v21
+	FMOVD 16(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22 v22
+	FMOVD 24(R5), F23
+	WORD $0x0e217af7 // fcvtl v23 v23
+	FMOVS 0(R0), F24
+	WORD $0x4e040718 // dup v24 v24
+	WORD $0x4e34cf00 // fmla v0 v24 v20
+	WORD $0x4e35cf01 // fmla v1 v24 v21
+	WORD $0x4e36cf02 // fmla v2 v24 v22
+	WORD $0x4e37cf03 // fmla v3 v24 v23
+	FMOVS 0(R1), F24
+	WORD $0x4e040718 // dup v24 v24
+	WORD $0x4e34cf04 // fmla v4 v24 v20
+	WORD $0x4e35cf05 // fmla v5 v24 v21
+	WORD $0x4e36cf06 // fmla v6 v24 v22
+	WORD $0x4e37cf07 // fmla v7 v24 v23
+	FMOVS 0(R2), F24
+	WORD $0x4e040718 // dup v24 v24
+	WORD $0x4e34cf08 // fmla v8 v24 v20
+	WORD $0x4e35cf09 // fmla v9 v24 v21
+	WORD $0x4e36cf0a // fmla v10 v24 v22
+	WORD $0x4e37cf0b // fmla v11 v24 v23
+	FMOVS 0(R3), F24
+	WORD $0x4e040718 // dup v24 v24
+	WORD $0x4e34cf0c // fmla v12 v24 v20
+	WORD $0x4e35cf0d // fmla v13 v24 v21
+	WORD $0x4e36cf0e // fmla v14 v24 v22
+	WORD $0x4e37cf0f // fmla v15 v24 v23
+	FMOVS 0(R4), F24
+	WORD $0x4e040718 // dup v24 v24
+	WORD $0x4e34cf10 // fmla v16 v24 v20
+	WORD $0x4e35cf11 // fmla v17 v24 v21
+	WORD $0x4e36cf12 // fmla v18 v24 v22
+	WORD $0x4e37cf13 // fmla v19 v24 v23
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD R6<<2, R5, R5
+	SUBS $1, R7
+	BGT loop47
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F12, 0(R0)
+	FMOVQ F13, 16(R0)
+	FMOVQ F14, 32(R0)
+	FMOVQ F15, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F16, 0(R0)
+	FMOVQ F17, 16(R0)
+	FMOVQ F18, 32(R0)
+	FMOVQ F19, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
 TEXT ·floatTile6NEON(SB), NOSPLIT, $0-56
 	MOVD dst+0(FP), R0
 	FMOVQ 0(R0), F0
@@ -4398,6 +4828,158 @@ loop56:
 	FMOVQ 16(R6), F25
 	FMOVQ 32(R6), F26
 	FMOVQ 48(R6), F27
+	FMOVS 0(R0), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf80 // fmla v0 v28 v24
+	WORD $0x4e39cf81 // fmla v1 v28 v25
+	WORD $0x4e3acf82 // fmla v2 v28 v26
+	WORD $0x4e3bcf83 // fmla v3 v28 v27
+	FMOVS 0(R1), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf84 // fmla v4 v28 v24
+	WORD $0x4e39cf85 // fmla v5 v28 v25
+	WORD $0x4e3acf86 // fmla v6 v28 v26
+	WORD $0x4e3bcf87 // fmla v7 v28 v27
+	FMOVS 0(R2), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf88 // fmla v8 v28 v24
+	WORD $0x4e39cf89 // fmla v9 v28 v25
+	WORD $0x4e3acf8a // fmla v10 v28 v26
+	WORD $0x4e3bcf8b // fmla v11 v28 v27
+	FMOVS 0(R3), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf8c // fmla v12 v28 v24
+	WORD $0x4e39cf8d // fmla v13 v28 v25
+	WORD $0x4e3acf8e // fmla v14 v28 v26
+	WORD $0x4e3bcf8f // fmla v15 v28 v27
+	FMOVS 0(R4), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf90 // fmla v16 v28 v24
+	WORD $0x4e39cf91 // fmla v17 v28 v25
+	WORD $0x4e3acf92 // fmla v18 v28 v26
+	WORD $0x4e3bcf93 // fmla v19 v28 v27
+	FMOVS 0(R5), F28
+	WORD $0x4e04079c // dup v28 v28
+	WORD $0x4e38cf94 // fmla v20 v28 v24
+	WORD $0x4e39cf95 // fmla v21 v28 v25
+	WORD $0x4e3acf96 // fmla v22 v28 v26
+	WORD $0x4e3bcf97 // fmla v23 v28 v27
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R5
+	ADD R7<<2, R6, R6
+	SUBS $1, R8
+	BGT loop56
+	MOVD dst+0(FP), R0
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F12, 0(R0)
+	FMOVQ F13, 16(R0)
+	FMOVQ F14, 32(R0)
+	FMOVQ F15, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F16, 0(R0)
+	FMOVQ F17, 16(R0)
+	FMOVQ F18, 32(R0)
+	FMOVQ F19, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ F20, 0(R0)
+	FMOVQ F21, 16(R0)
+	FMOVQ F22, 32(R0)
+	FMOVQ F23, 48(R0)
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	RET
+
+TEXT ·halfTile6NEON(SB), NOSPLIT, $0-56
+	MOVD dst+0(FP), R0
+	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F4
+	FMOVQ 16(R0), F5
+	FMOVQ 32(R0), F6
+	FMOVQ 48(R0), F7
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F12
+	FMOVQ 16(R0), F13
+	FMOVQ 32(R0), F14
+	FMOVQ 48(R0), F15
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	FMOVQ 32(R0), F18
+	FMOVQ 48(R0), F19
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F20
+	FMOVQ 16(R0), F21
+	FMOVQ 32(R0), F22
+	FMOVQ 48(R0), F23
+	MOVD dstPitch+8(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD a+16(FP), R0
+	MOVD R0, R1
+	MOVD aPitch+24(FP), R2
+	ADD R2<<2, R1, R1
+	MOVD R1, R2
+	MOVD aPitch+24(FP), R3
+	ADD R3<<2, R2, R2
+	MOVD R2, R3
+	MOVD aPitch+24(FP), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, R4
+	MOVD aPitch+24(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD R4, R5
+	MOVD aPitch+24(FP), R6
+	ADD R6<<2, R5, R5
+	MOVD b+32(FP), R6
+	MOVD bPitch+40(FP), R7
+	MOVD depth+48(FP), R8
+loop56:
+	ADD $4096, R6, R16
+	PRFM (R16), PLDL1KEEP
+	FMOVD 0(R6), F24
+	WORD $0x0e217b18 // fcvtl v24 v24
+	FMOVD 8(R6), F25
+	WORD $0x0e217b39 // fcvtl v25 v25
+	FMOVD 16(R6), F26
+	WORD $0x0e217b5a // fcvtl v26 v26
+	FMOVD 24(R6), F27
+	WORD $0x0e217b7b // fcvtl v27 v27
 	FMOVS 0(R0), F28
 	WORD $0x4e04079c // dup v28 v28
 	WORD $0x4e38cf80 // fmla v0 v28 v24
@@ -4681,7 +5263,7 @@ loop10:
 	BGT loop6
 	RET
 
-TEXT ·panelProduct2By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct2By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -4692,10 +5274,13 @@ TEXT ·panelProduct2By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040421 // dup v1 v1
 	WORD $0x4f000402 // movi v2
 	WORD $0x4f000403 // movi v3
-	MOVD chunks+56(FP), R4
-loop11:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop13:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000404 // movi v4
 	WORD $0x4f000405 // movi v5
 	FMOVQ 0(R0), F6
@@ -4764,14 +5349,14 @@ loop11:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop11
+	SUBS $1, R6
+	BGT loop13
 	MOVD dst+0(FP), R0
 	WORD $0x4e23d440 // fadd v0 v2 v3
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct2By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct2By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -4782,10 +5367,13 @@ TEXT ·panelProduct2By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040421 // dup v1 v1
 	WORD $0x4f000402 // movi v2
 	WORD $0x4f000403 // movi v3
-	MOVD chunks+56(FP), R4
-loop11:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop13:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000404 // movi v4
 	WORD $0x4f000405 // movi v5
 	FMOVQ 0(R0), F6
@@ -4844,8 +5432,8 @@ loop11:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop11
+	SUBS $1, R6
+	BGT loop13
 	MOVD dst+0(FP), R0
 	WORD $0x4e23d440 // fadd v0 v2 v3
 	FMOVQ F0, 0(R0)
@@ -4858,7 +5446,7 @@ TEXT ·unpackPanel2NEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F1
 	WORD $0x4e201c22 // and v2 v1 v0
@@ -4890,7 +5478,7 @@ loop5:
 	BGT loop5
 	RET
 
-TEXT ·panelProduct3By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct3By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -4903,10 +5491,13 @@ TEXT ·panelProduct3By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -4999,14 +5590,14 @@ loop13:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct3By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct3By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5019,10 +5610,13 @@ TEXT ·panelProduct3By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -5105,8 +5699,8 @@ loop13:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
@@ -5121,7 +5715,7 @@ TEXT ·unpackPanel3NEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F2
 	WORD $0x4e201c43 // and v3 v2 v0
@@ -5177,7 +5771,7 @@ loop7:
 	BGT loop7
 	RET
 
-TEXT ·panelProduct4By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct4By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5188,10 +5782,15 @@ TEXT ·panelProduct4By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040421 // dup v1 v1
 	WORD $0x4f000402 // movi v2
 	WORD $0x4f000403 // movi v3
-	MOVD chunks+56(FP), R4
-loop11:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop13:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4160, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000404 // movi v4
 	WORD $0x4f000405 // movi v5
 	FMOVQ 0(R0), F6
@@ -5260,14 +5859,14 @@ loop11:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop11
+	SUBS $1, R6
+	BGT loop13
 	MOVD dst+0(FP), R0
 	WORD $0x4e23d440 // fadd v0 v2 v3
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct4By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct4By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5278,10 +5877,15 @@ TEXT ·panelProduct4By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040421 // dup v1 v1
 	WORD $0x4f000402 // movi v2
 	WORD $0x4f000403 // movi v3
-	MOVD chunks+56(FP), R4
-loop11:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop13:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4160, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000404 // movi v4
 	WORD $0x4f000405 // movi v5
 	FMOVQ 0(R0), F6
@@ -5340,8 +5944,8 @@ loop11:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop11
+	SUBS $1, R6
+	BGT loop13
 	MOVD dst+0(FP), R0
 	WORD $0x4e23d440 // fadd v0 v2 v3
 	FMOVQ F0, 0(R0)
@@ -5354,7 +5958,7 @@ TEXT ·unpackPanel4NEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F1
 	WORD $0x4e201c22 // and v2 v1 v0
@@ -5386,7 +5990,7 @@ loop5:
 	BGT loop5
 	RET
 
-TEXT ·panelProduct5By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct5By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5399,12 +6003,15 @@ TEXT ·panelProduct5By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -5497,14 +6104,14 @@ loop13:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct5By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct5By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5517,12 +6124,15 @@ TEXT ·panelProduct5By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -5605,8 +6215,8 @@ loop13:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
@@ -5621,9 +6231,9 @@ TEXT ·unpackPanel5NEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R1, R16
+	ADD $4160, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F2
 	WORD $0x4e201c43 // and v3 v2 v0
@@ -5679,7 +6289,7 @@ loop7:
 	BGT loop7
 	RET
 
-TEXT ·panelProduct6By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct6By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5692,12 +6302,15 @@ TEXT ·panelProduct6By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -5790,14 +6403,14 @@ loop13:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct6By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct6By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5810,12 +6423,15 @@ TEXT ·panelProduct6By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -5898,8 +6514,8 @@ loop13:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
@@ -5914,9 +6530,9 @@ TEXT ·unpackPanel6NEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R1, R16
+	ADD $4160, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F2
 	WORD $0x4e201c43 // and v3 v2 v0
@@ -5972,7 +6588,7 @@ loop7:
 	BGT loop7
 	RET
 
-TEXT ·panelProduct8By16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct8By16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -5981,12 +6597,17 @@ TEXT ·panelProduct8By16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040400 // dup v0 v0
 	WORD $0x4f000401 // movi v1
 	WORD $0x4f000402 // movi v2
-	MOVD chunks+56(FP), R4
-loop9:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop11:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4224, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
@@ -6077,14 +6698,14 @@ loop9:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop9
+	SUBS $1, R6
+	BGT loop11
 	MOVD dst+0(FP), R0
 	WORD $0x4e22d420 // fadd v0 v1 v2
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProduct8By32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProduct8By32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -6093,12 +6714,17 @@ TEXT ·panelProduct8By32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040400 // dup v0 v0
 	WORD $0x4f000401 // movi v1
 	WORD $0x4f000402 // movi v2
-	MOVD chunks+56(FP), R4
-loop9:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop11:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R0, R16
+	ADD $4160, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4224, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
@@ -6176,8 +6802,8 @@ loop9:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop9
+	SUBS $1, R6
+	BGT loop11
 	MOVD dst+0(FP), R0
 	WORD $0x4e22d420 // fadd v0 v1 v2
 	FMOVQ F0, 0(R0)
@@ -6188,9 +6814,9 @@ TEXT ·unpackPanel8NEON(SB), NOSPLIT, $0-32
 	MOVD codes+8(FP), R1
 	MOVD chunks+24(FP), R2
 loop3:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
-	ADD $2112, R1, R16
+	ADD $4160, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F0
 	FMOVQ F0, 0(R0)
@@ -6214,7 +6840,7 @@ loop3:
 	BGT loop3
 	RET
 
-TEXT ·panelProductTableBy16NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProductTableBy16NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -6227,10 +6853,15 @@ TEXT ·panelProductTableBy16NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4160, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -6337,14 +6968,14 @@ loop13:
 	ADD $32, R1
 	ADD $32, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
 	RET
 
-TEXT ·panelProductTableBy32NEON(SB), NOSPLIT, $0-64
+TEXT ·panelProductTableBy32NEON(SB), NOSPLIT, $0-72
 	MOVD codes+8(FP), R0
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
@@ -6357,10 +6988,15 @@ TEXT ·panelProductTableBy32NEON(SB), NOSPLIT, $0-64
 	WORD $0x4e040442 // dup v2 v2
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
-	MOVD chunks+56(FP), R4
-loop13:
-	ADD $2048, R0, R16
+	MOVD R0, R4
+	MOVD pace+64(FP), R5
+	MOVD chunks+56(FP), R6
+loop15:
+	ADD $4096, R4, R16
 	PRFM (R16), PLDL1KEEP
+	ADD $4160, R4, R16
+	PRFM (R16), PLDL1KEEP
+	ADD R5<<0, R4, R4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	FMOVQ 0(R0), F7
@@ -6454,8 +7090,8 @@ loop13:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $48, R3
-	SUBS $1, R4
-	BGT loop13
+	SUBS $1, R6
+	BGT loop15
 	MOVD dst+0(FP), R0
 	WORD $0x4e24d460 // fadd v0 v3 v4
 	FMOVQ F0, 0(R0)
@@ -6470,7 +7106,7 @@ TEXT ·unpackPanelTableNEON(SB), NOSPLIT, $0-32
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
-	ADD $2048, R1, R16
+	ADD $4096, R1, R16
 	PRFM (R16), PLDL1KEEP
 	FMOVQ 0(R1), F2
 	WORD $0x4e211c43 // and v3 v2 v1

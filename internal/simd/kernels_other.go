@@ -290,32 +290,56 @@ func mulRowsBF16Active(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Poin
 	mulRowsBF16Portable(dst, weights, x, rows, cols)
 }
 
+func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 func floatTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+func halfTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 func floatTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile2Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
+func halfTile2Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile2Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 func floatTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+func halfTile3Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile3Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 func floatTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile4Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
+func halfTile4Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile4Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 func floatTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+func halfTile5Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile5Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 func floatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
-func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
-	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+func halfTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	halfTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
 func roundActivationsActive(dst unsafe.Pointer, x unsafe.Pointer, panels int) {
@@ -326,84 +350,84 @@ func expandScalesActive(dst unsafe.Pointer, steps unsafe.Pointer, units unsafe.P
 	expandScalesPortable(dst, steps, units, zero, size, groups)
 }
 
-func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct2By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct2By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct2By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct2By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel2Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel2Portable(dst, codes, grid, chunks)
 }
 
-func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct3By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct3By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct3By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct3By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel3Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel3Portable(dst, codes, grid, chunks)
 }
 
-func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct4By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct4By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct4By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct4By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel4Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel4Portable(dst, codes, grid, chunks)
 }
 
-func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct5By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct5By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct5By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct5By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel5Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel5Portable(dst, codes, grid, chunks)
 }
 
-func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct6By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct6By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct6By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct6By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel6Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel6Portable(dst, codes, grid, chunks)
 }
 
-func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct8By16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct8By16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProduct8By32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProduct8By32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanel8Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {
 	unpackPanel8Portable(dst, codes, grid, chunks)
 }
 
-func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProductTableBy16Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProductTableBy16Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
-func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
-	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks)
+func panelProductTableBy32Active(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
+	panelProductTableBy32Portable(dst, codes, grid, scales, biases, biasFactor, x, chunks, pace)
 }
 
 func unpackPanelTableActive(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, chunks int) {

@@ -2956,6 +2956,148 @@ func mulRowsBF16Portable(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Po
 	}
 }
 
+func bfloatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28 lane
+	var p0, p1, p2, p3, p4, p5, p6 cursor
+	var i1, i2, i3, i4, i5, i6, i7, i8 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v8 = p0.word(0)
+	v9 = p0.word(4)
+	v10 = p0.word(8)
+	v11 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v12 = p0.word(0)
+	v13 = p0.word(4)
+	v14 = p0.word(8)
+	v15 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v16 = p0.word(0)
+	v17 = p0.word(4)
+	v18 = p0.word(8)
+	v19 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v20 = p0.word(0)
+	v21 = p0.word(4)
+	v22 = p0.word(8)
+	v23 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = p1
+	i3 = aPitch
+	p2.offset += i3 << 2
+	p3 = p2
+	i4 = aPitch
+	p3.offset += i4 << 2
+	p4 = p3
+	i5 = aPitch
+	p4.offset += i5 << 2
+	p5 = p4
+	i6 = aPitch
+	p5.offset += i6 << 2
+	p6 = cursor{base: b}
+	i7 = bPitch
+	i8 = depth
+	for ; i8 > 0; i8 -= 1 {
+		v24 = p6.word(0)
+		v25 = p6.word(4)
+		v26 = p6.word(8)
+		v27 = p6.word(12)
+		v28 = p0.word(0)
+		v0 = dotBF16(v28, v24, v0)
+		v1 = dotBF16(v28, v25, v1)
+		v2 = dotBF16(v28, v26, v2)
+		v3 = dotBF16(v28, v27, v3)
+		v28 = p1.word(0)
+		v4 = dotBF16(v28, v24, v4)
+		v5 = dotBF16(v28, v25, v5)
+		v6 = dotBF16(v28, v26, v6)
+		v7 = dotBF16(v28, v27, v7)
+		v28 = p2.word(0)
+		v8 = dotBF16(v28, v24, v8)
+		v9 = dotBF16(v28, v25, v9)
+		v10 = dotBF16(v28, v26, v10)
+		v11 = dotBF16(v28, v27, v11)
+		v28 = p3.word(0)
+		v12 = dotBF16(v28, v24, v12)
+		v13 = dotBF16(v28, v25, v13)
+		v14 = dotBF16(v28, v26, v14)
+		v15 = dotBF16(v28, v27, v15)
+		v28 = p4.word(0)
+		v16 = dotBF16(v28, v24, v16)
+		v17 = dotBF16(v28, v25, v17)
+		v18 = dotBF16(v28, v26, v18)
+		v19 = dotBF16(v28, v27, v19)
+		v28 = p5.word(0)
+		v20 = dotBF16(v28, v24, v20)
+		v21 = dotBF16(v28, v25, v21)
+		v22 = dotBF16(v28, v26, v22)
+		v23 = dotBF16(v28, v27, v23)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += 4
+		p3.offset += 4
+		p4.offset += 4
+		p5.offset += 4
+		p6.offset += i7 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v8)
+	p0.setWord(4, v9)
+	p0.setWord(8, v10)
+	p0.setWord(12, v11)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v12)
+	p0.setWord(4, v13)
+	p0.setWord(8, v14)
+	p0.setWord(12, v15)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v16)
+	p0.setWord(4, v17)
+	p0.setWord(8, v18)
+	p0.setWord(12, v19)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v20)
+	p0.setWord(4, v21)
+	p0.setWord(8, v22)
+	p0.setWord(12, v23)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
 func floatTile1Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8 lane
 	var p0, p1 cursor
@@ -2976,6 +3118,43 @@ func floatTile1Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 		v5 = p1.word(4)
 		v6 = p1.word(8)
 		v7 = p1.word(12)
+		v8 = p0.word(0)
+		v0 = mulAdd(v8, v4, v0)
+		v1 = mulAdd(v8, v5, v1)
+		v2 = mulAdd(v8, v6, v2)
+		v3 = mulAdd(v8, v7, v3)
+		p0.offset += 4
+		p1.offset += i2 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
+func halfTile1Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8 lane
+	var p0, p1 cursor
+	var i1, i2, i3 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = cursor{base: b}
+	i2 = bPitch
+	i3 = depth
+	for ; i3 > 0; i3 -= 1 {
+		v4 = fromHalf(p1.half(0))
+		v5 = fromHalf(p1.half(2))
+		v6 = fromHalf(p1.half(4))
+		v7 = fromHalf(p1.half(6))
 		v8 = p0.word(0)
 		v0 = mulAdd(v8, v4, v0)
 		v1 = mulAdd(v8, v5, v1)
@@ -3051,6 +3230,64 @@ func floatTile2Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 	p0.offset += i1 << 2
 }
 
+func halfTile2Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12 lane
+	var p0, p1, p2 cursor
+	var i1, i2, i3, i4 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = cursor{base: b}
+	i3 = bPitch
+	i4 = depth
+	for ; i4 > 0; i4 -= 1 {
+		v8 = fromHalf(p2.half(0))
+		v9 = fromHalf(p2.half(2))
+		v10 = fromHalf(p2.half(4))
+		v11 = fromHalf(p2.half(6))
+		v12 = p0.word(0)
+		v0 = mulAdd(v12, v8, v0)
+		v1 = mulAdd(v12, v9, v1)
+		v2 = mulAdd(v12, v10, v2)
+		v3 = mulAdd(v12, v11, v3)
+		v12 = p1.word(0)
+		v4 = mulAdd(v12, v8, v4)
+		v5 = mulAdd(v12, v9, v5)
+		v6 = mulAdd(v12, v10, v6)
+		v7 = mulAdd(v12, v11, v7)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += i3 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
 func floatTile3Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16 lane
 	var p0, p1, p2, p3 cursor
@@ -3089,6 +3326,85 @@ func floatTile3Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 		v13 = p3.word(4)
 		v14 = p3.word(8)
 		v15 = p3.word(12)
+		v16 = p0.word(0)
+		v0 = mulAdd(v16, v12, v0)
+		v1 = mulAdd(v16, v13, v1)
+		v2 = mulAdd(v16, v14, v2)
+		v3 = mulAdd(v16, v15, v3)
+		v16 = p1.word(0)
+		v4 = mulAdd(v16, v12, v4)
+		v5 = mulAdd(v16, v13, v5)
+		v6 = mulAdd(v16, v14, v6)
+		v7 = mulAdd(v16, v15, v7)
+		v16 = p2.word(0)
+		v8 = mulAdd(v16, v12, v8)
+		v9 = mulAdd(v16, v13, v9)
+		v10 = mulAdd(v16, v14, v10)
+		v11 = mulAdd(v16, v15, v11)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += 4
+		p3.offset += i4 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v8)
+	p0.setWord(4, v9)
+	p0.setWord(8, v10)
+	p0.setWord(12, v11)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
+func halfTile3Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16 lane
+	var p0, p1, p2, p3 cursor
+	var i1, i2, i3, i4, i5 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v8 = p0.word(0)
+	v9 = p0.word(4)
+	v10 = p0.word(8)
+	v11 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = p1
+	i3 = aPitch
+	p2.offset += i3 << 2
+	p3 = cursor{base: b}
+	i4 = bPitch
+	i5 = depth
+	for ; i5 > 0; i5 -= 1 {
+		v12 = fromHalf(p3.half(0))
+		v13 = fromHalf(p3.half(2))
+		v14 = fromHalf(p3.half(4))
+		v15 = fromHalf(p3.half(6))
 		v16 = p0.word(0)
 		v0 = mulAdd(v16, v12, v0)
 		v1 = mulAdd(v16, v13, v1)
@@ -3230,6 +3546,106 @@ func floatTile4Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 	p0.offset += i1 << 2
 }
 
+func halfTile4Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20 lane
+	var p0, p1, p2, p3, p4 cursor
+	var i1, i2, i3, i4, i5, i6 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v8 = p0.word(0)
+	v9 = p0.word(4)
+	v10 = p0.word(8)
+	v11 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v12 = p0.word(0)
+	v13 = p0.word(4)
+	v14 = p0.word(8)
+	v15 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = p1
+	i3 = aPitch
+	p2.offset += i3 << 2
+	p3 = p2
+	i4 = aPitch
+	p3.offset += i4 << 2
+	p4 = cursor{base: b}
+	i5 = bPitch
+	i6 = depth
+	for ; i6 > 0; i6 -= 1 {
+		v16 = fromHalf(p4.half(0))
+		v17 = fromHalf(p4.half(2))
+		v18 = fromHalf(p4.half(4))
+		v19 = fromHalf(p4.half(6))
+		v20 = p0.word(0)
+		v0 = mulAdd(v20, v16, v0)
+		v1 = mulAdd(v20, v17, v1)
+		v2 = mulAdd(v20, v18, v2)
+		v3 = mulAdd(v20, v19, v3)
+		v20 = p1.word(0)
+		v4 = mulAdd(v20, v16, v4)
+		v5 = mulAdd(v20, v17, v5)
+		v6 = mulAdd(v20, v18, v6)
+		v7 = mulAdd(v20, v19, v7)
+		v20 = p2.word(0)
+		v8 = mulAdd(v20, v16, v8)
+		v9 = mulAdd(v20, v17, v9)
+		v10 = mulAdd(v20, v18, v10)
+		v11 = mulAdd(v20, v19, v11)
+		v20 = p3.word(0)
+		v12 = mulAdd(v20, v16, v12)
+		v13 = mulAdd(v20, v17, v13)
+		v14 = mulAdd(v20, v18, v14)
+		v15 = mulAdd(v20, v19, v15)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += 4
+		p3.offset += 4
+		p4.offset += i5 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v8)
+	p0.setWord(4, v9)
+	p0.setWord(8, v10)
+	p0.setWord(12, v11)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v12)
+	p0.setWord(4, v13)
+	p0.setWord(8, v14)
+	p0.setWord(12, v15)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
 func floatTile5Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24 lane
 	var p0, p1, p2, p3, p4, p5 cursor
@@ -3286,6 +3702,127 @@ func floatTile5Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 		v21 = p5.word(4)
 		v22 = p5.word(8)
 		v23 = p5.word(12)
+		v24 = p0.word(0)
+		v0 = mulAdd(v24, v20, v0)
+		v1 = mulAdd(v24, v21, v1)
+		v2 = mulAdd(v24, v22, v2)
+		v3 = mulAdd(v24, v23, v3)
+		v24 = p1.word(0)
+		v4 = mulAdd(v24, v20, v4)
+		v5 = mulAdd(v24, v21, v5)
+		v6 = mulAdd(v24, v22, v6)
+		v7 = mulAdd(v24, v23, v7)
+		v24 = p2.word(0)
+		v8 = mulAdd(v24, v20, v8)
+		v9 = mulAdd(v24, v21, v9)
+		v10 = mulAdd(v24, v22, v10)
+		v11 = mulAdd(v24, v23, v11)
+		v24 = p3.word(0)
+		v12 = mulAdd(v24, v20, v12)
+		v13 = mulAdd(v24, v21, v13)
+		v14 = mulAdd(v24, v22, v14)
+		v15 = mulAdd(v24, v23, v15)
+		v24 = p4.word(0)
+		v16 = mulAdd(v24, v20, v16)
+		v17 = mulAdd(v24, v21, v17)
+		v18 = mulAdd(v24, v22, v18)
+		v19 = mulAdd(v24, v23, v19)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += 4
+		p3.offset += 4
+		p4.offset += 4
+		p5.offset += i6 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v8)
+	p0.setWord(4, v9)
+	p0.setWord(8, v10)
+	p0.setWord(12, v11)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v12)
+	p0.setWord(4, v13)
+	p0.setWord(8, v14)
+	p0.setWord(12, v15)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v16)
+	p0.setWord(4, v17)
+	p0.setWord(8, v18)
+	p0.setWord(12, v19)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
+func halfTile5Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24 lane
+	var p0, p1, p2, p3, p4, p5 cursor
+	var i1, i2, i3, i4, i5, i6, i7 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v8 = p0.word(0)
+	v9 = p0.word(4)
+	v10 = p0.word(8)
+	v11 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v12 = p0.word(0)
+	v13 = p0.word(4)
+	v14 = p0.word(8)
+	v15 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v16 = p0.word(0)
+	v17 = p0.word(4)
+	v18 = p0.word(8)
+	v19 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = p1
+	i3 = aPitch
+	p2.offset += i3 << 2
+	p3 = p2
+	i4 = aPitch
+	p3.offset += i4 << 2
+	p4 = p3
+	i5 = aPitch
+	p4.offset += i5 << 2
+	p5 = cursor{base: b}
+	i6 = bPitch
+	i7 = depth
+	for ; i7 > 0; i7 -= 1 {
+		v20 = fromHalf(p5.half(0))
+		v21 = fromHalf(p5.half(2))
+		v22 = fromHalf(p5.half(4))
+		v23 = fromHalf(p5.half(6))
 		v24 = p0.word(0)
 		v0 = mulAdd(v24, v20, v0)
 		v1 = mulAdd(v24, v21, v1)
@@ -3493,7 +4030,7 @@ func floatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPit
 	p0.offset += i1 << 2
 }
 
-func bfloatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+func halfTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28 lane
 	var p0, p1, p2, p3, p4, p5, p6 cursor
 	var i1, i2, i3, i4, i5, i6, i7, i8 int
@@ -3554,40 +4091,40 @@ func bfloatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPi
 	i7 = bPitch
 	i8 = depth
 	for ; i8 > 0; i8 -= 1 {
-		v24 = p6.word(0)
-		v25 = p6.word(4)
-		v26 = p6.word(8)
-		v27 = p6.word(12)
+		v24 = fromHalf(p6.half(0))
+		v25 = fromHalf(p6.half(2))
+		v26 = fromHalf(p6.half(4))
+		v27 = fromHalf(p6.half(6))
 		v28 = p0.word(0)
-		v0 = dotBF16(v28, v24, v0)
-		v1 = dotBF16(v28, v25, v1)
-		v2 = dotBF16(v28, v26, v2)
-		v3 = dotBF16(v28, v27, v3)
+		v0 = mulAdd(v28, v24, v0)
+		v1 = mulAdd(v28, v25, v1)
+		v2 = mulAdd(v28, v26, v2)
+		v3 = mulAdd(v28, v27, v3)
 		v28 = p1.word(0)
-		v4 = dotBF16(v28, v24, v4)
-		v5 = dotBF16(v28, v25, v5)
-		v6 = dotBF16(v28, v26, v6)
-		v7 = dotBF16(v28, v27, v7)
+		v4 = mulAdd(v28, v24, v4)
+		v5 = mulAdd(v28, v25, v5)
+		v6 = mulAdd(v28, v26, v6)
+		v7 = mulAdd(v28, v27, v7)
 		v28 = p2.word(0)
-		v8 = dotBF16(v28, v24, v8)
-		v9 = dotBF16(v28, v25, v9)
-		v10 = dotBF16(v28, v26, v10)
-		v11 = dotBF16(v28, v27, v11)
+		v8 = mulAdd(v28, v24, v8)
+		v9 = mulAdd(v28, v25, v9)
+		v10 = mulAdd(v28, v26, v10)
+		v11 = mulAdd(v28, v27, v11)
 		v28 = p3.word(0)
-		v12 = dotBF16(v28, v24, v12)
-		v13 = dotBF16(v28, v25, v13)
-		v14 = dotBF16(v28, v26, v14)
-		v15 = dotBF16(v28, v27, v15)
+		v12 = mulAdd(v28, v24, v12)
+		v13 = mulAdd(v28, v25, v13)
+		v14 = mulAdd(v28, v26, v14)
+		v15 = mulAdd(v28, v27, v15)
 		v28 = p4.word(0)
-		v16 = dotBF16(v28, v24, v16)
-		v17 = dotBF16(v28, v25, v17)
-		v18 = dotBF16(v28, v26, v18)
-		v19 = dotBF16(v28, v27, v19)
+		v16 = mulAdd(v28, v24, v16)
+		v17 = mulAdd(v28, v25, v17)
+		v18 = mulAdd(v28, v26, v18)
+		v19 = mulAdd(v28, v27, v19)
 		v28 = p5.word(0)
-		v20 = dotBF16(v28, v24, v20)
-		v21 = dotBF16(v28, v25, v21)
-		v22 = dotBF16(v28, v26, v22)
-		v23 = dotBF16(v28, v27, v23)
+		v20 = mulAdd(v28, v24, v20)
+		v21 = mulAdd(v28, v25, v21)
+		v22 = mulAdd(v28, v26, v22)
+		v23 = mulAdd(v28, v27, v23)
 		p0.offset += 4
 		p1.offset += 4
 		p2.offset += 4
@@ -3776,10 +4313,10 @@ func expandScalesPortable(dst unsafe.Pointer, steps unsafe.Pointer, units unsafe
 	}
 }
 
-func panelProduct2By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -3788,8 +4325,11 @@ func panelProduct2By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)
@@ -3838,10 +4378,10 @@ func panelProduct2By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct2By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct2By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -3850,8 +4390,11 @@ func panelProduct2By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)
@@ -3933,10 +4476,10 @@ func unpackPanel2Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProduct3By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -3946,8 +4489,11 @@ func panelProduct3By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4020,10 +4566,10 @@ func panelProduct3By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct3By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct3By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4033,8 +4579,11 @@ func panelProduct3By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4165,10 +4714,10 @@ func unpackPanel3Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProduct4By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4177,8 +4726,11 @@ func panelProduct4By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)
@@ -4227,10 +4779,10 @@ func panelProduct4By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct4By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct4By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4239,8 +4791,11 @@ func panelProduct4By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)
@@ -4322,10 +4877,10 @@ func unpackPanel4Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProduct5By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4335,8 +4890,11 @@ func panelProduct5By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4409,10 +4967,10 @@ func panelProduct5By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct5By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct5By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4422,8 +4980,11 @@ func panelProduct5By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4554,10 +5115,10 @@ func unpackPanel5Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProduct6By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4567,8 +5128,11 @@ func panelProduct6By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4641,10 +5205,10 @@ func panelProduct6By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct6By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct6By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4654,8 +5218,11 @@ func panelProduct6By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v2 = fromFloat(biasFactor)
 	v3 = 0x0
 	v4 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v5 = 0x0
 		v6 = 0x0
 		v7 = p0.word(0)
@@ -4786,10 +5353,10 @@ func unpackPanel6Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProduct8By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4797,8 +5364,11 @@ func panelProduct8By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v0 = fromFloat(biasFactor)
 	v1 = 0x0
 	v2 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v3 = 0x0
 		v4 = 0x0
 		v5 = p0.word(0)
@@ -4849,10 +5419,10 @@ func panelProduct8By16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	p0.setWord(0, v0)
 }
 
-func panelProduct8By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProduct8By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5 lane
-	var p0, p1, p2, p3 cursor
-	var i4 int
+	var p0, p1, p2, p3, p4 cursor
+	var i5, i6 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4860,8 +5430,11 @@ func panelProduct8By32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid un
 	v0 = fromFloat(biasFactor)
 	v1 = 0x0
 	v2 = 0x0
-	i4 = chunks
-	for ; i4 > 0; i4 -= 1 {
+	p4 = p0
+	i5 = pace
+	i6 = chunks
+	for ; i6 > 0; i6 -= 1 {
+		p4.offset += i5 << 0
 		v3 = 0x0
 		v4 = 0x0
 		v5 = p0.word(0)
@@ -4935,10 +5508,10 @@ func unpackPanel8Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.
 	}
 }
 
-func panelProductTableBy16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy16Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3, p4 cursor
-	var i5 int
+	var p0, p1, p2, p3, p4, p5 cursor
+	var i6, i7 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -4948,8 +5521,11 @@ func panelProductTableBy16Portable(dst unsafe.Pointer, codes unsafe.Pointer, gri
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i5 = chunks
-	for ; i5 > 0; i5 -= 1 {
+	p5 = p0
+	i6 = pace
+	i7 = chunks
+	for ; i7 > 0; i7 -= 1 {
+		p5.offset += i6 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)
@@ -5016,10 +5592,10 @@ func panelProductTableBy16Portable(dst unsafe.Pointer, codes unsafe.Pointer, gri
 	p0.setWord(0, v0)
 }
 
-func panelProductTableBy32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int) {
+func panelProductTableBy32Portable(dst unsafe.Pointer, codes unsafe.Pointer, grid unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, pace int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 lane
-	var p0, p1, p2, p3, p4 cursor
-	var i5 int
+	var p0, p1, p2, p3, p4, p5 cursor
+	var i6, i7 int
 	p0 = cursor{base: codes}
 	p1 = cursor{base: scales}
 	p2 = cursor{base: biases}
@@ -5029,8 +5605,11 @@ func panelProductTableBy32Portable(dst unsafe.Pointer, codes unsafe.Pointer, gri
 	v1 = fromFloat(biasFactor)
 	v2 = 0x0
 	v3 = 0x0
-	i5 = chunks
-	for ; i5 > 0; i5 -= 1 {
+	p5 = p0
+	i6 = pace
+	i7 = chunks
+	for ; i7 > 0; i7 -= 1 {
+		p5.offset += i6 << 0
 		v4 = 0x0
 		v5 = 0x0
 		v6 = p0.word(0)

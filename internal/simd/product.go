@@ -20,24 +20,30 @@ type View struct {
 // From returns the view that starts at a row and a column.
 func (v View) From(row, col int) View { return View{v.Values[row*v.Pitch+col:], v.Pitch} }
 
-var floatTiles = [TileRows]func([]float32, int, []float32, int, []float32, int, int){
-	floatTile1, floatTile2, floatTile3, floatTile4, floatTile5, floatTile6,
+// tiles holds a kernel for each number of rows.
+type tiles [TileRows]func([]float32, int, []float32, int, []float32, int, int)
+
+var (
+	floatTiles  = tiles{floatTile1, floatTile2, floatTile3, floatTile4, floatTile5, floatTile6}
+	halfTiles   = tiles{halfTile1, halfTile2, halfTile3, halfTile4, halfTile5, halfTile6}
+	bfloatTiles = tiles{TileRows - 1: bfloatTile6}
+)
+
+func (t *tiles) multiply(dst, a, b View, rows, depth int) {
+	for row := 0; row < rows; row += TileRows {
+		t[min(rows-row, TileRows)-1](dst.From(row, 0).Values, dst.Pitch, a.From(row, 0).Values, a.Pitch, b.Values, b.Pitch, depth)
+	}
 }
 
 // MulStrip adds a·b to dst, where a is rows×depth and b is depth×StripWidth.
-func MulStrip(dst, a, b View, rows, depth int) {
-	for row := 0; row < rows; row += TileRows {
-		floatTiles[min(rows-row, TileRows)-1](dst.From(row, 0).Values, dst.Pitch, a.From(row, 0).Values, a.Pitch, b.Values, b.Pitch, depth)
-	}
-}
+func MulStrip(dst, a, b View, rows, depth int) { floatTiles.multiply(dst, a, b, rows, depth) }
 
-// MulStripBF16 is MulStrip on words that each hold two bfloats, consecutive in depth,
-// for a multiple of TileRows rows. Call it only if HasBF16.
-func MulStripBF16(dst, a, b View, rows, depth int) {
-	for row := 0; row < rows; row += TileRows {
-		bfloatTile6(dst.From(row, 0).Values, dst.Pitch, a.From(row, 0).Values, a.Pitch, b.Values, b.Pitch, depth)
-	}
-}
+// MulStripF16 is MulStrip where each word of b holds two half floats, consecutive in their row.
+func MulStripF16(dst, a, b View, rows, depth int) { halfTiles.multiply(dst, a, b, rows, depth) }
+
+// MulStripBF16 is MulStrip where each word of a and b holds two bfloats, consecutive in
+// depth, for a multiple of TileRows rows. Call it only if HasBF16.
+func MulStripBF16(dst, a, b View, rows, depth int) { bfloatTiles.multiply(dst, a, b, rows, depth) }
 
 const (
 	// ChunkCols is how many columns share one scale of 8-bit activations.
@@ -102,15 +108,15 @@ type PanelScales struct {
 
 type formKernels struct {
 	unpack   func([]uint32, []uint32, *Grid, int)
-	products [2]func(_ []float32, _ []uint32, _ *Grid, _, _ []float32, _ float32, _ []byte, _ int)
+	products [2]func(_ []float32, _ []uint32, _ *Grid, _, _ []float32, _ float32, _ []byte, _, _ int)
 	tiles    [2]func(_ []float32, _ int, _ []uint32, _, _ []float32, _ float32, _ []byte, _ int)
 }
 
 // forms goes by the bits of a code, with tables first; products and tiles by the size of a group.
 var forms = func() (all [9]formKernels) {
-	type products = [2]func([]float32, []uint32, *Grid, []float32, []float32, float32, []byte, int)
-	type tiles = [2]func([]float32, int, []uint32, []float32, []float32, float32, []byte, int)
-	narrow, middle, wide := tiles{intTile4By16, intTile4By32}, tiles{intTile7By16, intTile7By32}, tiles{intTile8By16, intTile8By32}
+	type products = [2]func([]float32, []uint32, *Grid, []float32, []float32, float32, []byte, int, int)
+	type pair = [2]func([]float32, int, []uint32, []float32, []float32, float32, []byte, int)
+	narrow, middle, wide := pair{intTile4By16, intTile4By32}, pair{intTile7By16, intTile7By32}, pair{intTile8By16, intTile8By32}
 	return [...]formKernels{
 		0: {unpackPanelTable, products{panelProductTableBy16, panelProductTableBy32}, wide},
 		2: {unpackPanel2, products{panelProduct2By16, panelProduct2By32}, narrow},
@@ -134,9 +140,10 @@ func (f CodeForm) Unpack(dst, codes []uint32, chunks int) {
 	f.kernels().unpack(dst, codes, f.Grid, chunks)
 }
 
-// MulPanel sets Lanes values of dst to the product of a panel and one row of records.
-func (f CodeForm) MulPanel(dst []float32, codes []uint32, scales *PanelScales, x []byte, chunks int) {
-	f.kernels().products[f.Group/32](dst, codes, f.Grid, scales.Scales, scales.Biases, scales.BiasFactor, x, chunks)
+// MulPanel sets Lanes values of dst to the product of a panel and one row of records. It
+// prefetches pace bytes for each chunk, which should cover the scales that lie between panels too.
+func (f CodeForm) MulPanel(dst []float32, codes []uint32, scales *PanelScales, x []byte, chunks, pace int) {
+	f.kernels().products[f.Group/32](dst, codes, f.Grid, scales.Scales, scales.Biases, scales.BiasFactor, x, chunks, pace)
 }
 
 // IntTileRows returns how many rows of activations MulTile takes.

@@ -85,4 +85,11 @@ func Resize[T Element](buffer []T, length int) []T {
 	return buffer[skip : skip+length]
 }
 
+// Fill sets every element of x.
+func Fill(x []float32, value float32) {
+	for i := range x {
+		x[i] = value
+	}
+}
+
 func address[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }

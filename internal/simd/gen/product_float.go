@@ -3,7 +3,7 @@ package main
 import "fmt"
 
 // prefetchDistance is how far ahead, in bytes, a kernel that streams weights asks for them.
-const prefetchDistance = 2048
+const prefetchDistance = 4096
 
 // tileRows is simd.TileRows.
 const tileRows = 6
@@ -36,12 +36,33 @@ func (b *builder) eachOutput(rows, vectors int, visit func(i int, place value)) 
 	}
 }
 
-// floatTile multiplies words that are floats, or pairs of bfloats.
-func floatTile(name string, product op, rows int) kernel {
+// A floatFormat is how a kernel reads floats.
+type floatFormat struct {
+	name  string
+	bytes int
+	widen func(*builder, value) value
+}
+
+var (
+	f32  = floatFormat{name: "F32", bytes: 4}
+	f16  = floatFormat{"F16", 2, widenF16}
+	bf16 = floatFormat{"BF16", 2, widenBF16}
+)
+
+// vector returns the i-th vector from a pointer on.
+func (f floatFormat) vector(b *builder, p *register, i int) value {
+	if f.widen == nil {
+		return at(p, i*b.vector)
+	}
+	return f.widen(b, halvesAt(p, i*f.bytes*b.lanes))
+}
+
+// floatTile multiplies floats, or with opDotBF16 words that are pairs of bfloats. Pitches are in words.
+func floatTile(name string, product op, format floatFormat, rows int) kernel {
 	params := []param{
 		floats("dst", fmt.Sprintf("%d*dstPitch + StripWidth()", rows-1)), integer("dstPitch"),
 		floats("a", fmt.Sprintf("%d*aPitch + depth", rows-1)), integer("aPitch"),
-		floats("b", "(depth-1)*bPitch + StripWidth()"), integer("bPitch"), integer("depth"),
+		floats("b", fmt.Sprintf("(depth-1)*bPitch + StripWidth()*%d/4", format.bytes)), integer("bPitch"), integer("depth"),
 	}
 	return kernel{name: fmt.Sprint(name, rows), params: params, body: func(b *builder) {
 		width := b.stripVectors()
@@ -49,9 +70,12 @@ func floatTile(name string, product op, rows int) kernel {
 		b.eachOutput(rows, width, func(i int, place value) { sums[i] = b.variable(place) })
 		left, right, pitch := b.rowPointers("a", "aPitch", 4, rows), b.arg("b"), b.arg("bPitch")
 		b.repeat("depth", 1, func() {
+			if format.widen != nil { // the attention cache, which comes from memory
+				b.prefetchAhead(right, width*format.bytes*b.lanes)
+			}
 			strip := make([]value, width)
 			for v := range strip {
-				strip[v] = b.hold(at(right, v*b.vector))
+				strip[v] = b.hold(format.vector(b, right, v))
 			}
 			for row, p := range left {
 				factor := b.hold(wordAt(p, 0))
@@ -67,21 +91,22 @@ func floatTile(name string, product op, rows int) kernel {
 }
 
 // floatRows multiplies rows of a float format, where they lie, by one vector.
-func floatRows(format string, bytes int, widen func(*builder, *register, int) value) kernel {
+func floatRows(format floatFormat) kernel {
 	const unroll = 4
+	bytes := format.bytes
 	params := []param{
 		floats("dst", "rows"), slice("weights", "byte", fmt.Sprint("rows*cols*", bytes)), floats("x", "cols"),
 		derived("rows", "len(dst)"), derived("cols", "len(x)"),
 	}
-	doc := "sets dst to the product of packed " + format + " rows and x, whose length is a\nmultiple of 4·Lanes."
-	return kernel{"MulRows" + format, doc, params, func(b *builder) {
+	doc := "sets dst to the product of packed " + format.name + " rows and x, whose length is a\nmultiple of 4·Lanes."
+	return kernel{"MulRows" + format.name, doc, params, func(b *builder) {
 		dst, weights := b.arg("dst"), b.arg("weights")
 		b.repeat("rows", 1, func() {
 			x, sums := b.arg("x"), b.variables(unroll, number(0))
 			b.repeat("cols", unroll*b.lanes, func() {
 				b.prefetchAhead(weights, unroll*b.lanes*bytes)
 				for i, sum := range sums {
-					b.accumulate(opFMA, sum, widen(b, weights, i*b.lanes*bytes), at(x, i*b.vector))
+					b.accumulate(opFMA, sum, format.vector(b, weights, i), at(x, i*b.vector))
 				}
 				b.advance(unroll*b.lanes*bytes, weights)
 				b.advance(unroll*b.vector, x)
@@ -100,14 +125,9 @@ func (b *builder) prefetchAhead(stream *register, bytes int) {
 }
 
 func floatProductKernels() []kernel {
-	kernels := []kernel{
-		floatRows("F32", 4, func(_ *builder, p *register, offset int) value { return at(p, offset) }),
-		floatRows("F16", 2, func(b *builder, p *register, offset int) value { return widenF16(b, halvesAt(p, offset)) }),
-		floatRows("BF16", 2, func(b *builder, p *register, offset int) value { return widenBF16(b, halvesAt(p, offset)) }),
-	}
+	kernels := []kernel{floatRows(f32), floatRows(f16), floatRows(bf16), floatTile(bfloatTile, opDotBF16, f32, tileRows)}
 	for rows := 1; rows <= tileRows; rows++ {
-		kernels = append(kernels, floatTile("floatTile", opFMA, rows))
+		kernels = append(kernels, floatTile("floatTile", opFMA, f32, rows), floatTile("halfTile", opFMA, f16, rows))
 	}
-	kernels = append(kernels, floatTile(bfloatTile, opDotBF16, tileRows))
 	return kernels
 }

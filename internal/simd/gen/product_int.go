@@ -132,13 +132,15 @@ func (f codeForm) codesParam() param {
 // panelProduct multiplies one panel by one row of activations, straight from the stored codes.
 func panelProduct(form codeForm, group int) kernel {
 	params := append([]param{floats("dst", "Lanes"), form.codesParam(), gridParam}, scaleParams(group, "")...)
-	params = append(params, slice("x", "byte", "chunks*RecordBytes"), integer("chunks"))
+	params = append(params, slice("x", "byte", "chunks*RecordBytes"), integer("chunks"), integer("pace"))
 	return kernel{name: fmt.Sprintf("panelProduct%sBy%d", form.name, group), params: params, body: func(b *builder) {
 		m := newMultiplier(b, map[bool]int{false: form.words(), true: 8}[form.table], chunkWords/2)
 		codes, scales, biases, x := b.arg("codes"), b.arg("scales"), b.arg("biases"), b.arg("x")
 		read, factor, totals := form.reader(b, codes), b.floatArg("biasFactor"), b.variables(2, number(0))
+		ahead, pace := b.clone(codes), b.arg("pace")
 		b.repeat("chunks", 1, func() {
-			b.prefetchAhead(codes, form.words()*b.vector)
+			b.prefetchAhead(ahead, (form.words()+1)*b.vector)
+			b.skip(ahead, pace, 1)
 			sums := b.variables(2, bits(0))
 			for t := range chunkWords {
 				m.prepare(read(t))(sums[2*t/chunkWords], wordAt(x, 4*t))
