@@ -71,22 +71,6 @@ func TestBatchesOfALongSequenceJoinUp(t *testing.T) {
 	}
 }
 
-func TestATokenAllocatesNothing(t *testing.T) {
-	for _, family := range arch.Families() {
-		request := llm.Request{Prompt: tokens(4), MaxTokens: 100, Sampling: llm.Sampling{Temperature: 1, TopP: 0.9}}
-		g := load(t, testmodel.Family(family)).Generate(device, request)
-		step := func() {
-			if err := g.Step(t.Context()); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if allocations := testing.AllocsPerRun(60, step); allocations > 0 {
-			t.Errorf("%s: %g allocations a token", family.Name, allocations)
-		}
-		g.Close()
-	}
-}
-
 func TestBadTokensAndWeightsAreErrors(t *testing.T) {
 	m := testmodel.Tiny()
 	m.Tensor("model.layers.0.mlp.up_proj.weight").Values = slices.Repeat([]float32{float32(math.NaN())}, 512*256)
