@@ -110,6 +110,8 @@ func (m *model) moveInDialog(by int) {
 
 func (m *model) nextField() { m.dialog.cursor = (m.dialog.cursor + 1) % len(m.dialog.fields) }
 
+func (m *model) showing(d *dialog) bool { return d != nil && m.dialog == d }
+
 func (m *model) closeDialog() { m.dialog = nil }
 
 func (m *model) takeChoice() tea.Cmd {

@@ -189,17 +189,22 @@ func TestQuittingLosesNothingSilently(t *testing.T) {
 func TestAnAbandonedExportLeavesNothing(t *testing.T) {
 	dims := testmodel.Small()
 	dims.Vocab = 20_000
-	d := explore(t, testmodel.Llama(dims).Dir(t))
-	d.keys("e")
-	d.fill("out.gguf")
-	d.keys("enter x")
-	d.until("the export's end", func() bool { return d.export == nil })
-	if len(d.written) > 0 {
-		wantFiles(t, "out.gguf") // it won the race
-		return
+	model := testmodel.Llama(dims).Dir(t)
+	for keys, quits := range map[string]bool{"x": false, "q down enter": true, "ctrl+c esc q ctrl+c": true} {
+		d := explore(t, model)
+		d.keys("e")
+		d.fill("out.gguf")
+		d.keys("enter " + keys)
+		d.until("the export's end", func() bool { return d.export == nil && d.quit == quits })
+		if strings.Contains(d.farewell(), "Wrote") {
+			wantFiles(t, "out.gguf") // it won the race
+			continue
+		}
+		wantFiles(t)
+		if told := d.farewell() + d.screen(); !strings.Contains(told, "was cancelled") {
+			t.Errorf("after %s, the export vanished without a word:\n%s", keys, told)
+		}
 	}
-	d.see("cancelled")
-	wantFiles(t)
 }
 
 func wantFiles(t *testing.T, want ...string) {

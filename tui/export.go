@@ -19,14 +19,12 @@ import (
 type export struct {
 	id       backend.JobID
 	job      backend.Export
-	form     *dialog
 	started  time.Time
 	done     float64
 	result   backend.Exported
-	thenQuit bool
+	thenQuit bool // if it succeeds
+	leaving  bool // however it ends
 }
-
-const exportTitle = "Export"
 
 var notInFileNames = regexp.MustCompile(`[^\pL\pN_.]+`)
 
@@ -51,7 +49,7 @@ func (m *model) openExport() {
 		return
 	}
 	path, split := newField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts")
-	form := newForm(exportTitle, "", nil, path, split)
+	form := newForm("Export", "", nil, path, split)
 	form.text = func(width int) views.Block {
 		job, _ := m.exportJob(path, split)
 		return m.describeExport(job, width)
@@ -59,15 +57,15 @@ func (m *model) openExport() {
 	form.submit = func() (tea.Cmd, error) {
 		job, err := m.exportJob(path, split)
 		if err == nil {
-			m.startExport(job, form)
+			m.startExport(job)
 		}
 		return nil, err
 	}
-	m.dialog = form
+	m.dialog, m.exportForm = form, form
 }
 
 func (m *model) pathInExportForm() string {
-	if m.scope() == inForm && m.dialog.title == exportTitle {
+	if m.showing(m.exportForm) {
 		return m.dialog.fields[0].path()
 	}
 	return ""
@@ -125,8 +123,8 @@ func (m *model) commandBlock(job backend.Export, width int) views.Block {
 	return block
 }
 
-func (m *model) startExport(job backend.Export, form *dialog) {
-	m.export = &export{id: m.Worker.Submit(job), job: job, form: form, started: time.Now()}
+func (m *model) startExport(job backend.Export) {
+	m.export = &export{id: m.Worker.Submit(job), job: job, started: time.Now()}
 	m.openExport()
 }
 
@@ -144,37 +142,42 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 	case backend.Exported:
 		e.result = r
 	case backend.Done:
-		watched := m.scope() == inExport || m.askingToQuit()
+		watched := m.scope() == inExport || m.showing(m.quitMenu)
 		if m.export = nil; watched {
 			m.closeDialog()
 		}
 		if r.Err != nil {
 			m.exportFailed(e, failure(r))
-			return nil
+		} else {
+			m.exportFinished(e, watched)
 		}
-		return m.exportFinished(e, watched)
+		if e.leaving || e.thenQuit && watched && r.Err == nil {
+			return tea.Quit
+		}
 	}
 	return nil
 }
 
 func (m *model) exportFailed(e *export, err error) {
 	switch {
+	case e.leaving:
+		m.written = append(m.written, "The export to "+e.job.Path+" was cancelled.\n")
 	case err == nil:
 		m.warn("The export was cancelled; nothing was written")
 	case errors.Is(err, ioformats.ErrExists):
-		m.confirmReplacing(e.job.Path, e.form, func() tea.Cmd {
+		m.confirmReplacing(e.job.Path, m.exportForm, func() tea.Cmd {
 			e.job.Force = true
-			m.startExport(e.job, e.form)
+			m.startExport(e.job)
 			return nil
 		})
 	case m.dialog == nil && e.job.Plan.Equal(m.plan):
-		m.dialog, e.form.problem = e.form, "Nothing was written: "+err.Error()
+		m.dialog, m.exportForm.problem = m.exportForm, "Nothing was written: "+err.Error()
 	default:
 		m.report("The export failed", err)
 	}
 }
 
-func (m *model) exportFinished(e *export, watched bool) tea.Cmd {
+func (m *model) exportFinished(e *export, watched bool) {
 	wrote := fmt.Sprintf("Wrote %s, %s", e.job.Path, exactSize(e.result.Bytes))
 	if len(e.result.Files) > 1 {
 		wrote += fmt.Sprintf(" in %d files", len(e.result.Files))
@@ -182,16 +185,12 @@ func (m *model) exportFinished(e *export, watched bool) tea.Cmd {
 	m.kept = append(m.kept, e.job.Plan)
 	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
 	m.written = append(m.written, wrote+".\nThis command writes it again:\n"+m.command(e.job)+"\n")
-	switch {
-	case e.thenQuit && watched:
-		return tea.Quit
-	case watched:
-		took := time.Since(e.started).Seconds()
-		m.dialog = newNote("Exported", func(width int) views.Block {
-			return separated(views.Good.Wrap(fmt.Sprintf("✓ %s in %.1f s", wrote, took), width), m.commandBlock(e.job, width))
-		})
-	default:
+	if !watched {
 		m.say(wrote)
+		return
 	}
-	return nil
+	took := time.Since(e.started).Seconds()
+	m.dialog = newNote("Exported", func(width int) views.Block {
+		return separated(views.Good.Wrap(fmt.Sprintf("✓ %s in %.1f s", wrote, took), width), m.commandBlock(e.job, width))
+	})
 }

@@ -68,7 +68,6 @@ func (m *model) askSize() {
 	} else {
 		s.bytes += m.totals.TensorBytes - s.tensorBytes // the headers hardly change
 	}
-	m.Worker.Cancel(s.job)
 	*s = fileSize{job: m.Worker.Submit(backend.Size{Plan: m.plan, Path: path}), path: path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
 }
 

@@ -37,7 +37,7 @@ type model struct {
 	zoomed      bool
 	notice      views.Notice
 
-	dialog, lastForm, quitMenu *dialog
+	dialog, lastForm, exportForm, quitMenu *dialog
 
 	figures   figures
 	derived   derived
@@ -46,7 +46,7 @@ type model struct {
 	damage    damage
 	export    *export
 	exportDir string   // where the last one went
-	written   []string // a line for each finished export
+	written   []string // what became of each export, to be printed on leaving
 }
 
 func newModel(ctx context.Context, s Session) *model {
@@ -102,6 +102,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	case []backend.Event:
 		cmd = tea.Batch(m.receive(msg), m.listen)
+	case signalled:
+		cmd = m.leave()
 	case recipeLoaded:
 		m.takeRecipe(msg)
 	case picker:

@@ -13,15 +13,14 @@ func (m *model) unsaved() bool { return !slices.ContainsFunc(m.kept, m.plan.Equa
 // quit leaves, but asks first where that would lose something.
 func (m *model) quit() tea.Cmd {
 	stay := newChoice("Stay", "", func() tea.Cmd { return nil })
-	leave := func() tea.Cmd { return tea.Quit }
 	switch {
 	case m.export != nil:
 		m.dialog = newMenu("Quit?", "An export is running.",
 			newChoice("Finish it, then quit", "", m.quitAfterExport),
-			newChoice("Cancel it and quit", "nothing is left of it", leave), stay)
+			newChoice("Cancel it and quit", "nothing is left of it", m.leave), stay)
 	case m.unsaved():
 		m.dialog = newMenu("Quit?", "Your edits are in no export and no recipe.",
-			newChoice("Quit", "prints the command that reproduces the plan", leave),
+			newChoice("Quit", "prints the command that reproduces the plan", m.leave),
 			newChoice("Save a recipe and quit", "", func() tea.Cmd {
 				m.saveRecipeThen(tea.Quit)
 				return nil
@@ -33,10 +32,21 @@ func (m *model) quit() tea.Cmd {
 	return nil
 }
 
-func (m *model) askingToQuit() bool { return m.dialog != nil && m.dialog == m.quitMenu }
+// signalled says that the process was told to end.
+type signalled struct{}
+
+// leave quits without a question, once a running export has been cleared away.
+func (m *model) leave() tea.Cmd {
+	if m.export == nil {
+		return tea.Quit
+	}
+	m.export.leaving = true
+	m.cancelExport()
+	return nil
+}
 
 func (m *model) quitOrClose() tea.Cmd {
-	if !m.askingToQuit() {
+	if !m.showing(m.quitMenu) {
 		m.closeDialog()
 		return nil
 	}
@@ -45,8 +55,8 @@ func (m *model) quitOrClose() tea.Cmd {
 }
 
 func (m *model) interrupt() tea.Cmd {
-	if m.tooSmall() || m.askingToQuit() {
-		return tea.Quit
+	if m.tooSmall() || m.showing(m.quitMenu) {
+		return m.leave()
 	}
 	return m.quit()
 }
@@ -63,9 +73,6 @@ func (m *model) quitAfterExport() tea.Cmd {
 // farewell is what stays in the terminal afterwards, so that no way out loses work silently.
 func (m *model) farewell() string {
 	text := strings.Join(m.written, "")
-	if m.export != nil {
-		text += "The export to " + m.export.job.Path + " was stopped before its end.\n"
-	}
 	if m.unsaved() {
 		text += "The plan was not saved. This command exports it:\n" +
 			m.plan.Command(m.Model, m.defaultExportPath()) + "\n"

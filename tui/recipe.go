@@ -94,7 +94,7 @@ func (m *model) openLoadRecipe() {
 }
 
 func (m *model) takeRecipe(loaded recipeLoaded) {
-	if m.dialog != loaded.form {
+	if !m.showing(loaded.form) {
 		return // the form was closed meanwhile
 	}
 	m.notice = views.Notice{}

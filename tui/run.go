@@ -29,14 +29,14 @@ type Session struct {
 }
 
 // Run shows the explorer until the user quits or a signal ends it. The caller
-// then closes the worker, which removes what is left of an unfinished export.
+// then closes the worker, which stops whatever is still running.
 func Run(ctx context.Context, s Session) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
 	m := newModel(ctx, s)
 	program := tea.NewProgram(m, tea.WithFPS(120), tea.WithoutSignalHandler(), tea.WithColorProfile(m.colors))
-	defer context.AfterFunc(ctx, func() { program.Send(tea.Quit()) })()
+	defer context.AfterFunc(ctx, func() { program.Send(signalled{}) })()
 	_, err := program.Run()
 	fmt.Fprint(os.Stderr, views.SafeText(m.farewell()))
 	return errors.Join(err, ctx.Err())

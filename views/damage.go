@@ -101,11 +101,7 @@ func (d *Damage) worstLayers(width int) Line {
 
 func (d *Damage) layerChart(top float64, size Size) Block {
 	layers := len(d.ByLayer)
-	width := size.W
-	if layers <= width {
-		width -= width % layers
-	}
 	typical := mean(d.ByLayer) * float64(layers) / float64(layers-d.LayersLeft)
-	chart := columnChart(resample(d.ByLayer, width, largest), top, size.H, outlierInk(typical))
-	return append(chart, apart(Faint.Text("layer 0"), Faint.Textf("%d", layers-1), width))
+	chart := columnChart(resample(d.ByLayer, size.W, largest), top, size.H, outlierInk(typical))
+	return append(chart, apart(Faint.Text("layer 0"), Faint.Textf("%d", layers-1), size.W))
 }
