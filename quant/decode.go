@@ -7,7 +7,7 @@ import (
 )
 
 // cacheWeights is how many weights the kernels take at a time, so that each pass finds them in cache.
-const cacheWeights = 8192
+const cacheWeights = 16384
 
 // A decoder is the scratch memory of one Decode.
 type decoder struct {
@@ -35,7 +35,7 @@ func (m Matrix) Decode(dst []float32) {
 	default:
 		// Rows go in batches that share a global scale and keep a carrier small.
 		share := m.Rows / max(len(m.Global), 1)
-		batch := ceilDiv(8*cacheWeights, m.Cols)
+		batch := ceilDiv(4*cacheWeights, m.Cols)
 		withDecoder(func(d *decoder) {
 			for from := 0; from < m.Rows; {
 				to := min(from+batch, (from/share+1)*share)

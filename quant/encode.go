@@ -33,7 +33,7 @@ type Encoder struct {
 func NewEncoder(device Device) *Encoder { return &Encoder{tile: tile{device: device}} }
 
 // TileWeights returns about how many weights to hand to Encode at once.
-func (e *Encoder) TileWeights() int { return max(e.device.TileWeights(), 8*cacheWeights) }
+func (e *Encoder) TileWeights() int { return max(e.device.TileWeights(), 4*cacheWeights) }
 
 // Encode stores values in dst, which has its form already, and returns the figures
 // of what it stored. With a *NonFiniteError they describe the finite values, and dst

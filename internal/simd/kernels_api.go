@@ -13,7 +13,7 @@ func Add(dst []float32, x []float32, y []float32) {
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		addActive(address(dst), address(x), address(y), whole)
 	}
@@ -31,7 +31,7 @@ func Mul(dst []float32, x []float32, y []float32) {
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		mulActive(address(dst), address(x), address(y), whole)
 	}
@@ -49,7 +49,7 @@ func Divide(dst []float32, x []float32, y []float32) {
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		divideActive(address(dst), address(x), address(y), whole)
 	}
@@ -66,7 +66,7 @@ func Invert(dst []float32, x []float32, numerator float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		invertActive(address(dst), address(x), numerator, whole)
 	}
@@ -83,7 +83,7 @@ func DivideBy(dst []float32, x []float32, divisor float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		divideByActive(address(dst), address(x), divisor, whole)
 	}
@@ -100,7 +100,7 @@ func Scale(dst []float32, x []float32, factor float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		scaleActive(address(dst), address(x), factor, whole)
 	}
@@ -117,7 +117,7 @@ func Offset(dst []float32, x []float32, offset float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		offsetActive(address(dst), address(x), offset, whole)
 	}
@@ -135,7 +135,7 @@ func AddScaled(dst []float32, x []float32, y []float32, factor float32) {
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		addScaledActive(address(dst), address(x), address(y), factor, whole)
 	}
@@ -153,7 +153,7 @@ func MulScaled(dst []float32, x []float32, y []float32, factor float32) {
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		mulScaledActive(address(dst), address(x), address(y), factor, whole)
 	}
@@ -173,7 +173,7 @@ func AddProducts(dst []float32, x []float32, a []float32, y []float32, b []float
 	_ = a[n-1]
 	_ = y[n-1]
 	_ = b[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		addProductsActive(address(dst), address(x), address(a), address(y), address(b), whole)
 	}
@@ -190,7 +190,7 @@ func Abs(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		absActive(address(dst), address(x), whole)
 	}
@@ -207,7 +207,7 @@ func Clamp(dst []float32, x []float32, low float32, high float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		clampActive(address(dst), address(x), low, high, whole)
 	}
@@ -227,7 +227,7 @@ func IfLess(dst []float32, x []float32, y []float32, then []float32, otherwise [
 	_ = y[n-1]
 	_ = then[n-1]
 	_ = otherwise[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		ifLessActive(address(dst), address(x), address(y), address(then), address(otherwise), whole)
 	}
@@ -244,7 +244,7 @@ func Round(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		roundActive(address(dst), address(x), whole)
 	}
@@ -261,7 +261,7 @@ func RoundHalfUp(dst []float32, x []float32, zero float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		roundHalfUpActive(address(dst), address(x), zero, whole)
 	}
@@ -278,7 +278,7 @@ func BreakTiesOutward(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		breakTiesOutwardActive(address(dst), address(x), whole)
 	}
@@ -295,7 +295,7 @@ func BreakTiesInward(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		breakTiesInwardActive(address(dst), address(x), whole)
 	}
@@ -312,7 +312,7 @@ func Flush(dst []float32, x []float32, limit float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		flushActive(address(dst), address(x), limit, whole)
 	}
@@ -329,7 +329,7 @@ func CeilPowerOfTwo(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		ceilPowerOfTwoActive(address(dst), address(x), whole)
 	}
@@ -348,7 +348,7 @@ func RoundToMultiple(dst []float32, x []float32, unit []float32, outward float32
 	_ = dst[n-1]
 	_ = x[n-1]
 	_ = unit[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		roundToMultipleActive(address(dst), address(x), address(unit), outward, low, high, whole)
 	}
@@ -365,7 +365,7 @@ func WidenF16(dst []float32, src []byte) {
 	}
 	_ = dst[n-1]
 	_ = src[2*n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		widenF16Active(address(dst), address(src), whole)
 	}
@@ -382,7 +382,7 @@ func WidenBF16(dst []float32, src []byte) {
 	}
 	_ = dst[n-1]
 	_ = src[2*n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		widenBF16Active(address(dst), address(src), whole)
 	}
@@ -399,7 +399,7 @@ func NarrowF16(dst []byte, x []float32) {
 	}
 	_ = dst[2*n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		narrowF16Active(address(dst), address(x), whole)
 	}
@@ -416,7 +416,7 @@ func NarrowBF16(dst []byte, x []float32) {
 	}
 	_ = dst[2*n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		narrowBF16Active(address(dst), address(x), whole)
 	}
@@ -433,7 +433,7 @@ func EncodeF16(dst []uint32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		encodeF16Active(address(dst), address(x), whole)
 	}
@@ -450,7 +450,7 @@ func DecodeF16(dst []float32, codes []uint32) {
 	}
 	_ = dst[n-1]
 	_ = codes[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		decodeF16Active(address(dst), address(codes), whole)
 	}
@@ -467,7 +467,7 @@ func EncodeBF16(dst []uint32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		encodeBF16Active(address(dst), address(x), whole)
 	}
@@ -484,7 +484,7 @@ func DecodeBF16(dst []float32, codes []uint32) {
 	}
 	_ = dst[n-1]
 	_ = codes[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		decodeBF16Active(address(dst), address(codes), whole)
 	}
@@ -501,7 +501,7 @@ func EncodeE4M3(dst []uint32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		encodeE4M3Active(address(dst), address(x), whole)
 	}
@@ -518,7 +518,7 @@ func DecodeE4M3(dst []float32, codes []uint32) {
 	}
 	_ = dst[n-1]
 	_ = codes[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		decodeE4M3Active(address(dst), address(codes), whole)
 	}
@@ -535,7 +535,7 @@ func EncodeE8M0(dst []uint32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		encodeE8M0Active(address(dst), address(x), whole)
 	}
@@ -552,7 +552,7 @@ func DecodeE8M0(dst []float32, codes []uint32) {
 	}
 	_ = dst[n-1]
 	_ = codes[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		decodeE8M0Active(address(dst), address(codes), whole)
 	}
@@ -569,7 +569,7 @@ func EncodeInt(dst []uint32, x []float32, zero float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		encodeIntActive(address(dst), address(x), zero, whole)
 	}
@@ -586,7 +586,7 @@ func DecodeInt(dst []float32, codes []uint32, zero float32) {
 	}
 	_ = dst[n-1]
 	_ = codes[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		decodeIntActive(address(dst), address(codes), zero, whole)
 	}
@@ -603,7 +603,7 @@ func Exp(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		expActive(address(dst), address(x), whole)
 	}
@@ -620,7 +620,7 @@ func SiLU(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		siLUActive(address(dst), address(x), whole)
 	}
@@ -637,7 +637,7 @@ func GELU(dst []float32, x []float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		gELUActive(address(dst), address(x), whole)
 	}
@@ -654,7 +654,7 @@ func Softcap(dst []float32, x []float32, limit float32) {
 	}
 	_ = dst[n-1]
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		softcapActive(address(dst), address(x), limit, whole)
 	}
@@ -669,7 +669,7 @@ func sumOf(x []float32, totals *[1]float32) {
 		return
 	}
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (2*Lanes - 1)
 	if whole > 0 {
 		sumOfActive(address(x), whole, unsafe.Pointer(totals))
 	}
@@ -685,7 +685,7 @@ func dotOf(x []float32, y []float32, totals *[1]float32) {
 	}
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (2*Lanes - 1)
 	if whole > 0 {
 		dotOfActive(address(x), address(y), whole, unsafe.Pointer(totals))
 	}
@@ -700,7 +700,7 @@ func rangeOf(x []float32, totals *[2]float32) {
 		return
 	}
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		rangeOfActive(address(x), whole, unsafe.Pointer(totals))
 	}
@@ -716,7 +716,7 @@ func expSumOf(x []float32, dst []float32, factor float32, offset float32, totals
 	}
 	_ = x[n-1]
 	_ = dst[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		expSumOfActive(address(x), address(dst), factor, offset, whole, unsafe.Pointer(totals))
 	}
@@ -731,7 +731,7 @@ func sumOfExps(x []float32, offset float32, totals *[1]float32) {
 		return
 	}
 	_ = x[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		sumOfExpsActive(address(x), offset, whole, unsafe.Pointer(totals))
 	}
@@ -747,7 +747,7 @@ func divergenceOf(p []float32, q []float32, totals *[1]float32) {
 	}
 	_ = p[n-1]
 	_ = q[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (1*Lanes - 1)
 	if whole > 0 {
 		divergenceOfActive(address(p), address(q), whole, unsafe.Pointer(totals))
 	}
@@ -763,7 +763,7 @@ func differenceOf(x []float32, y []float32, totals *[5]float32) {
 	}
 	_ = x[n-1]
 	_ = y[n-1]
-	whole := n &^ (Lanes - 1)
+	whole := n &^ (2*Lanes - 1)
 	if whole > 0 {
 		differenceOfActive(address(x), address(y), whole, unsafe.Pointer(totals))
 	}

@@ -991,14 +991,19 @@ loop5:
 
 TEXT ·sumOfNEON(SB), NOSPLIT, $0-24
 	WORD $0x4f000400 // movi v0
+	WORD $0x4f000401 // movi v1
 	MOVD x+0(FP), R0
 	MOVD n+8(FP), R1
-loop3:
-	FMOVQ 0(R0), F1
-	WORD $0x4e20d420 // fadd v0 v1 v0
+loop4:
+	FMOVQ 0(R0), F2
+	WORD $0x4e20d440 // fadd v0 v2 v0
 	ADD $16, R0
-	SUBS $4, R1
-	BGT loop3
+	FMOVQ 0(R0), F2
+	WORD $0x4e21d441 // fadd v1 v2 v1
+	ADD $16, R0
+	SUBS $8, R1
+	BGT loop4
+	WORD $0x4e20d420 // fadd v0 v1 v0
 	MOVD totals+16(FP), R0
 	WORD $0x6e004001 // ext v1 v0 v0
 	WORD $0x4e21d400 // fadd v0 v0 v1
@@ -1012,17 +1017,24 @@ loop3:
 
 TEXT ·dotOfNEON(SB), NOSPLIT, $0-32
 	WORD $0x4f000400 // movi v0
+	WORD $0x4f000401 // movi v1
 	MOVD x+0(FP), R0
 	MOVD y+8(FP), R1
 	MOVD n+16(FP), R2
-loop4:
-	FMOVQ 0(R0), F1
-	FMOVQ 0(R1), F2
-	WORD $0x4e22cc20 // fmla v0 v1 v2
+loop5:
+	FMOVQ 0(R0), F2
+	FMOVQ 0(R1), F3
+	WORD $0x4e23cc40 // fmla v0 v2 v3
 	ADD $16, R0
 	ADD $16, R1
-	SUBS $4, R2
-	BGT loop4
+	FMOVQ 0(R0), F2
+	FMOVQ 0(R1), F3
+	WORD $0x4e23cc41 // fmla v1 v2 v3
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $8, R2
+	BGT loop5
+	WORD $0x4e20d420 // fadd v0 v1 v0
 	MOVD totals+24(FP), R0
 	WORD $0x6e004001 // ext v1 v0 v0
 	WORD $0x4e21d400 // fadd v0 v0 v1
@@ -1298,32 +1310,63 @@ TEXT ·differenceOfNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>+960(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
+	WORD $0x4f000405 // movi v5
+	WORD $0x4f000406 // movi v6
+	WORD $0x4f000407 // movi v7
+	MOVD $constants<>+960(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4f000409 // movi v9
 	MOVD x+0(FP), R0
 	MOVD y+8(FP), R1
 	MOVD n+16(FP), R2
-loop9:
-	FMOVQ 0(R0), F5
-	FMOVQ 0(R1), F6
-	WORD $0x4ea6d4a7 // fsub v7 v5 v6
-	WORD $0x4e25cca0 // fmla v0 v5 v5
-	WORD $0x4e26ccc1 // fmla v1 v6 v6
-	WORD $0x4e27cce2 // fmla v2 v7 v7
+loop15:
+	FMOVQ 0(R0), F10
+	FMOVQ 0(R1), F11
+	WORD $0x4eabd54c // fsub v12 v10 v11
+	WORD $0x4e2acd40 // fmla v0 v10 v10
+	WORD $0x4e2bcd61 // fmla v1 v11 v11
+	WORD $0x4e2ccd82 // fmla v2 v12 v12
 	MOVD $constants<>+0(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4e251ce5 // and v5 v7 v5
-	WORD $0x4e23c4a3 // fmaxnm v3 v5 v3
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d8a // and v10 v12 v10
+	WORD $0x4e23c543 // fmaxnm v3 v10 v3
 	MOVD $constants<>+0(SB), R16
-	FMOVQ (R16), F5
-	WORD $0x4e251cc5 // and v5 v6 v5
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d6a // and v10 v11 v10
 	MOVD $constants<>+96(SB), R16
-	FMOVQ (R16), F6
-	WORD $0x4ea66ca5 // smin v5 v5 v6
-	WORD $0x4e21d8a5 // scvtf v5 v5
-	WORD $0x4e24d4a4 // fadd v4 v5 v4
+	FMOVQ (R16), F11
+	WORD $0x4eab6d4a // smin v10 v10 v11
+	WORD $0x4e21d94a // scvtf v10 v10
+	WORD $0x4e24d544 // fadd v4 v10 v4
 	ADD $16, R0
 	ADD $16, R1
-	SUBS $4, R2
-	BGT loop9
+	FMOVQ 0(R0), F10
+	FMOVQ 0(R1), F11
+	WORD $0x4eabd54c // fsub v12 v10 v11
+	WORD $0x4e2acd45 // fmla v5 v10 v10
+	WORD $0x4e2bcd66 // fmla v6 v11 v11
+	WORD $0x4e2ccd87 // fmla v7 v12 v12
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d8a // and v10 v12 v10
+	WORD $0x4e28c548 // fmaxnm v8 v10 v8
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d6a // and v10 v11 v10
+	MOVD $constants<>+96(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4eab6d4a // smin v10 v10 v11
+	WORD $0x4e21d94a // scvtf v10 v10
+	WORD $0x4e29d549 // fadd v9 v10 v9
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $8, R2
+	BGT loop15
+	WORD $0x4e20d4a0 // fadd v0 v5 v0
+	WORD $0x4e21d4c1 // fadd v1 v6 v1
+	WORD $0x4e22d4e2 // fadd v2 v7 v2
+	WORD $0x4e23c503 // fmaxnm v3 v8 v3
+	WORD $0x4e24d524 // fadd v4 v9 v4
 	MOVD totals+24(FP), R0
 	WORD $0x6e004005 // ext v5 v0 v0
 	WORD $0x4e25d400 // fadd v0 v0 v5
@@ -1958,84 +2001,73 @@ TEXT ·quantizeToIntegersNEON(SB), NOSPLIT, $0-56
 	WORD $0x4e040421 // dup v1 v1
 	MOVD codes+0(FP), R0
 	MOVD x+8(FP), R1
+	MOVD grid+32(FP), R2
+	FMOVS 8(R2), F2
+	WORD $0x4e040442 // dup v2 v2
+	WORD $0x4e21a842 // fcvtns v2 v2
+	WORD $0x4f285443 // shl v3 v2
+	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4f305443 // shl v3 v2
+	WORD $0x4ea31c42 // orr v2 v2 v3
 	MOVD scales+16(FP), R2
 	MOVD biases+24(FP), R3
 	MOVD groups+48(FP), R4
-loop11:
-	FMOVQ 0(R2), F2
+loop19:
+	FMOVQ 0(R2), F3
 	MOVD $constants<>+0(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e231c43 // and v3 v2 v3
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
 	MOVD $constants<>+832(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x6e22fc82 // fdiv v2 v4 v2
+	FMOVQ (R16), F5
+	WORD $0x6e23fca3 // fdiv v3 v5 v3
 	MOVD $constants<>+32(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4f000405 // movi v5
-	WORD $0x6ea3e483 // fcmgt v3 v4 v3
-	WORD $0x6e621ca3 // bsl v3 v5 v2
-	FMOVQ 0(R3), F2
+	FMOVQ (R16), F5
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea4e4a4 // fcmgt v4 v5 v4
+	WORD $0x6e631cc4 // bsl v4 v6 v3
+	FMOVQ 0(R3), F3
 	MOVD size+40(FP), R5
-loop26:
-	FMOVQ 0(R1), F4
-	WORD $0x4ea2d484 // fsub v4 v4 v2
-	WORD $0x6e23dc84 // fmul v4 v4 v3
-	WORD $0x4e20c484 // fmaxnm v4 v4 v0
-	WORD $0x4ea1c484 // fminnm v4 v4 v1
-	WORD $0x4e218884 // frintn v4 v4
-	MOVD grid+32(FP), R6
-	FMOVS 8(R6), F5
-	WORD $0x4e0404a5 // dup v5 v5
-	WORD $0x4e25d484 // fadd v4 v4 v5
-	WORD $0x4e21a884 // fcvtns v4 v4
-	FMOVQ 16(R1), F5
-	WORD $0x4ea2d4a5 // fsub v5 v5 v2
-	WORD $0x6e23dca5 // fmul v5 v5 v3
+loop34:
+	FMOVQ 0(R1), F5
+	WORD $0x4ea3d4a5 // fsub v5 v5 v3
+	WORD $0x6e24dca5 // fmul v5 v5 v4
 	WORD $0x4e20c4a5 // fmaxnm v5 v5 v0
 	WORD $0x4ea1c4a5 // fminnm v5 v5 v1
-	WORD $0x4e2188a5 // frintn v5 v5
-	MOVD grid+32(FP), R6
-	FMOVS 8(R6), F6
-	WORD $0x4e0404c6 // dup v6 v6
-	WORD $0x4e26d4a5 // fadd v5 v5 v6
 	WORD $0x4e21a8a5 // fcvtns v5 v5
-	WORD $0x4f2854a5 // shl v5 v5
-	WORD $0x4ea51c84 // orr v4 v4 v5
-	FMOVQ 32(R1), F5
-	WORD $0x4ea2d4a5 // fsub v5 v5 v2
-	WORD $0x6e23dca5 // fmul v5 v5 v3
-	WORD $0x4e20c4a5 // fmaxnm v5 v5 v0
-	WORD $0x4ea1c4a5 // fminnm v5 v5 v1
-	WORD $0x4e2188a5 // frintn v5 v5
-	MOVD grid+32(FP), R6
-	FMOVS 8(R6), F6
-	WORD $0x4e0404c6 // dup v6 v6
-	WORD $0x4e26d4a5 // fadd v5 v5 v6
-	WORD $0x4e21a8a5 // fcvtns v5 v5
-	WORD $0x4f3054a5 // shl v5 v5
-	WORD $0x4ea51c84 // orr v4 v4 v5
-	FMOVQ 48(R1), F5
-	WORD $0x4ea2d4a5 // fsub v5 v5 v2
-	WORD $0x6e23dca5 // fmul v5 v5 v3
-	WORD $0x4e20c4a5 // fmaxnm v5 v5 v0
-	WORD $0x4ea1c4a5 // fminnm v5 v5 v1
-	WORD $0x4e2188a5 // frintn v5 v5
-	MOVD grid+32(FP), R6
-	FMOVS 8(R6), F6
-	WORD $0x4e0404c6 // dup v6 v6
-	WORD $0x4e26d4a5 // fadd v5 v5 v6
-	WORD $0x4e21a8a5 // fcvtns v5 v5
-	WORD $0x4f3854a5 // shl v5 v5
-	WORD $0x4ea51c84 // orr v4 v4 v5
-	FMOVQ F4, 0(R0)
+	WORD $0x4ea284a5 // add v5 v5 v2
+	FMOVQ 16(R1), F6
+	WORD $0x4ea3d4c6 // fsub v6 v6 v3
+	WORD $0x6e24dcc6 // fmul v6 v6 v4
+	WORD $0x4e20c4c6 // fmaxnm v6 v6 v0
+	WORD $0x4ea1c4c6 // fminnm v6 v6 v1
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4f2854c6 // shl v6 v6
+	WORD $0x4ea584c5 // add v5 v6 v5
+	FMOVQ 32(R1), F6
+	WORD $0x4ea3d4c6 // fsub v6 v6 v3
+	WORD $0x6e24dcc6 // fmul v6 v6 v4
+	WORD $0x4e20c4c6 // fmaxnm v6 v6 v0
+	WORD $0x4ea1c4c6 // fminnm v6 v6 v1
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4f3054c6 // shl v6 v6
+	WORD $0x4ea584c5 // add v5 v6 v5
+	FMOVQ 48(R1), F6
+	WORD $0x4ea3d4c6 // fsub v6 v6 v3
+	WORD $0x6e24dcc6 // fmul v6 v6 v4
+	WORD $0x4e20c4c6 // fmaxnm v6 v6 v0
+	WORD $0x4ea1c4c6 // fminnm v6 v6 v1
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4f3854c6 // shl v6 v6
+	WORD $0x4ea584c5 // add v5 v6 v5
+	FMOVQ F5, 0(R0)
 	ADD $16, R0
 	ADD $64, R1
 	SUBS $4, R5
-	BGT loop26
+	BGT loop34
 	ADD $16, R2
 	ADD $16, R3
 	SUBS $1, R4
-	BGT loop11
+	BGT loop19
 	RET
 
 TEXT ·quantizeToTableNEON(SB), NOSPLIT, $0-56
@@ -2102,6 +2134,8 @@ loop30:
 	WORD $0x4ea884e8 // add v8 v7 v8
 	WORD $0x6ea6e526 // fcmgt v6 v9 v6
 	WORD $0x6e681ce6 // bsl v6 v7 v8
+	WORD $0x4f000407 // movi v7
+	WORD $0x4ea784c6 // add v6 v6 v7
 	FMOVQ 16(R1), F7
 	WORD $0x4ea4d4e7 // fsub v7 v7 v4
 	WORD $0x6e25dce7 // fmul v7 v7 v5
@@ -2135,7 +2169,7 @@ loop30:
 	WORD $0x6ea7e547 // fcmgt v7 v10 v7
 	WORD $0x6e691d07 // bsl v7 v8 v9
 	WORD $0x4f2854e7 // shl v7 v7
-	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4ea684e6 // add v6 v7 v6
 	FMOVQ 32(R1), F7
 	WORD $0x4ea4d4e7 // fsub v7 v7 v4
 	WORD $0x6e25dce7 // fmul v7 v7 v5
@@ -2169,7 +2203,7 @@ loop30:
 	WORD $0x6ea7e547 // fcmgt v7 v10 v7
 	WORD $0x6e691d07 // bsl v7 v8 v9
 	WORD $0x4f3054e7 // shl v7 v7
-	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4ea684e6 // add v6 v7 v6
 	FMOVQ 48(R1), F7
 	WORD $0x4ea4d4e7 // fsub v7 v7 v4
 	WORD $0x6e25dce7 // fmul v7 v7 v5
@@ -2203,7 +2237,7 @@ loop30:
 	WORD $0x6ea7e547 // fcmgt v7 v10 v7
 	WORD $0x6e691d07 // bsl v7 v8 v9
 	WORD $0x4f3854e7 // shl v7 v7
-	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4ea684e6 // add v6 v7 v6
 	FMOVQ F6, 0(R0)
 	ADD $16, R0
 	ADD $64, R1
@@ -2271,6 +2305,8 @@ loop20:
 	WORD $0x6ea2e4a2 // fcmgt v2 v5 v2
 	WORD $0x6e661c82 // bsl v2 v4 v6
 	WORD $0x4ea21c62 // orr v2 v3 v2
+	WORD $0x4f000403 // movi v3
+	WORD $0x4ea38442 // add v2 v2 v3
 	FMOVQ 16(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2306,7 +2342,7 @@ loop20:
 	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f285463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ 32(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2342,7 +2378,7 @@ loop20:
 	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f305463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ 48(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2378,7 +2414,7 @@ loop20:
 	WORD $0x6e671ca3 // bsl v3 v5 v7
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f385463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ F2, 0(R0)
 	ADD $16, R0
 	ADD $64, R1
@@ -2442,6 +2478,8 @@ loop20:
 	WORD $0x4e241c42 // and v2 v2 v4
 	WORD $0x6f280442 // ushr v2 v2
 	WORD $0x4ea21c62 // orr v2 v3 v2
+	WORD $0x4f000403 // movi v3
+	WORD $0x4ea38442 // add v2 v2 v3
 	FMOVQ 16(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2473,7 +2511,7 @@ loop20:
 	WORD $0x6f280463 // ushr v3 v3
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f285463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ 32(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2505,7 +2543,7 @@ loop20:
 	WORD $0x6f280463 // ushr v3 v3
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f305463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ 48(R1), F3
 	WORD $0x4ea0d463 // fsub v3 v3 v0
 	WORD $0x6e21dc63 // fmul v3 v3 v1
@@ -2537,7 +2575,7 @@ loop20:
 	WORD $0x6f280463 // ushr v3 v3
 	WORD $0x4ea31c83 // orr v3 v4 v3
 	WORD $0x4f385463 // shl v3 v3
-	WORD $0x4ea31c42 // orr v2 v2 v3
+	WORD $0x4ea28462 // add v2 v3 v2
 	FMOVQ F2, 0(R0)
 	ADD $16, R0
 	ADD $64, R1

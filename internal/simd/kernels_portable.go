@@ -1544,8 +1544,8 @@ func dequantizeFromE4M3Portable(dst unsafe.Pointer, pitch int, codes unsafe.Poin
 }
 
 func quantizeToIntegersPortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, grid unsafe.Pointer, size int, groups int) {
-	var v0, v1, v2, v3, v4, v5 lane
-	var p0, p1, p2, p3, p6 cursor
+	var v0, v1, v2, v3, v4, v5, v6 lane
+	var p0, p1, p2, p3 cursor
 	var i4, i5 int
 	p0 = cursor{base: grid}
 	v0 = p0.word(0)
@@ -1553,58 +1553,54 @@ func quantizeToIntegersPortable(codes unsafe.Pointer, x unsafe.Pointer, scales u
 	v1 = p0.word(4)
 	p0 = cursor{base: codes}
 	p1 = cursor{base: x}
+	p2 = cursor{base: grid}
+	v2 = p2.word(8)
+	v2 = toInt(v2)
+	v3 = left(v2, 0x8)
+	v2 = or(v2, v3)
+	v3 = left(v2, 0x10)
+	v2 = or(v2, v3)
 	p2 = cursor{base: scales}
 	p3 = cursor{base: biases}
 	i4 = groups
 	for ; i4 > 0; i4 -= 1 {
-		v2 = p2.word(0)
-		v3 = and(v2, 0x7fffffff)
-		v2 = div(0x3f800000, v2)
-		v4 = 0x800000
-		v5 = 0x0
-		v2 = ifLess(v3, v4, v5, v2)
-		v3 = p3.word(0)
+		v3 = p2.word(0)
+		v4 = and(v3, 0x7fffffff)
+		v3 = div(0x3f800000, v3)
+		v5 = 0x800000
+		v6 = 0x0
+		v3 = ifLess(v4, v5, v6, v3)
+		v4 = p3.word(0)
 		i5 = size
 		for ; i5 > 0; i5 -= 4 {
-			v4 = sub(p1.word(0), v3)
-			v4 = mul(v4, v2)
-			v4 = greatest(v4, v0)
-			v4 = least(v4, v1)
-			v4 = round(v4)
-			p6 = cursor{base: grid}
-			v4 = add(v4, p6.word(8))
-			v4 = toInt(v4)
-			v5 = sub(p1.word(4), v3)
-			v5 = mul(v5, v2)
+			v5 = sub(p1.word(0), v4)
+			v5 = mul(v5, v3)
 			v5 = greatest(v5, v0)
 			v5 = least(v5, v1)
-			v5 = round(v5)
-			p6 = cursor{base: grid}
-			v5 = add(v5, p6.word(8))
 			v5 = toInt(v5)
-			v5 = left(v5, 0x8)
-			v4 = or(v4, v5)
-			v5 = sub(p1.word(8), v3)
-			v5 = mul(v5, v2)
-			v5 = greatest(v5, v0)
-			v5 = least(v5, v1)
-			v5 = round(v5)
-			p6 = cursor{base: grid}
-			v5 = add(v5, p6.word(8))
-			v5 = toInt(v5)
-			v5 = left(v5, 0x10)
-			v4 = or(v4, v5)
-			v5 = sub(p1.word(12), v3)
-			v5 = mul(v5, v2)
-			v5 = greatest(v5, v0)
-			v5 = least(v5, v1)
-			v5 = round(v5)
-			p6 = cursor{base: grid}
-			v5 = add(v5, p6.word(8))
-			v5 = toInt(v5)
-			v5 = left(v5, 0x18)
-			v4 = or(v4, v5)
-			p0.setWord(0, v4)
+			v5 = addInt(v5, v2)
+			v6 = sub(p1.word(4), v4)
+			v6 = mul(v6, v3)
+			v6 = greatest(v6, v0)
+			v6 = least(v6, v1)
+			v6 = toInt(v6)
+			v6 = left(v6, 0x8)
+			v5 = addInt(v6, v5)
+			v6 = sub(p1.word(8), v4)
+			v6 = mul(v6, v3)
+			v6 = greatest(v6, v0)
+			v6 = least(v6, v1)
+			v6 = toInt(v6)
+			v6 = left(v6, 0x10)
+			v5 = addInt(v6, v5)
+			v6 = sub(p1.word(12), v4)
+			v6 = mul(v6, v3)
+			v6 = greatest(v6, v0)
+			v6 = least(v6, v1)
+			v6 = toInt(v6)
+			v6 = left(v6, 0x18)
+			v5 = addInt(v6, v5)
+			p0.setWord(0, v5)
 			p0.offset += 4
 			p1.offset += 16
 		}
@@ -1656,6 +1652,7 @@ func quantizeToTablePortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsa
 			v7 = mulAdd(v6, 0x3f000000, v7)
 			v6 = addInt(v5, 0x1)
 			v4 = ifLess(v4, v7, v5, v6)
+			v4 = addInt(v4, 0x0)
 			v5 = sub(p3.word(4), v3)
 			v5 = mul(v5, v2)
 			v6 = v1
@@ -1675,7 +1672,7 @@ func quantizeToTablePortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsa
 			v7 = addInt(v6, 0x1)
 			v5 = ifLess(v5, v8, v6, v7)
 			v5 = left(v5, 0x8)
-			v4 = or(v4, v5)
+			v4 = addInt(v5, v4)
 			v5 = sub(p3.word(8), v3)
 			v5 = mul(v5, v2)
 			v6 = v1
@@ -1695,7 +1692,7 @@ func quantizeToTablePortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsa
 			v7 = addInt(v6, 0x1)
 			v5 = ifLess(v5, v8, v6, v7)
 			v5 = left(v5, 0x10)
-			v4 = or(v4, v5)
+			v4 = addInt(v5, v4)
 			v5 = sub(p3.word(12), v3)
 			v5 = mul(v5, v2)
 			v6 = v1
@@ -1715,7 +1712,7 @@ func quantizeToTablePortable(codes unsafe.Pointer, x unsafe.Pointer, scales unsa
 			v7 = addInt(v6, 0x1)
 			v5 = ifLess(v5, v8, v6, v7)
 			v5 = left(v5, 0x18)
-			v4 = or(v4, v5)
+			v4 = addInt(v5, v4)
 			p2.setWord(0, v4)
 			p2.offset += 4
 			p3.offset += 16
@@ -1762,6 +1759,7 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v6 = 0x0
 			v2 = ifLess(v2, v5, v4, v6)
 			v2 = or(v3, v2)
+			v2 = addInt(v2, 0x0)
 			v3 = sub(p1.word(4), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1781,7 +1779,7 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x8)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			v3 = sub(p1.word(8), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1801,7 +1799,7 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x10)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			v3 = sub(p1.word(12), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1821,7 +1819,7 @@ func quantizeToE2M1Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = ifLess(v3, v6, v5, v7)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x18)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			p0.setWord(0, v2)
 			p0.offset += 4
 			p1.offset += 16
@@ -1865,6 +1863,7 @@ func quantizeToE4M3Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v2 = and(v2, 0x80000000)
 			v2 = right(v2, 0x18)
 			v2 = or(v3, v2)
+			v2 = addInt(v2, 0x0)
 			v3 = sub(p1.word(4), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1881,7 +1880,7 @@ func quantizeToE4M3Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = right(v3, 0x18)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x8)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			v3 = sub(p1.word(8), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1898,7 +1897,7 @@ func quantizeToE4M3Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = right(v3, 0x18)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x10)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			v3 = sub(p1.word(12), v1)
 			v3 = mul(v3, v0)
 			v4 = and(v3, 0x7fffffff)
@@ -1915,7 +1914,7 @@ func quantizeToE4M3Portable(codes unsafe.Pointer, x unsafe.Pointer, scales unsaf
 			v3 = right(v3, 0x18)
 			v3 = or(v4, v3)
 			v3 = left(v3, 0x18)
-			v2 = or(v2, v3)
+			v2 = addInt(v3, v2)
 			p0.setWord(0, v2)
 			p0.offset += 4
 			p1.offset += 16

@@ -38,7 +38,8 @@ func withCount(params []param) []param {
 }
 
 // eachElement runs step on every vector of the slices, with a value for each parameter.
-func (b *builder) eachElement(params []param, step func(v []value)) {
+// A turn of the loop takes one vector for each chain.
+func (b *builder) eachElement(params []param, chains int, step func(chain int, v []value)) {
 	values := make([]value, len(params))
 	for i, p := range params {
 		switch p.stride {
@@ -50,11 +51,13 @@ func (b *builder) eachElement(params []param, step func(v []value)) {
 			values[i] = at(b.arg(p.name), 0)
 		}
 	}
-	b.repeat("n", b.lanes, func() {
-		step(values)
-		for i, p := range params {
-			if p.stride > 0 {
-				b.advance(p.stride*b.lanes, values[i].reg)
+	b.repeat("n", chains*b.lanes, func() {
+		for chain := range chains {
+			step(chain, values)
+			for i, p := range params {
+				if p.stride > 0 {
+					b.advance(p.stride*b.lanes, values[i].reg)
+				}
 			}
 		}
 	})
@@ -63,7 +66,7 @@ func (b *builder) eachElement(params []param, step func(v []value)) {
 // mapping describes a kernel that sets its first parameter to a function of the rest.
 func mapping(name, doc string, params []param, f func(b *builder, v []value) value) kernel {
 	return kernel{name, doc, withCount(params), func(b *builder) {
-		b.eachElement(params, func(v []value) { b.store(v[0], f(b, v[1:])) })
+		b.eachElement(params, 1, func(_ int, v []value) { b.store(v[0], f(b, v[1:])) })
 	}}
 }
 

@@ -13,7 +13,7 @@ const (
 // A grid emits the rounding of values, in units of the scale, for one simd.GridKind.
 type grid struct {
 	level func(t value) value // the nearest level
-	code  func(t value) value // its code, one in each lane
+	code  func(t value) value // its code, one in each lane; on integers, still less the code of zero
 }
 
 // A gridKind loads what its grid needs, before a kernel's loops.
@@ -30,10 +30,10 @@ func (b *builder) gridField(offset int) value { return b.hold(wordAt(b.arg("grid
 
 func integerGrid(b *builder) grid {
 	low, high := b.gridField(gridLow), b.gridField(gridHigh)
-	level := func(t value) value { return b.do(opRound, b.clamp(t, low, high)) }
-	return grid{level, func(t value) value {
-		return b.do(opToInt, b.add(level(t), wordAt(b.arg("grid"), gridZero)))
-	}}
+	return grid{
+		level: func(t value) value { return b.do(opRound, b.clamp(t, low, high)) },
+		code:  func(t value) value { return b.do(opToInt, b.clamp(t, low, high)) },
+	}
 }
 
 // tableGrid cuts the line into equal cells that each hold one boundary between levels.

@@ -106,15 +106,19 @@ func groupMapping(name, doc string, arrays []string, f func(b *builder, x value,
 func quantize(kind gridKind) kernel {
 	return groupKernel("quantizeTo"+kind.name, "", func(b *builder) {
 		grid, codes, x := kind.load(b), b.arg("codes"), b.arg("x")
+		// Codes are added into their word, so that the borrows of negative ones cancel against this.
+		zeros := bits(0)
+		if kind.name == "Integers" {
+			zeros = b.do(opToInt, b.gridField(gridZero))
+			zeros = b.or(zeros, b.shift(zeros, 8))
+			zeros = b.or(zeros, b.shift(zeros, 16))
+		}
 		b.eachGroup([]string{"scales", "biases"}, func(group []value) {
 			inverse, bias := b.quotient(number(1), group[0]), b.hold(group[1])
-			var word value
+			word := zeros
 			b.eachValue(4, []*register{x}, func(i int, v []value) {
 				code := b.shift(grid.code(b.mul(b.sub(v[0], bias), inverse)), 8*i)
-				if i > 0 {
-					code = b.or(word, code)
-				}
-				if word = code; i == 3 {
+				if word = b.do(opAddInt, code, word); i == 3 {
 					b.store(at(codes, 0), word)
 					b.advance(b.vector, codes)
 				}

@@ -20,6 +20,7 @@ type param struct {
 	length       string // a slice's least length, as a Go expression
 	derived      string // a number that the wrapper computes, as a Go expression
 	stride       int    // in an elementwise kernel, a slice's bytes for each element
+	chains       int    // of an elementwise kernel's n: how many vectors it takes at a time, if more than one
 }
 
 // anyType stands for a slice of any element type, whose length is in bytes.

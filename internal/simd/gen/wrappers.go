@@ -15,8 +15,9 @@ func apiSource(kernels []kernel) string {
 		}
 		fmt.Fprintf(&text, "func %s {\n%s", k.signature(), k.checks())
 		if k.isElementwise() {
-			fmt.Fprintf(&text, "whole := n &^ (Lanes - 1)\nif whole > 0 {\n%s(%s)\n}\nif whole < n {\n%s(%s)\n}\n",
-				k.symbol("Active"), k.arguments("", "whole"), k.symbol(portable.name), k.arguments("whole", "n-whole"))
+			count, _ := k.find("n")
+			fmt.Fprintf(&text, "whole := n &^ (%d*Lanes - 1)\nif whole > 0 {\n%s(%s)\n}\nif whole < n {\n%s(%s)\n}\n",
+				max(count.chains, 1), k.symbol("Active"), k.arguments("", "whole"), k.symbol(portable.name), k.arguments("whole", "n-whole"))
 		} else {
 			fmt.Fprintf(&text, "%s(%s)\n", k.symbol("Active"), k.arguments("", "n"))
 		}
