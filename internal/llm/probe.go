@@ -160,9 +160,10 @@ func (p *Probe) follow(ctx context.Context, at *passage, model *Model, t *trail,
 	if err := t.extend(ctx, pass, model, at.tokens); err != nil {
 		return err
 	}
-	scored := len(at.tokens) / 2
+	scored, scorer := len(at.tokens)/2, newScorer(p.device, p.config)
+	defer scorer.Close()
 	p.logits = simd.Resize(p.logits, logitBatch*p.config.Vocab)
-	rows := Logits{pass: pass, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.tokens)-scored)*p.config.Hidden:], buffer: p.logits}
+	rows := Logits{pass: scorer, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.tokens)-scored)*p.config.Hidden:], buffer: p.logits}
 	for range scored {
 		row, err := rows.Next()
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"gqtui/internal/arch"
 	"gqtui/internal/simd"
 )
 
@@ -20,7 +21,7 @@ var ErrNonFinite = errors.New("the model's logits are not finite: `gqtui stats` 
 
 // A Session runs one sequence at a time through a model. After an error it can only be closed.
 type Session struct {
-	pass           *pass
+	pass, scorer   *pass
 	model          *Model
 	position       int
 	hidden, logits []float32
@@ -29,14 +30,17 @@ type Session struct {
 // NewSession starts a session for sequences of at most the given length. An
 // exact one computes in float32 throughout.
 func (m *Model) NewSession(device Device, exact bool, length int) *Session {
-	return &Session{pass: newPass(device, m.config, exact, length), model: m}
+	return &Session{pass: newPass(device, m.config, exact, length), scorer: newScorer(device, m.config), model: m}
 }
 
 // Activations names the precision of the matrix products' inputs.
 func (s *Session) Activations() string { return s.pass.Activations() }
 
 // Close frees the session's cache.
-func (s *Session) Close() { s.pass.Close() }
+func (s *Session) Close() {
+	s.pass.Close()
+	s.scorer.Close()
+}
 
 // Feed appends at least one token to the sequence, and returns the logits of
 // the token that follows. They are valid until the next call.
@@ -76,7 +80,7 @@ func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits,
 		}
 	}
 	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
-	return &Logits{pass: s.pass, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, nil
+	return &Logits{pass: s.scorer, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, nil
 }
 
 // run takes tokens through every layer. Only the last layer skips rows.
@@ -116,6 +120,13 @@ func (p *pass) logits(ends *block, x Array, dst []float32) error {
 		}
 	}
 	return nil
+}
+
+// newScorer returns a pass for the head of a model being scored. It is always
+// exact: the head's input can have outliers so large, as in GPT-2, that rounding
+// it would add more KL than the weights being judged.
+func newScorer(device Device, config *arch.Config) *pass {
+	return &pass{Stream: device.NewStream(true), config: config}
 }
 
 // Logits computes rows of logits from the last layer's output, a batch at a
