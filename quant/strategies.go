@@ -3,7 +3,7 @@ package quant
 // The candidates of each scheme. Their number is set by the time that a scheme may
 // take, and their places by descent on the weighted error of real models' weights.
 var (
-	searchQ8 = strategy{basis: magnitude, starts: levels(127), nudges: scaleNudges(0, 0.008, 0.024)}
+	searchQ8 = strategy{basis: magnitude, starts: levels(127), nudges: scaleNudges(0, 0.008, 0.016, 0.024)}
 	searchQ5 = strategy{starts: levels(-16, -16.75, -16.3, -15.25, -14.85, -14.05), rounds: 1}
 	searchQ4 = strategy{starts: levels(-8, -8.6, -7.15), rounds: 1}
 
