@@ -269,7 +269,7 @@ func TestSamplingIsCheckedAndShown(t *testing.T) {
 func TestLiveKLFollowsThePlan(t *testing.T) {
 	d := exploreTiny(t)
 	settled := func() float64 {
-		d.until("KL", func() bool { return !d.damage.Stale })
+		d.until("KL", func() bool { return d.damage.asked && !d.damage.Stale })
 		return d.damage.KL
 	}
 	before := settled()

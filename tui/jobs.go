@@ -87,8 +87,9 @@ type damage struct {
 	views.Damage
 }
 
+// askDamage lets the first figures go ahead, since loading the models would hold them up.
 func (m *model) askDamage() {
-	if d := &m.damage; !d.asked {
+	if d := &m.damage; !d.asked && (len(m.figures.measured) > 0 || m.figures.wanted == 0) {
 		d.job, d.asked, d.Stale = m.Worker.Submit(backend.LiveKL{Plan: m.plan}), true, true
 	}
 }
