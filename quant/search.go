@@ -72,6 +72,11 @@ func (t *tile) fit() error {
 // chooseStorable is the second stage.
 func (t *tile) chooseStorable() error {
 	t.eachSide(side.chooseUnits)
+	return t.roundScaling()
+}
+
+// roundScaling takes the units as they are.
+func (t *tile) roundScaling() error {
 	if len(t.search.nudges) == 0 {
 		t.eachSide(func(s side) { s.makeStorable(s.values, s.values, 0) })
 		return nil

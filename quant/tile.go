@@ -21,9 +21,13 @@ type tile struct {
 // load takes the weights of all the tile's records, and describes each group.
 func (t *tile) load(values []float32) {
 	resizeAll(t.weights(), &t.values, &t.work)
+	t.toLanes(t.values, values)
+	t.describe()
+}
+
+func (t *tile) describe() {
 	resizeAll(len(t.Scales), &t.lows, &t.highs, &t.energies, &t.peaks, &t.zeros, &t.temp)
 	clear(t.zeros)
-	t.toLanes(t.values, values)
 	simd.Describe(t.lows, t.highs, t.energies, t.values, t.group, t.groupShape().Vectors)
 	simd.Scale(t.temp, t.lows, -1)
 	simd.IfLess(t.peaks, t.highs, t.temp, t.lows, t.highs)

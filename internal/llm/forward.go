@@ -14,7 +14,11 @@ type pass struct {
 
 // newPass prepares for sequences of at most the given length.
 func newPass(device Device, config *arch.Config, exact bool, length int) *pass {
-	p := &pass{Stream: device.NewStream(exact), config: config}
+	return passOn(device.NewStream(exact), config, length)
+}
+
+func passOn(stream Stream, config *arch.Config, length int) *pass {
+	p := &pass{Stream: stream, config: config}
 	newRope := func(r *arch.Rope) *Rope {
 		return &Rope{HeadDim: config.HeadDim, Frequencies: r.Frequencies(length), Scale: r.Scale()}
 	}
@@ -55,11 +59,18 @@ func (p *pass) embed(ends *block, tokens []int32, position int) Array {
 }
 
 func (p *pass) layer(b *block, layer int, x Array, s span) Array {
+	return p.feedForwardHalf(b, p.attentionHalf(b, layer, x, s))
+}
+
+func (p *pass) attentionHalf(b *block, layer int, x Array, s span) Array {
 	attended := p.attend(b, layer, p.norm(b, arch.AttentionNorm, x), s)
 	if s.skip > 0 {
 		x, attended = p.Rows(x, s.skip, s.count), p.Rows(attended, s.skip, s.count)
 	}
-	x = p.Add(x, p.norm(b, arch.PostAttentionNorm, p.linear(b, arch.Output, attended)))
+	return p.Add(x, p.norm(b, arch.PostAttentionNorm, p.linear(b, arch.Output, attended)))
+}
+
+func (p *pass) feedForwardHalf(b *block, x Array) Array {
 	fed := p.feedForward(b, p.norm(b, arch.FeedForwardNorm, x))
 	return p.Add(x, p.norm(b, arch.PostFeedForwardNorm, fed))
 }

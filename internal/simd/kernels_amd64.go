@@ -2030,3 +2030,75 @@ func intTile8By32Active(dst unsafe.Pointer, dstPitch int, codes unsafe.Pointer, 
 	}
 	intTile8By32Portable(dst, dstPitch, codes, scales, biases, biasFactor, x, chunks, xPitch, rows, panels)
 }
+
+//go:noescape
+func carryOnIntegersAVX512(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+//go:noescape
+func carryOnIntegersAVX2(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnIntegersActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == AVX512 {
+		carryOnIntegersAVX512(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	if active == AVX2 {
+		carryOnIntegersAVX2(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnIntegersPortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnTableAVX512(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+//go:noescape
+func carryOnTableAVX2(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnTableActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == AVX512 {
+		carryOnTableAVX512(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	if active == AVX2 {
+		carryOnTableAVX2(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnTablePortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnE2M1AVX512(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+//go:noescape
+func carryOnE2M1AVX2(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnE2M1Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == AVX512 {
+		carryOnE2M1AVX512(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	if active == AVX2 {
+		carryOnE2M1AVX2(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnE2M1Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnE4M3AVX512(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+//go:noescape
+func carryOnE4M3AVX2(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == AVX512 {
+		carryOnE4M3AVX512(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	if active == AVX2 {
+		carryOnE4M3AVX2(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}

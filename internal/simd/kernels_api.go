@@ -1416,3 +1416,55 @@ func intTile8By32(dst []float32, dstPitch int, codes []uint32, scales []float32,
 	_ = x[rows*xPitch-1]
 	intTile8By32Active(address(dst), dstPitch, address(codes), address(scales), address(biases), biasFactor, address(x), chunks, xPitch, rows, panels)
 }
+
+func carryOnIntegers(misses []float32, state []float32, x []float32, shares []float32, pitch int, weights []float32, grid *Grid, size int) {
+	rest := size - 1
+	if rest == 0 {
+		return
+	}
+	_ = misses[size*StripWidth()-1]
+	_ = state[4*StripWidth()-1]
+	_ = x[size*StripWidth()-1]
+	_ = shares[(size-1)*pitch+size-1]
+	_ = weights[size-1]
+	carryOnIntegersActive(address(misses), address(state), address(x), address(shares), pitch, address(weights), unsafe.Pointer(grid), size, rest)
+}
+
+func carryOnTable(misses []float32, state []float32, x []float32, shares []float32, pitch int, weights []float32, grid *Grid, size int) {
+	rest := size - 1
+	if rest == 0 {
+		return
+	}
+	_ = misses[size*StripWidth()-1]
+	_ = state[4*StripWidth()-1]
+	_ = x[size*StripWidth()-1]
+	_ = shares[(size-1)*pitch+size-1]
+	_ = weights[size-1]
+	carryOnTableActive(address(misses), address(state), address(x), address(shares), pitch, address(weights), unsafe.Pointer(grid), size, rest)
+}
+
+func carryOnE2M1(misses []float32, state []float32, x []float32, shares []float32, pitch int, weights []float32, grid *Grid, size int) {
+	rest := size - 1
+	if rest == 0 {
+		return
+	}
+	_ = misses[size*StripWidth()-1]
+	_ = state[4*StripWidth()-1]
+	_ = x[size*StripWidth()-1]
+	_ = shares[(size-1)*pitch+size-1]
+	_ = weights[size-1]
+	carryOnE2M1Active(address(misses), address(state), address(x), address(shares), pitch, address(weights), unsafe.Pointer(grid), size, rest)
+}
+
+func carryOnE4M3(misses []float32, state []float32, x []float32, shares []float32, pitch int, weights []float32, grid *Grid, size int) {
+	rest := size - 1
+	if rest == 0 {
+		return
+	}
+	_ = misses[size*StripWidth()-1]
+	_ = state[4*StripWidth()-1]
+	_ = x[size*StripWidth()-1]
+	_ = shares[(size-1)*pitch+size-1]
+	_ = weights[size-1]
+	carryOnE4M3Active(address(misses), address(state), address(x), address(shares), pitch, address(weights), unsafe.Pointer(grid), size, rest)
+}

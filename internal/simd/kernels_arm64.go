@@ -1239,3 +1239,47 @@ func intTile8By32Active(dst unsafe.Pointer, dstPitch int, codes unsafe.Pointer, 
 	}
 	intTile8By32Portable(dst, dstPitch, codes, scales, biases, biasFactor, x, chunks, xPitch, rows, panels)
 }
+
+//go:noescape
+func carryOnIntegersNEON(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnIntegersActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == NEON {
+		carryOnIntegersNEON(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnIntegersPortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnTableNEON(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnTableActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == NEON {
+		carryOnTableNEON(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnTablePortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnE2M1NEON(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnE2M1Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == NEON {
+		carryOnE2M1NEON(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnE2M1Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+//go:noescape
+func carryOnE4M3NEON(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int)
+
+func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	if active == NEON {
+		carryOnE4M3NEON(misses, state, x, shares, pitch, weights, grid, size, rest)
+		return
+	}
+	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}

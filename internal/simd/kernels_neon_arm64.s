@@ -10112,6 +10112,1470 @@ loop41:
 	ADD R1<<2, R0, R0
 	RET
 
+TEXT ·carryOnIntegersNEON(SB), NOSPLIT, $0-72
+	MOVD grid+48(FP), R0
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0 v0
+	MOVD grid+48(FP), R0
+	FMOVS 4(R0), F1
+	WORD $0x4e040421 // dup v1 v1
+	MOVD state+8(FP), R0
+	MOVD x+16(FP), R1
+	MOVD misses+0(FP), R2
+	MOVD shares+24(FP), R3
+	MOVD weights+40(FP), R4
+	FMOVQ 0(R0), F2
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x6e22fc82 // fdiv v2 v4 v2
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4f000405 // movi v5
+	WORD $0x6ea3e483 // fcmgt v3 v4 v3
+	WORD $0x6e621ca3 // bsl v3 v5 v2
+	FMOVQ F3, 192(R0)
+	WORD $0x4f000402 // movi v2
+	FMOVQ F2, 128(R0)
+	FMOVQ 16(R0), F2
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x6e22fc82 // fdiv v2 v4 v2
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4f000405 // movi v5
+	WORD $0x6ea3e483 // fcmgt v3 v4 v3
+	WORD $0x6e621ca3 // bsl v3 v5 v2
+	FMOVQ F3, 208(R0)
+	WORD $0x4f000402 // movi v2
+	FMOVQ F2, 144(R0)
+	FMOVQ 32(R0), F2
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x6e22fc82 // fdiv v2 v4 v2
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4f000405 // movi v5
+	WORD $0x6ea3e483 // fcmgt v3 v4 v3
+	WORD $0x6e621ca3 // bsl v3 v5 v2
+	FMOVQ F3, 224(R0)
+	WORD $0x4f000402 // movi v2
+	FMOVQ F2, 160(R0)
+	FMOVQ 48(R0), F2
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x6e22fc82 // fdiv v2 v4 v2
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4f000405 // movi v5
+	WORD $0x6ea3e483 // fcmgt v3 v4 v3
+	WORD $0x6e621ca3 // bsl v3 v5 v2
+	FMOVQ F3, 240(R0)
+	WORD $0x4f000402 // movi v2
+	FMOVQ F2, 176(R0)
+	FMOVQ 0(R1), F2
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 64(R0), F6
+	WORD $0x4ea6d442 // fsub v2 v2 v6
+	FMOVQ 192(R0), F6
+	WORD $0x6e26dc46 // fmul v6 v2 v6
+	WORD $0x4e20c4c6 // fmaxnm v6 v6 v0
+	WORD $0x4ea1c4c6 // fminnm v6 v6 v1
+	WORD $0x4e2188c6 // frintn v6 v6
+	FMOVQ 0(R0), F7
+	WORD $0x4ea7ccc2 // fmls v2 v6 v7
+	FMOVQ F2, 0(R2)
+	FMOVS 0(R4), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x6e26dc46 // fmul v6 v2 v6
+	FMOVQ 128(R0), F7
+	WORD $0x4e22ccc7 // fmla v7 v6 v2
+	FMOVQ F7, 128(R0)
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2d462 // fsub v2 v3 v2
+	FMOVQ 208(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 16(R0), F6
+	WORD $0x4ea6cc62 // fmls v2 v3 v6
+	FMOVQ F2, 16(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 144(R0), F6
+	WORD $0x4e22cc66 // fmla v6 v3 v2
+	FMOVQ F6, 144(R0)
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2d482 // fsub v2 v4 v2
+	FMOVQ 224(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
+	FMOVQ F2, 32(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 160(R0), F4
+	WORD $0x4e22cc64 // fmla v4 v3 v2
+	FMOVQ F4, 160(R0)
+	FMOVQ 112(R0), F2
+	WORD $0x4ea2d4a2 // fsub v2 v5 v2
+	FMOVQ 240(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 48(R0), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
+	FMOVQ F2, 48(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 176(R0), F4
+	WORD $0x4e22cc64 // fmla v4 v3 v2
+	FMOVQ F4, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R5
+	ADD R5<<2, R3, R3
+	MOVD $0, R5
+	MOVD rest+64(FP), R6
+loop150:
+	ADD $1, R5
+	FMOVQ 0(R1), F2
+	FMOVQ 16(R1), F3
+	FMOVQ 32(R1), F4
+	FMOVQ 48(R1), F5
+	MOVD misses+0(FP), R7
+	MOVD R3, R8
+	MOVD R5, R9
+loop159:
+	FMOVS 0(R8), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	FMOVQ 0(R7), F7
+	WORD $0x4e27ccc2 // fmla v2 v6 v7
+	FMOVQ 16(R7), F7
+	WORD $0x4e27ccc3 // fmla v3 v6 v7
+	FMOVQ 32(R7), F7
+	WORD $0x4e27ccc4 // fmla v4 v6 v7
+	FMOVQ 48(R7), F7
+	WORD $0x4e27ccc5 // fmla v5 v6 v7
+	ADD $64, R7
+	ADD $4, R8
+	SUBS $1, R9
+	BGT loop159
+	FMOVQ 64(R0), F6
+	WORD $0x4ea6d442 // fsub v2 v2 v6
+	FMOVQ 192(R0), F6
+	WORD $0x6e26dc46 // fmul v6 v2 v6
+	WORD $0x4e20c4c6 // fmaxnm v6 v6 v0
+	WORD $0x4ea1c4c6 // fminnm v6 v6 v1
+	WORD $0x4e2188c6 // frintn v6 v6
+	FMOVQ 0(R0), F7
+	WORD $0x4ea7ccc2 // fmls v2 v6 v7
+	FMOVQ F2, 0(R2)
+	FMOVS 0(R4), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x6e26dc46 // fmul v6 v2 v6
+	FMOVQ 128(R0), F7
+	WORD $0x4e22ccc7 // fmla v7 v6 v2
+	FMOVQ F7, 128(R0)
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2d462 // fsub v2 v3 v2
+	FMOVQ 208(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 16(R0), F6
+	WORD $0x4ea6cc62 // fmls v2 v3 v6
+	FMOVQ F2, 16(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 144(R0), F6
+	WORD $0x4e22cc66 // fmla v6 v3 v2
+	FMOVQ F6, 144(R0)
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2d482 // fsub v2 v4 v2
+	FMOVQ 224(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
+	FMOVQ F2, 32(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 160(R0), F4
+	WORD $0x4e22cc64 // fmla v4 v3 v2
+	FMOVQ F4, 160(R0)
+	FMOVQ 112(R0), F2
+	WORD $0x4ea2d4a2 // fsub v2 v5 v2
+	FMOVQ 240(R0), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e20c463 // fmaxnm v3 v3 v0
+	WORD $0x4ea1c463 // fminnm v3 v3 v1
+	WORD $0x4e218863 // frintn v3 v3
+	FMOVQ 48(R0), F4
+	WORD $0x4ea4cc62 // fmls v2 v3 v4
+	FMOVQ F2, 48(R2)
+	FMOVS 0(R4), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	FMOVQ 176(R0), F4
+	WORD $0x4e22cc64 // fmla v4 v3 v2
+	FMOVQ F4, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R7
+	ADD R7<<2, R3, R3
+	SUBS $1, R6
+	BGT loop150
+	RET
+
+TEXT ·carryOnTableNEON(SB), NOSPLIT, $0-72
+	MOVD grid+48(FP), R0
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0 v0
+	MOVD grid+48(FP), R0
+	FMOVS 16(R0), F1
+	WORD $0x4e040421 // dup v1 v1
+	MOVD grid+48(FP), R0
+	FMOVQ 20(R0), F2
+	MOVD grid+48(FP), R0
+	FMOVQ 21(R0), F3
+	MOVD state+8(FP), R0
+	MOVD x+16(FP), R1
+	MOVD misses+0(FP), R2
+	MOVD shares+24(FP), R3
+	MOVD weights+40(FP), R4
+	FMOVQ 0(R0), F4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x6e24fcc4 // fdiv v4 v6 v4
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e641ce5 // bsl v5 v7 v4
+	FMOVQ F5, 192(R0)
+	WORD $0x4f000404 // movi v4
+	FMOVQ F4, 128(R0)
+	FMOVQ 16(R0), F4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x6e24fcc4 // fdiv v4 v6 v4
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e641ce5 // bsl v5 v7 v4
+	FMOVQ F5, 208(R0)
+	WORD $0x4f000404 // movi v4
+	FMOVQ F4, 144(R0)
+	FMOVQ 32(R0), F4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x6e24fcc4 // fdiv v4 v6 v4
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e641ce5 // bsl v5 v7 v4
+	FMOVQ F5, 224(R0)
+	WORD $0x4f000404 // movi v4
+	FMOVQ F4, 160(R0)
+	FMOVQ 48(R0), F4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x6e24fcc4 // fdiv v4 v6 v4
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e641ce5 // bsl v5 v7 v4
+	FMOVQ F5, 240(R0)
+	WORD $0x4f000404 // movi v4
+	FMOVQ F4, 176(R0)
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F6
+	FMOVQ 48(R1), F7
+	FMOVQ 64(R0), F8
+	WORD $0x4ea8d484 // fsub v4 v4 v8
+	FMOVQ 192(R0), F8
+	WORD $0x6e28dc88 // fmul v8 v4 v8
+	WORD $0x4ea11c29 // mov v9 v1 v1
+	WORD $0x4e20cd09 // fmla v9 v8 v0
+	WORD $0x4f00040a // movi v10
+	WORD $0x4e2ac529 // fmaxnm v9 v9 v10
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4eaac529 // fminnm v9 v9 v10
+	WORD $0x4e21a929 // fcvtns v9 v9
+	WORD $0x4e09004a // tbl v10 v2 v9
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1d4a // and v10 v10 v11
+	WORD $0x4e21d94a // scvtf v10 v10
+	WORD $0x4e090069 // tbl v9 v3 v9
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1d29 // and v9 v9 v11
+	WORD $0x4e21d929 // scvtf v9 v9
+	WORD $0x4e29d54b // fadd v11 v10 v9
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F12
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2dcd6c // fmla v12 v11 v13
+	WORD $0x6ea8e588 // fcmgt v8 v12 v8
+	WORD $0x6e691d48 // bsl v8 v10 v9
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 0(R0), F9
+	WORD $0x4ea9cd04 // fmls v4 v8 v9
+	FMOVQ F4, 0(R2)
+	FMOVS 0(R4), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x6e28dc88 // fmul v8 v4 v8
+	FMOVQ 128(R0), F9
+	WORD $0x4e24cd09 // fmla v9 v8 v4
+	FMOVQ F9, 128(R0)
+	FMOVQ 80(R0), F4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 208(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c28 // mov v8 v1 v1
+	WORD $0x4e20cca8 // fmla v8 v5 v0
+	WORD $0x4f000409 // movi v9
+	WORD $0x4e29c508 // fmaxnm v8 v8 v9
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea9c508 // fminnm v8 v8 v9
+	WORD $0x4e21a908 // fcvtns v8 v8
+	WORD $0x4e080049 // tbl v9 v2 v8
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	WORD $0x4e21d929 // scvtf v9 v9
+	WORD $0x4e080068 // tbl v8 v3 v8
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d08 // and v8 v8 v10
+	WORD $0x4e21d908 // scvtf v8 v8
+	WORD $0x4e28d52a // fadd v10 v9 v8
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F11
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2ccd4b // fmla v11 v10 v12
+	WORD $0x6ea5e565 // fcmgt v5 v11 v5
+	WORD $0x6e681d25 // bsl v5 v9 v8
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4ea8d4a5 // fsub v5 v5 v8
+	FMOVQ 16(R0), F8
+	WORD $0x4ea8cca4 // fmls v4 v5 v8
+	FMOVQ F4, 16(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 144(R0), F8
+	WORD $0x4e24cca8 // fmla v8 v5 v4
+	FMOVQ F8, 144(R0)
+	FMOVQ 96(R0), F4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 224(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c26 // mov v6 v1 v1
+	WORD $0x4e20cca6 // fmla v6 v5 v0
+	WORD $0x4f000408 // movi v8
+	WORD $0x4e28c4c6 // fmaxnm v6 v6 v8
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4ea8c4c6 // fminnm v6 v6 v8
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4e060048 // tbl v8 v2 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	WORD $0x4e21d908 // scvtf v8 v8
+	WORD $0x4e060066 // tbl v6 v3 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	WORD $0x4e21d8c6 // scvtf v6 v6
+	WORD $0x4e26d509 // fadd v9 v8 v6
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F10
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2bcd2a // fmla v10 v9 v11
+	WORD $0x6ea5e545 // fcmgt v5 v10 v5
+	WORD $0x6e661d05 // bsl v5 v8 v6
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 32(R0), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	FMOVQ F4, 32(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 160(R0), F6
+	WORD $0x4e24cca6 // fmla v6 v5 v4
+	FMOVQ F6, 160(R0)
+	FMOVQ 112(R0), F4
+	WORD $0x4ea4d4e4 // fsub v4 v7 v4
+	FMOVQ 240(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c26 // mov v6 v1 v1
+	WORD $0x4e20cca6 // fmla v6 v5 v0
+	WORD $0x4f000407 // movi v7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4e060047 // tbl v7 v2 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4e281ce7 // and v7 v7 v8
+	WORD $0x4e21d8e7 // scvtf v7 v7
+	WORD $0x4e060066 // tbl v6 v3 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4e281cc6 // and v6 v6 v8
+	WORD $0x4e21d8c6 // scvtf v6 v6
+	WORD $0x4e26d4e8 // fadd v8 v7 v6
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F9
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2acd09 // fmla v9 v8 v10
+	WORD $0x6ea5e525 // fcmgt v5 v9 v5
+	WORD $0x6e661ce5 // bsl v5 v7 v6
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 48(R0), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	FMOVQ F4, 48(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 176(R0), F6
+	WORD $0x4e24cca6 // fmla v6 v5 v4
+	FMOVQ F6, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R5
+	ADD R5<<2, R3, R3
+	MOVD $0, R5
+	MOVD rest+64(FP), R6
+loop258:
+	ADD $1, R5
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F5
+	FMOVQ 32(R1), F6
+	FMOVQ 48(R1), F7
+	MOVD misses+0(FP), R7
+	MOVD R3, R8
+	MOVD R5, R9
+loop267:
+	FMOVS 0(R8), F8
+	WORD $0x4e040508 // dup v8 v8
+	FMOVQ 0(R7), F9
+	WORD $0x4e29cd04 // fmla v4 v8 v9
+	FMOVQ 16(R7), F9
+	WORD $0x4e29cd05 // fmla v5 v8 v9
+	FMOVQ 32(R7), F9
+	WORD $0x4e29cd06 // fmla v6 v8 v9
+	FMOVQ 48(R7), F9
+	WORD $0x4e29cd07 // fmla v7 v8 v9
+	ADD $64, R7
+	ADD $4, R8
+	SUBS $1, R9
+	BGT loop267
+	FMOVQ 64(R0), F8
+	WORD $0x4ea8d484 // fsub v4 v4 v8
+	FMOVQ 192(R0), F8
+	WORD $0x6e28dc88 // fmul v8 v4 v8
+	WORD $0x4ea11c29 // mov v9 v1 v1
+	WORD $0x4e20cd09 // fmla v9 v8 v0
+	WORD $0x4f00040a // movi v10
+	WORD $0x4e2ac529 // fmaxnm v9 v9 v10
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4eaac529 // fminnm v9 v9 v10
+	WORD $0x4e21a929 // fcvtns v9 v9
+	WORD $0x4e09004a // tbl v10 v2 v9
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1d4a // and v10 v10 v11
+	WORD $0x4e21d94a // scvtf v10 v10
+	WORD $0x4e090069 // tbl v9 v3 v9
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1d29 // and v9 v9 v11
+	WORD $0x4e21d929 // scvtf v9 v9
+	WORD $0x4e29d54b // fadd v11 v10 v9
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F12
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2dcd6c // fmla v12 v11 v13
+	WORD $0x6ea8e588 // fcmgt v8 v12 v8
+	WORD $0x6e691d48 // bsl v8 v10 v9
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 0(R0), F9
+	WORD $0x4ea9cd04 // fmls v4 v8 v9
+	FMOVQ F4, 0(R2)
+	FMOVS 0(R4), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x6e28dc88 // fmul v8 v4 v8
+	FMOVQ 128(R0), F9
+	WORD $0x4e24cd09 // fmla v9 v8 v4
+	FMOVQ F9, 128(R0)
+	FMOVQ 80(R0), F4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 208(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c28 // mov v8 v1 v1
+	WORD $0x4e20cca8 // fmla v8 v5 v0
+	WORD $0x4f000409 // movi v9
+	WORD $0x4e29c508 // fmaxnm v8 v8 v9
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea9c508 // fminnm v8 v8 v9
+	WORD $0x4e21a908 // fcvtns v8 v8
+	WORD $0x4e080049 // tbl v9 v2 v8
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	WORD $0x4e21d929 // scvtf v9 v9
+	WORD $0x4e080068 // tbl v8 v3 v8
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d08 // and v8 v8 v10
+	WORD $0x4e21d908 // scvtf v8 v8
+	WORD $0x4e28d52a // fadd v10 v9 v8
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F11
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2ccd4b // fmla v11 v10 v12
+	WORD $0x6ea5e565 // fcmgt v5 v11 v5
+	WORD $0x6e681d25 // bsl v5 v9 v8
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4ea8d4a5 // fsub v5 v5 v8
+	FMOVQ 16(R0), F8
+	WORD $0x4ea8cca4 // fmls v4 v5 v8
+	FMOVQ F4, 16(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 144(R0), F8
+	WORD $0x4e24cca8 // fmla v8 v5 v4
+	FMOVQ F8, 144(R0)
+	FMOVQ 96(R0), F4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 224(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c26 // mov v6 v1 v1
+	WORD $0x4e20cca6 // fmla v6 v5 v0
+	WORD $0x4f000408 // movi v8
+	WORD $0x4e28c4c6 // fmaxnm v6 v6 v8
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4ea8c4c6 // fminnm v6 v6 v8
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4e060048 // tbl v8 v2 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	WORD $0x4e21d908 // scvtf v8 v8
+	WORD $0x4e060066 // tbl v6 v3 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	WORD $0x4e21d8c6 // scvtf v6 v6
+	WORD $0x4e26d509 // fadd v9 v8 v6
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F10
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2bcd2a // fmla v10 v9 v11
+	WORD $0x6ea5e545 // fcmgt v5 v10 v5
+	WORD $0x6e661d05 // bsl v5 v8 v6
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 32(R0), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	FMOVQ F4, 32(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 160(R0), F6
+	WORD $0x4e24cca6 // fmla v6 v5 v4
+	FMOVQ F6, 160(R0)
+	FMOVQ 112(R0), F4
+	WORD $0x4ea4d4e4 // fsub v4 v7 v4
+	FMOVQ 240(R0), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4ea11c26 // mov v6 v1 v1
+	WORD $0x4e20cca6 // fmla v6 v5 v0
+	WORD $0x4f000407 // movi v7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
+	WORD $0x4e21a8c6 // fcvtns v6 v6
+	WORD $0x4e060047 // tbl v7 v2 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4e281ce7 // and v7 v7 v8
+	WORD $0x4e21d8e7 // scvtf v7 v7
+	WORD $0x4e060066 // tbl v6 v3 v6
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F8
+	WORD $0x4e281cc6 // and v6 v6 v8
+	WORD $0x4e21d8c6 // scvtf v6 v6
+	WORD $0x4e26d4e8 // fadd v8 v7 v6
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F9
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2acd09 // fmla v9 v8 v10
+	WORD $0x6ea5e525 // fcmgt v5 v9 v5
+	WORD $0x6e661ce5 // bsl v5 v7 v6
+	MOVD $constants<>+1152(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 48(R0), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	FMOVQ F4, 48(R2)
+	FMOVS 0(R4), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 176(R0), F6
+	WORD $0x4e24cca6 // fmla v6 v5 v4
+	FMOVQ F6, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R7
+	ADD R7<<2, R3, R3
+	SUBS $1, R6
+	BGT loop258
+	RET
+
+TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
+	MOVD state+8(FP), R0
+	MOVD x+16(FP), R1
+	MOVD misses+0(FP), R2
+	MOVD shares+24(FP), R3
+	MOVD weights+40(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 192(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 128(R0)
+	FMOVQ 16(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 208(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 144(R0)
+	FMOVQ 32(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 224(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 160(R0)
+	FMOVQ 48(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 240(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 176(R0)
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R0), F4
+	WORD $0x4ea4d400 // fsub v0 v0 v4
+	FMOVQ 192(R0), F4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca6 // and v6 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea784c6 // add v6 v6 v7
+	WORD $0x4e26d4a5 // fadd v5 v5 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c84 // and v4 v4 v6
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	FMOVQ 0(R0), F5
+	WORD $0x4ea5cc80 // fmls v0 v4 v5
+	FMOVQ F0, 0(R2)
+	FMOVS 0(R4), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	FMOVQ 128(R0), F5
+	WORD $0x4e20cc85 // fmla v5 v4 v0
+	FMOVQ F5, 128(R0)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea0d420 // fsub v0 v1 v0
+	FMOVQ 208(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c24 // and v4 v1 v4
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea5c484 // fminnm v4 v4 v5
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea684a5 // add v5 v5 v6
+	WORD $0x4e25d484 // fadd v4 v4 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c21 // and v1 v1 v5
+	WORD $0x4ea11c81 // orr v1 v4 v1
+	FMOVQ 16(R0), F4
+	WORD $0x4ea4cc20 // fmls v0 v1 v4
+	FMOVQ F0, 16(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 144(R0), F4
+	WORD $0x4e20cc24 // fmla v4 v1 v0
+	FMOVQ F4, 144(R0)
+	FMOVQ 96(R0), F0
+	WORD $0x4ea0d440 // fsub v0 v2 v0
+	FMOVQ 224(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea4c442 // fminnm v2 v2 v4
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c44 // and v4 v2 v4
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e25c484 // fmaxnm v4 v4 v5
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea58484 // add v4 v4 v5
+	WORD $0x4e24d442 // fadd v2 v2 v4
+	WORD $0x4ea4d442 // fsub v2 v2 v4
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c21 // and v1 v1 v4
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 32(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 160(R0)
+	FMOVQ 112(R0), F0
+	WORD $0x4ea0d460 // fsub v0 v3 v0
+	FMOVQ 240(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4ea3c442 // fminnm v2 v2 v3
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24c463 // fmaxnm v3 v3 v4
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea48463 // add v3 v3 v4
+	WORD $0x4e23d442 // fadd v2 v2 v3
+	WORD $0x4ea3d442 // fsub v2 v2 v3
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c21 // and v1 v1 v3
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 48(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 48(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R5
+	ADD R5<<2, R3, R3
+	MOVD $0, R5
+	MOVD rest+64(FP), R6
+loop216:
+	ADD $1, R5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	MOVD misses+0(FP), R7
+	MOVD R3, R8
+	MOVD R5, R9
+loop225:
+	FMOVS 0(R8), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVQ 0(R7), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	FMOVQ 16(R7), F5
+	WORD $0x4e25cc81 // fmla v1 v4 v5
+	FMOVQ 32(R7), F5
+	WORD $0x4e25cc82 // fmla v2 v4 v5
+	FMOVQ 48(R7), F5
+	WORD $0x4e25cc83 // fmla v3 v4 v5
+	ADD $64, R7
+	ADD $4, R8
+	SUBS $1, R9
+	BGT loop225
+	FMOVQ 64(R0), F4
+	WORD $0x4ea4d400 // fsub v0 v0 v4
+	FMOVQ 192(R0), F4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca6 // and v6 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea784c6 // add v6 v6 v7
+	WORD $0x4e26d4a5 // fadd v5 v5 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c84 // and v4 v4 v6
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	FMOVQ 0(R0), F5
+	WORD $0x4ea5cc80 // fmls v0 v4 v5
+	FMOVQ F0, 0(R2)
+	FMOVS 0(R4), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	FMOVQ 128(R0), F5
+	WORD $0x4e20cc85 // fmla v5 v4 v0
+	FMOVQ F5, 128(R0)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea0d420 // fsub v0 v1 v0
+	FMOVQ 208(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c24 // and v4 v1 v4
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea5c484 // fminnm v4 v4 v5
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea684a5 // add v5 v5 v6
+	WORD $0x4e25d484 // fadd v4 v4 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c21 // and v1 v1 v5
+	WORD $0x4ea11c81 // orr v1 v4 v1
+	FMOVQ 16(R0), F4
+	WORD $0x4ea4cc20 // fmls v0 v1 v4
+	FMOVQ F0, 16(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 144(R0), F4
+	WORD $0x4e20cc24 // fmla v4 v1 v0
+	FMOVQ F4, 144(R0)
+	FMOVQ 96(R0), F0
+	WORD $0x4ea0d440 // fsub v0 v2 v0
+	FMOVQ 224(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea4c442 // fminnm v2 v2 v4
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c44 // and v4 v2 v4
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e25c484 // fmaxnm v4 v4 v5
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea58484 // add v4 v4 v5
+	WORD $0x4e24d442 // fadd v2 v2 v4
+	WORD $0x4ea4d442 // fsub v2 v2 v4
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c21 // and v1 v1 v4
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 32(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 160(R0)
+	FMOVQ 112(R0), F0
+	WORD $0x4ea0d460 // fsub v0 v3 v0
+	FMOVQ 240(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4ea3c442 // fminnm v2 v2 v3
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24c463 // fmaxnm v3 v3 v4
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea48463 // add v3 v3 v4
+	WORD $0x4e23d442 // fadd v2 v2 v3
+	WORD $0x4ea3d442 // fsub v2 v2 v3
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c21 // and v1 v1 v3
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 48(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 48(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R7
+	ADD R7<<2, R3, R3
+	SUBS $1, R6
+	BGT loop216
+	RET
+
+TEXT ·carryOnE4M3NEON(SB), NOSPLIT, $0-72
+	MOVD state+8(FP), R0
+	MOVD x+16(FP), R1
+	MOVD misses+0(FP), R2
+	MOVD shares+24(FP), R3
+	MOVD weights+40(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 192(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 128(R0)
+	FMOVQ 16(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 208(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 144(R0)
+	FMOVQ 32(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 224(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 160(R0)
+	FMOVQ 48(R0), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	FMOVQ F1, 240(R0)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 176(R0)
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R0), F4
+	WORD $0x4ea4d400 // fsub v0 v0 v4
+	FMOVQ 192(R0), F4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca6 // and v6 v5 v6
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea784c6 // add v6 v6 v7
+	WORD $0x4e26d4a5 // fadd v5 v5 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c84 // and v4 v4 v6
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	FMOVQ 0(R0), F5
+	WORD $0x4ea5cc80 // fmls v0 v4 v5
+	FMOVQ F0, 0(R2)
+	FMOVS 0(R4), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	FMOVQ 128(R0), F5
+	WORD $0x4e20cc85 // fmla v5 v4 v0
+	FMOVQ F5, 128(R0)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea0d420 // fsub v0 v1 v0
+	FMOVQ 208(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c24 // and v4 v1 v4
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea5c484 // fminnm v4 v4 v5
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea684a5 // add v5 v5 v6
+	WORD $0x4e25d484 // fadd v4 v4 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c21 // and v1 v1 v5
+	WORD $0x4ea11c81 // orr v1 v4 v1
+	FMOVQ 16(R0), F4
+	WORD $0x4ea4cc20 // fmls v0 v1 v4
+	FMOVQ F0, 16(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 144(R0), F4
+	WORD $0x4e20cc24 // fmla v4 v1 v0
+	FMOVQ F4, 144(R0)
+	FMOVQ 96(R0), F0
+	WORD $0x4ea0d440 // fsub v0 v2 v0
+	FMOVQ 224(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea4c442 // fminnm v2 v2 v4
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c44 // and v4 v2 v4
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e25c484 // fmaxnm v4 v4 v5
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea58484 // add v4 v4 v5
+	WORD $0x4e24d442 // fadd v2 v2 v4
+	WORD $0x4ea4d442 // fsub v2 v2 v4
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c21 // and v1 v1 v4
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 32(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 160(R0)
+	FMOVQ 112(R0), F0
+	WORD $0x4ea0d460 // fsub v0 v3 v0
+	FMOVQ 240(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4ea3c442 // fminnm v2 v2 v3
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24c463 // fmaxnm v3 v3 v4
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea48463 // add v3 v3 v4
+	WORD $0x4e23d442 // fadd v2 v2 v3
+	WORD $0x4ea3d442 // fsub v2 v2 v3
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c21 // and v1 v1 v3
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 48(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 48(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R5
+	ADD R5<<2, R3, R3
+	MOVD $0, R5
+	MOVD rest+64(FP), R6
+loop216:
+	ADD $1, R5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	MOVD misses+0(FP), R7
+	MOVD R3, R8
+	MOVD R5, R9
+loop225:
+	FMOVS 0(R8), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVQ 0(R7), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	FMOVQ 16(R7), F5
+	WORD $0x4e25cc81 // fmla v1 v4 v5
+	FMOVQ 32(R7), F5
+	WORD $0x4e25cc82 // fmla v2 v4 v5
+	FMOVQ 48(R7), F5
+	WORD $0x4e25cc83 // fmla v3 v4 v5
+	ADD $64, R7
+	ADD $4, R8
+	SUBS $1, R9
+	BGT loop225
+	FMOVQ 64(R0), F4
+	WORD $0x4ea4d400 // fsub v0 v0 v4
+	FMOVQ 192(R0), F4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca6 // and v6 v5 v6
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea784c6 // add v6 v6 v7
+	WORD $0x4e26d4a5 // fadd v5 v5 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c84 // and v4 v4 v6
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	FMOVQ 0(R0), F5
+	WORD $0x4ea5cc80 // fmls v0 v4 v5
+	FMOVQ F0, 0(R2)
+	FMOVS 0(R4), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	FMOVQ 128(R0), F5
+	WORD $0x4e20cc85 // fmla v5 v4 v0
+	FMOVQ F5, 128(R0)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea0d420 // fsub v0 v1 v0
+	FMOVQ 208(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c24 // and v4 v1 v4
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea5c484 // fminnm v4 v4 v5
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c85 // and v5 v4 v5
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea684a5 // add v5 v5 v6
+	WORD $0x4e25d484 // fadd v4 v4 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c21 // and v1 v1 v5
+	WORD $0x4ea11c81 // orr v1 v4 v1
+	FMOVQ 16(R0), F4
+	WORD $0x4ea4cc20 // fmls v0 v1 v4
+	FMOVQ F0, 16(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 144(R0), F4
+	WORD $0x4e20cc24 // fmla v4 v1 v0
+	FMOVQ F4, 144(R0)
+	FMOVQ 96(R0), F0
+	WORD $0x4ea0d440 // fsub v0 v2 v0
+	FMOVQ 224(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea4c442 // fminnm v2 v2 v4
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c44 // and v4 v2 v4
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e25c484 // fmaxnm v4 v4 v5
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea58484 // add v4 v4 v5
+	WORD $0x4e24d442 // fadd v2 v2 v4
+	WORD $0x4ea4d442 // fsub v2 v2 v4
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c21 // and v1 v1 v4
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 32(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 160(R0)
+	FMOVQ 112(R0), F0
+	WORD $0x4ea0d460 // fsub v0 v3 v0
+	FMOVQ 240(R0), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c22 // and v2 v1 v2
+	MOVD $constants<>+288(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4ea3c442 // fminnm v2 v2 v3
+	MOVD $constants<>+192(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c43 // and v3 v2 v3
+	MOVD $constants<>+320(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24c463 // fmaxnm v3 v3 v4
+	MOVD $constants<>+352(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea48463 // add v3 v3 v4
+	WORD $0x4e23d442 // fadd v2 v2 v3
+	WORD $0x4ea3d442 // fsub v2 v2 v3
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c21 // and v1 v1 v3
+	WORD $0x4ea11c41 // orr v1 v2 v1
+	FMOVQ 48(R0), F2
+	WORD $0x4ea2cc20 // fmls v0 v1 v2
+	FMOVQ F0, 48(R2)
+	FMOVS 0(R4), F1
+	WORD $0x4e040421 // dup v1 v1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ F2, 176(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $4, R4
+	MOVD pitch+32(FP), R7
+	ADD R7<<2, R3, R3
+	SUBS $1, R6
+	BGT loop216
+	RET
+
 DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+16(SB)/8, $0x7fffffff7fffffff

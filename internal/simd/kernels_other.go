@@ -457,3 +457,19 @@ func intTile8By16Active(dst unsafe.Pointer, dstPitch int, codes unsafe.Pointer, 
 func intTile8By32Active(dst unsafe.Pointer, dstPitch int, codes unsafe.Pointer, scales unsafe.Pointer, biases unsafe.Pointer, biasFactor float32, x unsafe.Pointer, chunks int, xPitch int, rows int, panels int) {
 	intTile8By32Portable(dst, dstPitch, codes, scales, biases, biasFactor, x, chunks, xPitch, rows, panels)
 }
+
+func carryOnIntegersActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	carryOnIntegersPortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+func carryOnTableActive(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	carryOnTablePortable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+func carryOnE2M1Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	carryOnE2M1Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}
+
+func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
+}

@@ -7823,3 +7823,893 @@ func intTile8By32Portable(dst unsafe.Pointer, dstPitch int, codes unsafe.Pointer
 	i1 = dstPitch
 	p0.offset += i1 << 2
 }
+
+func carryOnIntegersPortable(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7 lane
+	var p0, p1, p2, p3, p4, p7, p8 cursor
+	var i5, i6, i9, i7 int
+	p0 = cursor{base: grid}
+	v0 = p0.word(0)
+	p0 = cursor{base: grid}
+	v1 = p0.word(4)
+	p0 = cursor{base: state}
+	p1 = cursor{base: x}
+	p2 = cursor{base: misses}
+	p3 = cursor{base: shares}
+	p4 = cursor{base: weights}
+	v2 = p0.word(0)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p0.setWord(48, v2)
+	v2 = 0x0
+	p0.setWord(32, v2)
+	v2 = p0.word(4)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p0.setWord(52, v2)
+	v2 = 0x0
+	p0.setWord(36, v2)
+	v2 = p0.word(8)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p0.setWord(56, v2)
+	v2 = 0x0
+	p0.setWord(40, v2)
+	v2 = p0.word(12)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p0.setWord(60, v2)
+	v2 = 0x0
+	p0.setWord(44, v2)
+	v2 = p1.word(0)
+	v3 = p1.word(4)
+	v4 = p1.word(8)
+	v5 = p1.word(12)
+	v2 = sub(v2, p0.word(16))
+	v6 = mul(v2, p0.word(48))
+	v6 = greatest(v6, v0)
+	v6 = least(v6, v1)
+	v6 = round(v6)
+	v2 = mulSub(v6, p0.word(0), v2)
+	p2.setWord(0, v2)
+	v6 = mul(v2, p4.word(0))
+	v7 = p0.word(32)
+	v7 = mulAdd(v6, v2, v7)
+	p0.setWord(32, v7)
+	v2 = sub(v3, p0.word(20))
+	v3 = mul(v2, p0.word(52))
+	v3 = greatest(v3, v0)
+	v3 = least(v3, v1)
+	v3 = round(v3)
+	v2 = mulSub(v3, p0.word(4), v2)
+	p2.setWord(4, v2)
+	v3 = mul(v2, p4.word(0))
+	v6 = p0.word(36)
+	v6 = mulAdd(v3, v2, v6)
+	p0.setWord(36, v6)
+	v2 = sub(v4, p0.word(24))
+	v3 = mul(v2, p0.word(56))
+	v3 = greatest(v3, v0)
+	v3 = least(v3, v1)
+	v3 = round(v3)
+	v2 = mulSub(v3, p0.word(8), v2)
+	p2.setWord(8, v2)
+	v3 = mul(v2, p4.word(0))
+	v4 = p0.word(40)
+	v4 = mulAdd(v3, v2, v4)
+	p0.setWord(40, v4)
+	v2 = sub(v5, p0.word(28))
+	v3 = mul(v2, p0.word(60))
+	v3 = greatest(v3, v0)
+	v3 = least(v3, v1)
+	v3 = round(v3)
+	v2 = mulSub(v3, p0.word(12), v2)
+	p2.setWord(12, v2)
+	v3 = mul(v2, p4.word(0))
+	v4 = p0.word(44)
+	v4 = mulAdd(v3, v2, v4)
+	p0.setWord(44, v4)
+	p1.offset += 16
+	p2.offset += 16
+	p4.offset += 4
+	i5 = pitch
+	p3.offset += i5 << 2
+	i5 = 0
+	i6 = rest
+	for ; i6 > 0; i6 -= 1 {
+		i5 += 1
+		v2 = p1.word(0)
+		v3 = p1.word(4)
+		v4 = p1.word(8)
+		v5 = p1.word(12)
+		p7 = cursor{base: misses}
+		p8 = p3
+		i9 = i5
+		for ; i9 > 0; i9 -= 1 {
+			v6 = p8.word(0)
+			v2 = mulAdd(v6, p7.word(0), v2)
+			v3 = mulAdd(v6, p7.word(4), v3)
+			v4 = mulAdd(v6, p7.word(8), v4)
+			v5 = mulAdd(v6, p7.word(12), v5)
+			p7.offset += 16
+			p8.offset += 4
+		}
+		v2 = sub(v2, p0.word(16))
+		v6 = mul(v2, p0.word(48))
+		v6 = greatest(v6, v0)
+		v6 = least(v6, v1)
+		v6 = round(v6)
+		v2 = mulSub(v6, p0.word(0), v2)
+		p2.setWord(0, v2)
+		v6 = mul(v2, p4.word(0))
+		v7 = p0.word(32)
+		v7 = mulAdd(v6, v2, v7)
+		p0.setWord(32, v7)
+		v2 = sub(v3, p0.word(20))
+		v3 = mul(v2, p0.word(52))
+		v3 = greatest(v3, v0)
+		v3 = least(v3, v1)
+		v3 = round(v3)
+		v2 = mulSub(v3, p0.word(4), v2)
+		p2.setWord(4, v2)
+		v3 = mul(v2, p4.word(0))
+		v6 = p0.word(36)
+		v6 = mulAdd(v3, v2, v6)
+		p0.setWord(36, v6)
+		v2 = sub(v4, p0.word(24))
+		v3 = mul(v2, p0.word(56))
+		v3 = greatest(v3, v0)
+		v3 = least(v3, v1)
+		v3 = round(v3)
+		v2 = mulSub(v3, p0.word(8), v2)
+		p2.setWord(8, v2)
+		v3 = mul(v2, p4.word(0))
+		v4 = p0.word(40)
+		v4 = mulAdd(v3, v2, v4)
+		p0.setWord(40, v4)
+		v2 = sub(v5, p0.word(28))
+		v3 = mul(v2, p0.word(60))
+		v3 = greatest(v3, v0)
+		v3 = least(v3, v1)
+		v3 = round(v3)
+		v2 = mulSub(v3, p0.word(12), v2)
+		p2.setWord(12, v2)
+		v3 = mul(v2, p4.word(0))
+		v4 = p0.word(44)
+		v4 = mulAdd(v3, v2, v4)
+		p0.setWord(44, v4)
+		p1.offset += 16
+		p2.offset += 16
+		p4.offset += 4
+		i7 = pitch
+		p3.offset += i7 << 2
+	}
+}
+
+func carryOnTablePortable(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10 lane
+	var p0, p1, p2, p3, p4, p5, p6, p9, p10 cursor
+	var i7, i8, i11, i9 int
+	p0 = cursor{base: grid}
+	v0 = p0.word(12)
+	p0 = cursor{base: grid}
+	v1 = p0.word(16)
+	p0 = cursor{base: grid}
+	p1 = cursor{base: grid}
+	p2 = cursor{base: state}
+	p3 = cursor{base: x}
+	p4 = cursor{base: misses}
+	p5 = cursor{base: shares}
+	p6 = cursor{base: weights}
+	v2 = p2.word(0)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p2.setWord(48, v2)
+	v2 = 0x0
+	p2.setWord(32, v2)
+	v2 = p2.word(4)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p2.setWord(52, v2)
+	v2 = 0x0
+	p2.setWord(36, v2)
+	v2 = p2.word(8)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p2.setWord(56, v2)
+	v2 = 0x0
+	p2.setWord(40, v2)
+	v2 = p2.word(12)
+	v3 = and(v2, 0x7fffffff)
+	v2 = div(0x3f800000, v2)
+	v4 = 0x800000
+	v5 = 0x0
+	v2 = ifLess(v3, v4, v5, v2)
+	p2.setWord(60, v2)
+	v2 = 0x0
+	p2.setWord(44, v2)
+	v2 = p3.word(0)
+	v3 = p3.word(4)
+	v4 = p3.word(8)
+	v5 = p3.word(12)
+	v2 = sub(v2, p2.word(16))
+	v6 = mul(v2, p2.word(48))
+	v7 = v1
+	v7 = mulAdd(v6, v0, v7)
+	v7 = greatest(v7, 0x0)
+	v7 = least(v7, 0x41600000)
+	v7 = toInt(v7)
+	v8 = lookup(p0.table(20), v7)
+	v8 = and(v8, 0xff)
+	v8 = fromInt(v8)
+	v7 = lookup(p1.table(21), v7)
+	v7 = and(v7, 0xff)
+	v7 = fromInt(v7)
+	v9 = add(v8, v7)
+	v10 = 0xc3000000
+	v10 = mulAdd(v9, 0x3f000000, v10)
+	v6 = ifLess(v6, v10, v8, v7)
+	v6 = sub(v6, 0x43000000)
+	v2 = mulSub(v6, p2.word(0), v2)
+	p4.setWord(0, v2)
+	v6 = mul(v2, p6.word(0))
+	v7 = p2.word(32)
+	v7 = mulAdd(v6, v2, v7)
+	p2.setWord(32, v7)
+	v2 = sub(v3, p2.word(20))
+	v3 = mul(v2, p2.word(52))
+	v6 = v1
+	v6 = mulAdd(v3, v0, v6)
+	v6 = greatest(v6, 0x0)
+	v6 = least(v6, 0x41600000)
+	v6 = toInt(v6)
+	v7 = lookup(p0.table(20), v6)
+	v7 = and(v7, 0xff)
+	v7 = fromInt(v7)
+	v6 = lookup(p1.table(21), v6)
+	v6 = and(v6, 0xff)
+	v6 = fromInt(v6)
+	v8 = add(v7, v6)
+	v9 = 0xc3000000
+	v9 = mulAdd(v8, 0x3f000000, v9)
+	v3 = ifLess(v3, v9, v7, v6)
+	v3 = sub(v3, 0x43000000)
+	v2 = mulSub(v3, p2.word(4), v2)
+	p4.setWord(4, v2)
+	v3 = mul(v2, p6.word(0))
+	v6 = p2.word(36)
+	v6 = mulAdd(v3, v2, v6)
+	p2.setWord(36, v6)
+	v2 = sub(v4, p2.word(24))
+	v3 = mul(v2, p2.word(56))
+	v4 = v1
+	v4 = mulAdd(v3, v0, v4)
+	v4 = greatest(v4, 0x0)
+	v4 = least(v4, 0x41600000)
+	v4 = toInt(v4)
+	v6 = lookup(p0.table(20), v4)
+	v6 = and(v6, 0xff)
+	v6 = fromInt(v6)
+	v4 = lookup(p1.table(21), v4)
+	v4 = and(v4, 0xff)
+	v4 = fromInt(v4)
+	v7 = add(v6, v4)
+	v8 = 0xc3000000
+	v8 = mulAdd(v7, 0x3f000000, v8)
+	v3 = ifLess(v3, v8, v6, v4)
+	v3 = sub(v3, 0x43000000)
+	v2 = mulSub(v3, p2.word(8), v2)
+	p4.setWord(8, v2)
+	v3 = mul(v2, p6.word(0))
+	v4 = p2.word(40)
+	v4 = mulAdd(v3, v2, v4)
+	p2.setWord(40, v4)
+	v2 = sub(v5, p2.word(28))
+	v3 = mul(v2, p2.word(60))
+	v4 = v1
+	v4 = mulAdd(v3, v0, v4)
+	v4 = greatest(v4, 0x0)
+	v4 = least(v4, 0x41600000)
+	v4 = toInt(v4)
+	v5 = lookup(p0.table(20), v4)
+	v5 = and(v5, 0xff)
+	v5 = fromInt(v5)
+	v4 = lookup(p1.table(21), v4)
+	v4 = and(v4, 0xff)
+	v4 = fromInt(v4)
+	v6 = add(v5, v4)
+	v7 = 0xc3000000
+	v7 = mulAdd(v6, 0x3f000000, v7)
+	v3 = ifLess(v3, v7, v5, v4)
+	v3 = sub(v3, 0x43000000)
+	v2 = mulSub(v3, p2.word(12), v2)
+	p4.setWord(12, v2)
+	v3 = mul(v2, p6.word(0))
+	v4 = p2.word(44)
+	v4 = mulAdd(v3, v2, v4)
+	p2.setWord(44, v4)
+	p3.offset += 16
+	p4.offset += 16
+	p6.offset += 4
+	i7 = pitch
+	p5.offset += i7 << 2
+	i7 = 0
+	i8 = rest
+	for ; i8 > 0; i8 -= 1 {
+		i7 += 1
+		v2 = p3.word(0)
+		v3 = p3.word(4)
+		v4 = p3.word(8)
+		v5 = p3.word(12)
+		p9 = cursor{base: misses}
+		p10 = p5
+		i11 = i7
+		for ; i11 > 0; i11 -= 1 {
+			v6 = p10.word(0)
+			v2 = mulAdd(v6, p9.word(0), v2)
+			v3 = mulAdd(v6, p9.word(4), v3)
+			v4 = mulAdd(v6, p9.word(8), v4)
+			v5 = mulAdd(v6, p9.word(12), v5)
+			p9.offset += 16
+			p10.offset += 4
+		}
+		v2 = sub(v2, p2.word(16))
+		v6 = mul(v2, p2.word(48))
+		v7 = v1
+		v7 = mulAdd(v6, v0, v7)
+		v7 = greatest(v7, 0x0)
+		v7 = least(v7, 0x41600000)
+		v7 = toInt(v7)
+		v8 = lookup(p0.table(20), v7)
+		v8 = and(v8, 0xff)
+		v8 = fromInt(v8)
+		v7 = lookup(p1.table(21), v7)
+		v7 = and(v7, 0xff)
+		v7 = fromInt(v7)
+		v9 = add(v8, v7)
+		v10 = 0xc3000000
+		v10 = mulAdd(v9, 0x3f000000, v10)
+		v6 = ifLess(v6, v10, v8, v7)
+		v6 = sub(v6, 0x43000000)
+		v2 = mulSub(v6, p2.word(0), v2)
+		p4.setWord(0, v2)
+		v6 = mul(v2, p6.word(0))
+		v7 = p2.word(32)
+		v7 = mulAdd(v6, v2, v7)
+		p2.setWord(32, v7)
+		v2 = sub(v3, p2.word(20))
+		v3 = mul(v2, p2.word(52))
+		v6 = v1
+		v6 = mulAdd(v3, v0, v6)
+		v6 = greatest(v6, 0x0)
+		v6 = least(v6, 0x41600000)
+		v6 = toInt(v6)
+		v7 = lookup(p0.table(20), v6)
+		v7 = and(v7, 0xff)
+		v7 = fromInt(v7)
+		v6 = lookup(p1.table(21), v6)
+		v6 = and(v6, 0xff)
+		v6 = fromInt(v6)
+		v8 = add(v7, v6)
+		v9 = 0xc3000000
+		v9 = mulAdd(v8, 0x3f000000, v9)
+		v3 = ifLess(v3, v9, v7, v6)
+		v3 = sub(v3, 0x43000000)
+		v2 = mulSub(v3, p2.word(4), v2)
+		p4.setWord(4, v2)
+		v3 = mul(v2, p6.word(0))
+		v6 = p2.word(36)
+		v6 = mulAdd(v3, v2, v6)
+		p2.setWord(36, v6)
+		v2 = sub(v4, p2.word(24))
+		v3 = mul(v2, p2.word(56))
+		v4 = v1
+		v4 = mulAdd(v3, v0, v4)
+		v4 = greatest(v4, 0x0)
+		v4 = least(v4, 0x41600000)
+		v4 = toInt(v4)
+		v6 = lookup(p0.table(20), v4)
+		v6 = and(v6, 0xff)
+		v6 = fromInt(v6)
+		v4 = lookup(p1.table(21), v4)
+		v4 = and(v4, 0xff)
+		v4 = fromInt(v4)
+		v7 = add(v6, v4)
+		v8 = 0xc3000000
+		v8 = mulAdd(v7, 0x3f000000, v8)
+		v3 = ifLess(v3, v8, v6, v4)
+		v3 = sub(v3, 0x43000000)
+		v2 = mulSub(v3, p2.word(8), v2)
+		p4.setWord(8, v2)
+		v3 = mul(v2, p6.word(0))
+		v4 = p2.word(40)
+		v4 = mulAdd(v3, v2, v4)
+		p2.setWord(40, v4)
+		v2 = sub(v5, p2.word(28))
+		v3 = mul(v2, p2.word(60))
+		v4 = v1
+		v4 = mulAdd(v3, v0, v4)
+		v4 = greatest(v4, 0x0)
+		v4 = least(v4, 0x41600000)
+		v4 = toInt(v4)
+		v5 = lookup(p0.table(20), v4)
+		v5 = and(v5, 0xff)
+		v5 = fromInt(v5)
+		v4 = lookup(p1.table(21), v4)
+		v4 = and(v4, 0xff)
+		v4 = fromInt(v4)
+		v6 = add(v5, v4)
+		v7 = 0xc3000000
+		v7 = mulAdd(v6, 0x3f000000, v7)
+		v3 = ifLess(v3, v7, v5, v4)
+		v3 = sub(v3, 0x43000000)
+		v2 = mulSub(v3, p2.word(12), v2)
+		p4.setWord(12, v2)
+		v3 = mul(v2, p6.word(0))
+		v4 = p2.word(44)
+		v4 = mulAdd(v3, v2, v4)
+		p2.setWord(44, v4)
+		p3.offset += 16
+		p4.offset += 16
+		p6.offset += 4
+		i9 = pitch
+		p5.offset += i9 << 2
+	}
+}
+
+func carryOnE2M1Portable(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	var v0, v1, v2, v3, v4, v5, v6 lane
+	var p0, p1, p2, p3, p4, p7, p8 cursor
+	var i5, i6, i9, i7 int
+	p0 = cursor{base: state}
+	p1 = cursor{base: x}
+	p2 = cursor{base: misses}
+	p3 = cursor{base: shares}
+	p4 = cursor{base: weights}
+	v0 = p0.word(0)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(48, v0)
+	v0 = 0x0
+	p0.setWord(32, v0)
+	v0 = p0.word(4)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(52, v0)
+	v0 = 0x0
+	p0.setWord(36, v0)
+	v0 = p0.word(8)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(56, v0)
+	v0 = 0x0
+	p0.setWord(40, v0)
+	v0 = p0.word(12)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(60, v0)
+	v0 = 0x0
+	p0.setWord(44, v0)
+	v0 = p1.word(0)
+	v1 = p1.word(4)
+	v2 = p1.word(8)
+	v3 = p1.word(12)
+	v0 = sub(v0, p0.word(16))
+	v4 = mul(v0, p0.word(48))
+	v5 = and(v4, 0x7fffffff)
+	v5 = least(v5, 0x40c00000)
+	v6 = and(v5, 0x7f800000)
+	v6 = greatest(v6, 0x3f800000)
+	v6 = addInt(v6, 0xb000000)
+	v5 = add(v5, v6)
+	v5 = sub(v5, v6)
+	v4 = and(v4, 0x80000000)
+	v4 = or(v5, v4)
+	v0 = mulSub(v4, p0.word(0), v0)
+	p2.setWord(0, v0)
+	v4 = mul(v0, p4.word(0))
+	v5 = p0.word(32)
+	v5 = mulAdd(v4, v0, v5)
+	p0.setWord(32, v5)
+	v0 = sub(v1, p0.word(20))
+	v1 = mul(v0, p0.word(52))
+	v4 = and(v1, 0x7fffffff)
+	v4 = least(v4, 0x40c00000)
+	v5 = and(v4, 0x7f800000)
+	v5 = greatest(v5, 0x3f800000)
+	v5 = addInt(v5, 0xb000000)
+	v4 = add(v4, v5)
+	v4 = sub(v4, v5)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v4, v1)
+	v0 = mulSub(v1, p0.word(4), v0)
+	p2.setWord(4, v0)
+	v1 = mul(v0, p4.word(0))
+	v4 = p0.word(36)
+	v4 = mulAdd(v1, v0, v4)
+	p0.setWord(36, v4)
+	v0 = sub(v2, p0.word(24))
+	v1 = mul(v0, p0.word(56))
+	v2 = and(v1, 0x7fffffff)
+	v2 = least(v2, 0x40c00000)
+	v4 = and(v2, 0x7f800000)
+	v4 = greatest(v4, 0x3f800000)
+	v4 = addInt(v4, 0xb000000)
+	v2 = add(v2, v4)
+	v2 = sub(v2, v4)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v2, v1)
+	v0 = mulSub(v1, p0.word(8), v0)
+	p2.setWord(8, v0)
+	v1 = mul(v0, p4.word(0))
+	v2 = p0.word(40)
+	v2 = mulAdd(v1, v0, v2)
+	p0.setWord(40, v2)
+	v0 = sub(v3, p0.word(28))
+	v1 = mul(v0, p0.word(60))
+	v2 = and(v1, 0x7fffffff)
+	v2 = least(v2, 0x40c00000)
+	v3 = and(v2, 0x7f800000)
+	v3 = greatest(v3, 0x3f800000)
+	v3 = addInt(v3, 0xb000000)
+	v2 = add(v2, v3)
+	v2 = sub(v2, v3)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v2, v1)
+	v0 = mulSub(v1, p0.word(12), v0)
+	p2.setWord(12, v0)
+	v1 = mul(v0, p4.word(0))
+	v2 = p0.word(44)
+	v2 = mulAdd(v1, v0, v2)
+	p0.setWord(44, v2)
+	p1.offset += 16
+	p2.offset += 16
+	p4.offset += 4
+	i5 = pitch
+	p3.offset += i5 << 2
+	i5 = 0
+	i6 = rest
+	for ; i6 > 0; i6 -= 1 {
+		i5 += 1
+		v0 = p1.word(0)
+		v1 = p1.word(4)
+		v2 = p1.word(8)
+		v3 = p1.word(12)
+		p7 = cursor{base: misses}
+		p8 = p3
+		i9 = i5
+		for ; i9 > 0; i9 -= 1 {
+			v4 = p8.word(0)
+			v0 = mulAdd(v4, p7.word(0), v0)
+			v1 = mulAdd(v4, p7.word(4), v1)
+			v2 = mulAdd(v4, p7.word(8), v2)
+			v3 = mulAdd(v4, p7.word(12), v3)
+			p7.offset += 16
+			p8.offset += 4
+		}
+		v0 = sub(v0, p0.word(16))
+		v4 = mul(v0, p0.word(48))
+		v5 = and(v4, 0x7fffffff)
+		v5 = least(v5, 0x40c00000)
+		v6 = and(v5, 0x7f800000)
+		v6 = greatest(v6, 0x3f800000)
+		v6 = addInt(v6, 0xb000000)
+		v5 = add(v5, v6)
+		v5 = sub(v5, v6)
+		v4 = and(v4, 0x80000000)
+		v4 = or(v5, v4)
+		v0 = mulSub(v4, p0.word(0), v0)
+		p2.setWord(0, v0)
+		v4 = mul(v0, p4.word(0))
+		v5 = p0.word(32)
+		v5 = mulAdd(v4, v0, v5)
+		p0.setWord(32, v5)
+		v0 = sub(v1, p0.word(20))
+		v1 = mul(v0, p0.word(52))
+		v4 = and(v1, 0x7fffffff)
+		v4 = least(v4, 0x40c00000)
+		v5 = and(v4, 0x7f800000)
+		v5 = greatest(v5, 0x3f800000)
+		v5 = addInt(v5, 0xb000000)
+		v4 = add(v4, v5)
+		v4 = sub(v4, v5)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v4, v1)
+		v0 = mulSub(v1, p0.word(4), v0)
+		p2.setWord(4, v0)
+		v1 = mul(v0, p4.word(0))
+		v4 = p0.word(36)
+		v4 = mulAdd(v1, v0, v4)
+		p0.setWord(36, v4)
+		v0 = sub(v2, p0.word(24))
+		v1 = mul(v0, p0.word(56))
+		v2 = and(v1, 0x7fffffff)
+		v2 = least(v2, 0x40c00000)
+		v4 = and(v2, 0x7f800000)
+		v4 = greatest(v4, 0x3f800000)
+		v4 = addInt(v4, 0xb000000)
+		v2 = add(v2, v4)
+		v2 = sub(v2, v4)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v2, v1)
+		v0 = mulSub(v1, p0.word(8), v0)
+		p2.setWord(8, v0)
+		v1 = mul(v0, p4.word(0))
+		v2 = p0.word(40)
+		v2 = mulAdd(v1, v0, v2)
+		p0.setWord(40, v2)
+		v0 = sub(v3, p0.word(28))
+		v1 = mul(v0, p0.word(60))
+		v2 = and(v1, 0x7fffffff)
+		v2 = least(v2, 0x40c00000)
+		v3 = and(v2, 0x7f800000)
+		v3 = greatest(v3, 0x3f800000)
+		v3 = addInt(v3, 0xb000000)
+		v2 = add(v2, v3)
+		v2 = sub(v2, v3)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v2, v1)
+		v0 = mulSub(v1, p0.word(12), v0)
+		p2.setWord(12, v0)
+		v1 = mul(v0, p4.word(0))
+		v2 = p0.word(44)
+		v2 = mulAdd(v1, v0, v2)
+		p0.setWord(44, v2)
+		p1.offset += 16
+		p2.offset += 16
+		p4.offset += 4
+		i7 = pitch
+		p3.offset += i7 << 2
+	}
+}
+
+func carryOnE4M3Portable(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
+	var v0, v1, v2, v3, v4, v5, v6 lane
+	var p0, p1, p2, p3, p4, p7, p8 cursor
+	var i5, i6, i9, i7 int
+	p0 = cursor{base: state}
+	p1 = cursor{base: x}
+	p2 = cursor{base: misses}
+	p3 = cursor{base: shares}
+	p4 = cursor{base: weights}
+	v0 = p0.word(0)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(48, v0)
+	v0 = 0x0
+	p0.setWord(32, v0)
+	v0 = p0.word(4)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(52, v0)
+	v0 = 0x0
+	p0.setWord(36, v0)
+	v0 = p0.word(8)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(56, v0)
+	v0 = 0x0
+	p0.setWord(40, v0)
+	v0 = p0.word(12)
+	v1 = and(v0, 0x7fffffff)
+	v0 = div(0x3f800000, v0)
+	v2 = 0x800000
+	v3 = 0x0
+	v0 = ifLess(v1, v2, v3, v0)
+	p0.setWord(60, v0)
+	v0 = 0x0
+	p0.setWord(44, v0)
+	v0 = p1.word(0)
+	v1 = p1.word(4)
+	v2 = p1.word(8)
+	v3 = p1.word(12)
+	v0 = sub(v0, p0.word(16))
+	v4 = mul(v0, p0.word(48))
+	v5 = and(v4, 0x7fffffff)
+	v5 = least(v5, 0x43e00000)
+	v6 = and(v5, 0x7f800000)
+	v6 = greatest(v6, 0x3c800000)
+	v6 = addInt(v6, 0xa000000)
+	v5 = add(v5, v6)
+	v5 = sub(v5, v6)
+	v4 = and(v4, 0x80000000)
+	v4 = or(v5, v4)
+	v0 = mulSub(v4, p0.word(0), v0)
+	p2.setWord(0, v0)
+	v4 = mul(v0, p4.word(0))
+	v5 = p0.word(32)
+	v5 = mulAdd(v4, v0, v5)
+	p0.setWord(32, v5)
+	v0 = sub(v1, p0.word(20))
+	v1 = mul(v0, p0.word(52))
+	v4 = and(v1, 0x7fffffff)
+	v4 = least(v4, 0x43e00000)
+	v5 = and(v4, 0x7f800000)
+	v5 = greatest(v5, 0x3c800000)
+	v5 = addInt(v5, 0xa000000)
+	v4 = add(v4, v5)
+	v4 = sub(v4, v5)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v4, v1)
+	v0 = mulSub(v1, p0.word(4), v0)
+	p2.setWord(4, v0)
+	v1 = mul(v0, p4.word(0))
+	v4 = p0.word(36)
+	v4 = mulAdd(v1, v0, v4)
+	p0.setWord(36, v4)
+	v0 = sub(v2, p0.word(24))
+	v1 = mul(v0, p0.word(56))
+	v2 = and(v1, 0x7fffffff)
+	v2 = least(v2, 0x43e00000)
+	v4 = and(v2, 0x7f800000)
+	v4 = greatest(v4, 0x3c800000)
+	v4 = addInt(v4, 0xa000000)
+	v2 = add(v2, v4)
+	v2 = sub(v2, v4)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v2, v1)
+	v0 = mulSub(v1, p0.word(8), v0)
+	p2.setWord(8, v0)
+	v1 = mul(v0, p4.word(0))
+	v2 = p0.word(40)
+	v2 = mulAdd(v1, v0, v2)
+	p0.setWord(40, v2)
+	v0 = sub(v3, p0.word(28))
+	v1 = mul(v0, p0.word(60))
+	v2 = and(v1, 0x7fffffff)
+	v2 = least(v2, 0x43e00000)
+	v3 = and(v2, 0x7f800000)
+	v3 = greatest(v3, 0x3c800000)
+	v3 = addInt(v3, 0xa000000)
+	v2 = add(v2, v3)
+	v2 = sub(v2, v3)
+	v1 = and(v1, 0x80000000)
+	v1 = or(v2, v1)
+	v0 = mulSub(v1, p0.word(12), v0)
+	p2.setWord(12, v0)
+	v1 = mul(v0, p4.word(0))
+	v2 = p0.word(44)
+	v2 = mulAdd(v1, v0, v2)
+	p0.setWord(44, v2)
+	p1.offset += 16
+	p2.offset += 16
+	p4.offset += 4
+	i5 = pitch
+	p3.offset += i5 << 2
+	i5 = 0
+	i6 = rest
+	for ; i6 > 0; i6 -= 1 {
+		i5 += 1
+		v0 = p1.word(0)
+		v1 = p1.word(4)
+		v2 = p1.word(8)
+		v3 = p1.word(12)
+		p7 = cursor{base: misses}
+		p8 = p3
+		i9 = i5
+		for ; i9 > 0; i9 -= 1 {
+			v4 = p8.word(0)
+			v0 = mulAdd(v4, p7.word(0), v0)
+			v1 = mulAdd(v4, p7.word(4), v1)
+			v2 = mulAdd(v4, p7.word(8), v2)
+			v3 = mulAdd(v4, p7.word(12), v3)
+			p7.offset += 16
+			p8.offset += 4
+		}
+		v0 = sub(v0, p0.word(16))
+		v4 = mul(v0, p0.word(48))
+		v5 = and(v4, 0x7fffffff)
+		v5 = least(v5, 0x43e00000)
+		v6 = and(v5, 0x7f800000)
+		v6 = greatest(v6, 0x3c800000)
+		v6 = addInt(v6, 0xa000000)
+		v5 = add(v5, v6)
+		v5 = sub(v5, v6)
+		v4 = and(v4, 0x80000000)
+		v4 = or(v5, v4)
+		v0 = mulSub(v4, p0.word(0), v0)
+		p2.setWord(0, v0)
+		v4 = mul(v0, p4.word(0))
+		v5 = p0.word(32)
+		v5 = mulAdd(v4, v0, v5)
+		p0.setWord(32, v5)
+		v0 = sub(v1, p0.word(20))
+		v1 = mul(v0, p0.word(52))
+		v4 = and(v1, 0x7fffffff)
+		v4 = least(v4, 0x43e00000)
+		v5 = and(v4, 0x7f800000)
+		v5 = greatest(v5, 0x3c800000)
+		v5 = addInt(v5, 0xa000000)
+		v4 = add(v4, v5)
+		v4 = sub(v4, v5)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v4, v1)
+		v0 = mulSub(v1, p0.word(4), v0)
+		p2.setWord(4, v0)
+		v1 = mul(v0, p4.word(0))
+		v4 = p0.word(36)
+		v4 = mulAdd(v1, v0, v4)
+		p0.setWord(36, v4)
+		v0 = sub(v2, p0.word(24))
+		v1 = mul(v0, p0.word(56))
+		v2 = and(v1, 0x7fffffff)
+		v2 = least(v2, 0x43e00000)
+		v4 = and(v2, 0x7f800000)
+		v4 = greatest(v4, 0x3c800000)
+		v4 = addInt(v4, 0xa000000)
+		v2 = add(v2, v4)
+		v2 = sub(v2, v4)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v2, v1)
+		v0 = mulSub(v1, p0.word(8), v0)
+		p2.setWord(8, v0)
+		v1 = mul(v0, p4.word(0))
+		v2 = p0.word(40)
+		v2 = mulAdd(v1, v0, v2)
+		p0.setWord(40, v2)
+		v0 = sub(v3, p0.word(28))
+		v1 = mul(v0, p0.word(60))
+		v2 = and(v1, 0x7fffffff)
+		v2 = least(v2, 0x43e00000)
+		v3 = and(v2, 0x7f800000)
+		v3 = greatest(v3, 0x3c800000)
+		v3 = addInt(v3, 0xa000000)
+		v2 = add(v2, v3)
+		v2 = sub(v2, v3)
+		v1 = and(v1, 0x80000000)
+		v1 = or(v2, v1)
+		v0 = mulSub(v1, p0.word(12), v0)
+		p2.setWord(12, v0)
+		v1 = mul(v0, p4.word(0))
+		v2 = p0.word(44)
+		v2 = mulAdd(v1, v0, v2)
+		p0.setWord(44, v2)
+		p1.offset += 16
+		p2.offset += 16
+		p4.offset += 4
+		i7 = pitch
+		p3.offset += i7 << 2
+	}
+}

@@ -18,6 +18,7 @@ func main() {
 	kernels := slices.Concat(
 		arithmeticKernels(), numberKernels(), activationKernels(), reductionKernels(),
 		layoutKernels(), groupKernels(), searchKernels(), floatProductKernels(), intProductKernels(),
+		carryKernels(),
 	)
 	files := map[string]string{
 		"kernels_api.go":         goFile("", apiSource(kernels)),

@@ -71,8 +71,15 @@ func (g plainGo) loadParam(dst *register, p param, _ int) {
 		g.emit("%v = %s", local(dst), p.name)
 	}
 }
-func (g plainGo) setScalar(dst *register, n int)    { g.emit("%v = %d", local(dst), n) }
-func (g plainGo) addImmediate(dst *register, n int) { g.emit("%v.offset += %d", local(dst), n) }
+func (g plainGo) setScalar(dst *register, n int) { g.emit("%v = %d", local(dst), n) }
+func (g plainGo) addImmediate(dst *register, n int) {
+	if dst.class == countClass {
+		g.emit("%v += %d", local(dst), n)
+		return
+	}
+	g.emit("%v.offset += %d", local(dst), n)
+}
+
 func (g plainGo) copyScalar(dst, src *register) {
 	g.emit("%v = %v", local(dst), local(src))
 	g.markMove(dst, src)

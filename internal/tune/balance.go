@@ -1,0 +1,155 @@
+package tune
+
+import (
+	"math"
+	"slices"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/simd"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// producers returns the roles that could make a site's input in other units at no cost:
+// a norm by its gain, or a matrix by its rows. At most one of them is in a layer.
+func (j *job) producers(at site) []arch.Role {
+	switch {
+	case at.role == arch.Query, at.role == arch.QKV:
+		return []arch.Role{arch.AttentionNorm}
+	case at.role == arch.Output:
+		return []arch.Role{arch.Value, arch.QKV}
+	case j.config.Experts > 0:
+		return nil
+	case at.role == arch.Gate, at.role == arch.GateUp:
+		return []arch.Role{arch.FeedForwardNorm}
+	case j.places[arch.Place{Role: arch.Gate}] != nil:
+		return []arch.Role{arch.Up}
+	default:
+		return []arch.Role{arch.GateUp}
+	}
+}
+
+func (j *job) producer(at site, layer int) *ioformats.Tensor {
+	for _, role := range j.producers(at) {
+		if t := j.places[arch.Place{Role: role, Layer: layer}]; t != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+// balance returns the column scales under which a site's matrices round best, or nil.
+//
+// A group's step follows its weights' size σ, and a column's miss costs D. The product of
+// the sums of (σ·s)² and of D/s² is least where s⁴ = D/σ².
+func (c *calibrator) balance(at site, h *hessian, exposures []exposure) []float32 {
+	if h.rows == 0 || c.producer(at, exposures[0].tensor.Layer) == nil {
+		return nil
+	}
+	var sizes []float32
+	for _, e := range exposures {
+		sizes = added(sizes, e.columnEnergies(c.workers[0]))
+	}
+	coupling, costs := c.coupling(h, quant.Nesting{1, 1, 1, 1}), make([]float32, h.rows)
+	for i, col := range coupling.Order {
+		costs[col] = coupling.Weights[i]
+	}
+	if at.role == arch.Output {
+		c.poolHeads(sizes)
+		c.poolHeads(costs)
+	}
+	const most = 8
+	usualCost, usualSize := typical(costs), typical(sizes)
+	for col, cost := range costs {
+		ratio := cost / usualCost / (sizes[col]/usualSize + 0.01)
+		costs[col] = min(max(float32(math.Pow(float64(ratio), float64(balancePower))), 1.0/most), most)
+	}
+	return costs
+}
+
+// poolHeads gives the heads that share their values the sum of their figures.
+func (j *job) poolHeads(figures []float32) {
+	for group := range slices.Chunk(figures, len(figures)/j.config.KVHeads) {
+		var sum []float32
+		for head := range slices.Chunk(group, j.config.HeadDim) {
+			sum = added(sum, head)
+		}
+		for head := range slices.Chunk(group, j.config.HeadDim) {
+			copy(head, sum)
+		}
+	}
+}
+
+// balanced returns a layer's values, with every scaling folded in that touches only tensors which are to be
+// encoded anew. The layer computes the same. Those that are neither scaled nor encoded are left out.
+func (r *refiner) balanced(layer int) map[*ioformats.Tensor][]float32 {
+	values := map[*ioformats.Tensor][]float32{}
+	open := func(t *ioformats.Tensor) matrix {
+		if values[t] == nil {
+			values[t] = decoded(t.Weights, 0, t.Rows())
+		}
+		return flat(values[t], t.Cols())
+	}
+	readers := map[site][]*ioformats.Tensor{}
+	var sites []site
+	for _, t := range r.matrices(layer) {
+		if r.encodes(t) {
+			open(t)
+		}
+		if at := siteOf(t.Role, 0); r.Tensors[t.Name].Scales != nil {
+			sites, readers[at] = append(sites, at), append(readers[at], t)
+		}
+	}
+	for _, at := range sites {
+		tensors, producer := readers[at], r.producer(at, layer)
+		if delete(readers, at); tensors == nil || slices.ContainsFunc(append(tensors, producer), r.resistsScaling) {
+			continue
+		}
+		scales := r.Tensors[tensors[0].Name].Scales
+		for _, t := range tensors {
+			for row := range slices.Chunk(values[t], t.Cols()) {
+				simd.Mul(row, row, scales)
+			}
+		}
+		if at.role == arch.Output {
+			scales = r.valueScales(scales)
+		}
+		r.divideOutputs(open(producer), scales, producer.Role.IsNorm())
+		if bias := r.places[arch.Place{Role: producer.Role, Layer: layer, Bias: true}]; bias != nil {
+			r.divideOutputs(open(bias), scales, false)
+		}
+	}
+	return values
+}
+
+// resistsScaling is true of a matrix that is to keep its values, or whose rows all share a scale.
+func (r *refiner) resistsScaling(t *ioformats.Tensor) bool {
+	return len(t.Shape) > 1 && (!r.encodes(t) || r.schemes[t.Index].NeedsSurvey())
+}
+
+// valueScales keeps one head of each that share their values.
+func (j *job) valueScales(scales []float32) (kept []float32) {
+	for group := range slices.Chunk(scales, len(scales)/j.config.KVHeads) {
+		kept = append(kept, group[:j.config.HeadDim]...)
+	}
+	return kept
+}
+
+// divideOutputs scales a vector's last entries or a matrix's last rows, where a fused one has the values or the up projection.
+func (j *job) divideOutputs(m matrix, scales []float32, isGain bool) {
+	if m.rows > 1 {
+		for i, scale := range scales {
+			row := m.row(m.rows - len(scales) + i)
+			simd.DivideBy(row, row, scale)
+		}
+		return
+	}
+	var offset float32
+	if isGain {
+		offset = j.config.GainOffset
+	}
+	entries := m.row(0)[m.cols-len(scales):]
+	for i, scale := range scales {
+		entries[i] = (entries[i]+offset)/scale - offset
+	}
+}

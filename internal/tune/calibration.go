@@ -1,0 +1,99 @@
+package tune
+
+import (
+	"fmt"
+	"slices"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// A Calibration is what a corpus showed of a model. It is plain data, for encoding/gob.
+type Calibration struct {
+	Corpus  Corpus
+	Target  string
+	Tensors map[string]*Profile // by Hugging Face's name
+	Notices []string
+
+	// The rest is for Refine. TokenWeights says, by layer and by the role that first reads
+	// an input, how much the model's output depends on each token of the corpus there.
+	TokenWeights []map[arch.Role][]float32
+	// Ends holds the Hessians of the embeddings and the head, which only a backward pass gives.
+	Ends map[arch.Role][]float32
+}
+
+// A Profile describes one matrix, or a stack of experts.
+type Profile struct {
+	// Energy is each column's mean squared input, expert after expert. A table that is only looked up has none.
+	Energy []float32
+	// Counts is how many tokens each expert saw.
+	Counts []int
+	// Importance is laid out as Energy is. It also reflects how much each token mattered.
+	Importance []float32
+	// KL predicts, by a scheme's name, what the tensor adds to the model's KL, in nats.
+	KL map[string]float64
+	// Scales multiply the columns when the tensor is refined, and are divided out of its input.
+	Scales []float32
+}
+
+// ImportanceOf returns one expert's importance, for quant.Options, or nil if the corpus never reached it.
+func (p *Profile) ImportanceOf(expert int) []float32 {
+	if p == nil || p.Counts[expert] == 0 {
+		return nil
+	}
+	cols := len(p.Importance) / len(p.Counts)
+	return p.Importance[expert*cols:][:cols]
+}
+
+// KL predicts what a tensor adds to the model's KL under a scheme.
+func (c *Calibration) KL(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64, ok bool) {
+	if scheme == nil || scheme == t.Stored() || scheme.IsFloat() {
+		return 0, true
+	}
+	if p := c.Tensors[t.Name]; p != nil {
+		kl, ok = p.KL[scheme.Name]
+	}
+	return kl, ok
+}
+
+// review notes what the corpus was too small or too narrow to show.
+func (c *calibrator) review() {
+	notice := func(format string, args ...any) { c.Notices = append(c.Notices, fmt.Sprintf(format, args...)) }
+	tokens := slices.Concat(c.Corpus...)
+	slices.Sort(tokens)
+	const fewKinds = 32
+	if kinds := len(slices.Compact(tokens)); kinds < fewKinds {
+		notice("too little calibration text: it has only %d different tokens, so little is learned from it; give more varied text, or none", kinds)
+	} else if wanted := c.sequences * min(c.length, c.config.Context); c.Corpus.Tokens() < wanted/4 {
+		notice("too little calibration text: it has %d tokens and %d would be used, so less is learned from it", c.Corpus.Tokens(), wanted)
+	}
+	dead := 0
+	for layer := range c.config.Layers {
+		for _, t := range c.tensors(layer) {
+			p := c.Tensors[t.Name]
+			if p == nil {
+				continue
+			}
+			var unused []int
+			for expert, count := range p.Counts {
+				if count == 0 {
+					unused = append(unused, expert)
+				} else if slices.Contains(p.Energy[expert*t.Cols():][:t.Cols()], 0) {
+					dead++
+				}
+			}
+			if unused != nil && t.Role == arch.Down {
+				notice("the calibration text never reached layer %d's experts %v: they are rounded unweighted, and priced like the others", layer, unused)
+			}
+		}
+	}
+	if dead > 0 {
+		notice("%d matrices have inputs that were always zero: those columns keep a small importance", dead)
+	}
+	for _, text := range c.Notices {
+		if c.Notice != nil {
+			c.Notice(text)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package tune
+
+import (
+	"fmt"
+	"time"
+
+	"gqtui/internal/simd"
+)
+
+// Estimate returns about how long a stage will take, and the memory that it needs beside the mapped model.
+func (t *Tuner) Estimate(stage Stage) (duration time.Duration, bytes int64) {
+	c, load := t.Checkpoint.Config, workloads[t.Effort]
+	if c == nil {
+		return 0, 0
+	}
+	threads := t.threadsWithin(stage)
+	body := float64(c.Layers) * t.layerWeights(max(c.ExpertsUsed, 1))
+	head := float64(c.Vocab) * float64(c.Hidden)
+	// Multiplications for each token, with the rest of the work counted as more of them.
+	work := [...]float64{Sampling: 3.5 * (body + head), Calibrating: 6*body + 3*head, Refining: 6.5 * body}[stage]
+	work *= float64(load.sequences * load.length)
+	if stage == Sampling {
+		threads = min(threads, ceilDiv(load.sequences, sampleBatch))
+	}
+	rate := 6e9 * float64(simd.Lanes) // of one thread
+	if simd.HasBF16() {
+		rate *= 2
+	}
+	return time.Duration(work / rate / float64(threads) * float64(time.Second)), t.memory(stage, threads)
+}
+
+func (t *Tuner) layerWeights(experts int) float64 {
+	c := t.Checkpoint.Config
+	return float64(c.Hidden) * float64(2*(c.Heads+c.KVHeads)*c.HeadDim+3*c.FeedForward*experts)
+}
+
+func (t *Tuner) memory(stage Stage, threads int) int64 {
+	c, load := t.Checkpoint.Config, workloads[t.Effort]
+	hidden, wide, length := float64(c.Hidden), float64(max(c.FeedForward, c.Heads*c.HeadDim)), float64(load.length)
+	experts := max(c.Experts, 1)
+	layer, head := t.layerWeights(experts), float64(c.Vocab)*hidden
+	hessians := 4*float64(experts)*(wide*wide+3*hidden*hidden) + 16*wide*wide
+	if !t.Effort.Refines() {
+		hessians = 0
+	}
+	var shared, each float64
+	switch stage {
+	case Sampling:
+		each = 4 * sampleBatch * (length*float64(2*c.Layers*c.KVHeads*c.HeadDim) + float64(c.Vocab))
+	case Calibrating:
+		shared = calibrationBatch*length*hidden*float64(2*c.Layers+8) + max(8*layer+hessians, 4*head)
+		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
+	case Refining:
+		shared = 8*float64(load.sequences)*length*hidden + max(10*layer+hessians, 4*head)
+		each = 4 * length * 16 * (hidden + wide)
+	}
+	return int64(shared + float64(threads)*each)
+}
+
+// threadsWithin returns the most threads that the memory allows, and at least one.
+func (t *Tuner) threadsWithin(stage Stage) int {
+	threads := max(t.Threads, 1)
+	for threads > 1 && !t.allows(t.memory(stage, threads)) {
+		threads--
+	}
+	return threads
+}
+
+func (t *Tuner) allows(bytes int64) bool { return t.Memory == 0 || bytes <= t.Memory }
+
+func (t *Tuner) threadsFor(stage Stage) int {
+	if least := t.memory(stage, 1); !t.allows(least) {
+		check(fmt.Errorf("%w: %s needs about %d MB, and %d MB is free", ErrMemory, stage, least/1e6, t.Memory/1e6))
+	}
+	return t.threadsWithin(stage)
+}

@@ -1,0 +1,217 @@
+package tune
+
+import (
+	"math"
+	"slices"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/simd"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// An exposure says what errors in one expert's matrix cost: half the sum, over its
+// rows, of the row's weight times e·H·e. That is the KL to second order.
+type exposure struct {
+	tensor *ioformats.Tensor
+	expert int
+	*hessian
+	rows   []float32
+	scales []float32 // of the columns, if they are balanced; the Hessian has them already
+	// What the runtime's rounding of activations adds, by how many of them share a scale.
+	rounding map[int]float64
+}
+
+// merge adds another cost of the same matrix, whose rows are weighted much alike.
+func (e *exposure) merge(other exposure) {
+	own, more := simd.Sum(e.rows), simd.Sum(other.rows)
+	share := more / (own + more)
+	mix := func(a, b []float32) {
+		simd.Scale(a, a, 1-share)
+		simd.AddScaled(a, a, b, share)
+	}
+	mix(e.energy, other.energy)
+	for i := range e.hessian.rows {
+		mix(e.row(i), other.row(i))
+	}
+	e.tokens = other.tokens
+	simd.Add(e.rows, e.rows, other.rows)
+}
+
+// values returns one row, balanced.
+func (e exposure) values(w *worker, row int) []float32 {
+	row += e.expert * len(e.rows)
+	values := w.decode(e.tensor.Weights, row, row+1)
+	if e.scales != nil {
+		simd.Mul(values, values, e.scales)
+	}
+	return values
+}
+
+// sample draws rows as often as they matter.
+func (e exposure) sample(w *worker, count int) (values []float32) {
+	var total, passed float64
+	for _, weight := range e.rows {
+		total += float64(weight)
+	}
+	row := 0
+	for i := range count {
+		for ; row < len(e.rows)-1 && passed+float64(e.rows[row]) < (float64(i)+0.5)/float64(count)*total; row++ {
+			passed += float64(e.rows[row])
+		}
+		values = append(values, e.values(w, row)...)
+	}
+	return values
+}
+
+// pricedRows is how many rows each scheme is tried on.
+const pricedRows = edge
+
+func (c *calibrator) priceLayer(layer int, seen survey, tokens int) {
+	bySite := map[site][]exposure{}
+	for _, t := range c.matrices(layer) {
+		for expert := range experts(t) {
+			if at := siteOf(t.Role, expert); seen[at] != nil {
+				bySite[at] = append(bySite[at], exposure{tensor: t, expert: expert, rows: scaled(seen[at].outputs[t.Role], 1/float32(tokens))})
+			}
+		}
+	}
+	// Sites go in order, so that the experts' costs always add up alike.
+	for _, t := range c.matrices(layer) {
+		for expert := range experts(t) {
+			at := siteOf(t.Role, expert)
+			if bySite[at] != nil {
+				c.priceSite(at, bySite[at], seen)
+			}
+			delete(bySite, at)
+		}
+	}
+}
+
+func (c *calibrator) priceSite(at site, exposures []exposure, seen survey) {
+	h := seen[at].hessian()
+	scales := c.balance(at, h, exposures)
+	if scales != nil {
+		h = h.rescaled(scales)
+	}
+	// An expert that saw nothing is priced as the mean of the others.
+	used := 0
+	for expert := range experts(exposures[0].tensor) {
+		if seen[site{at.role, expert}] != nil {
+			used++
+		}
+	}
+	for _, e := range exposures {
+		e.hessian, e.scales = h, scales
+		e.rounding = c.roundingCosts(e, &seen[at].sums)
+		p := c.profile(e.tensor)
+		p.Scales = scales
+		for name, kl := range c.price(e) {
+			p.KL[name] += kl * float64(len(p.Counts)) / float64(used)
+		}
+	}
+}
+
+// price encodes a sample of rows in each of the target's schemes, as the effort will.
+func (c *calibrator) price(e exposure) map[string]float64 {
+	var schemes []*quant.Scheme
+	var couplings []*quant.Coupling
+	for _, listed := range c.target.Schemes() {
+		if scheme, err := c.target.Scheme(e.tensor, listed.Name); err == nil && !scheme.IsFloat() && scheme != e.tensor.Stored() {
+			schemes, couplings = append(schemes, scheme), append(couplings, c.couplingFor(e.hessian, scheme))
+		}
+	}
+	values, importance := floats(e.sample(c.workers[0], pricedRows), e.tensor.Cols()), Soften(e.energy)
+	costs := make([]float32, len(schemes))
+	c.each(len(schemes), func(w *worker, i int) {
+		options := quant.Options{Importance: importance}
+		if schemes[i].NeedsSurvey() {
+			options.Shared = quant.Survey(schemes[i], quant.Search, values)
+		}
+		costs[i] = w.cost(quant.NewMatrix(schemes[i], values.Rows, values.Cols), simd.Cast[float32](values.Data), couplings[i], options, e.energy)
+	})
+	prices := map[string]float64{}
+	for i, scheme := range schemes {
+		if isFinite(costs[i]) {
+			prices[scheme.Name] = float64(costs[i])/pricedRows*float64(simd.Sum(e.rows))/2 + e.rounding[scheme.Block]
+		}
+	}
+	return prices
+}
+
+// couplingFor is nil where errors cannot be compensated.
+func (j *job) couplingFor(h *hessian, scheme *quant.Scheme) *quant.Coupling {
+	if nesting, ok := scheme.Nesting(h.cols); ok && h.rows > 0 {
+		return j.coupling(h, nesting)
+	}
+	return nil
+}
+
+// cost returns the sum of e·H·e over some rows, which is not finite if the scheme cannot hold them.
+func (w *worker) cost(m quant.Matrix, values []float32, coupling *quant.Coupling, options quant.Options, energy []float32) (total float32) {
+	if coupling != nil {
+		for first := 0; first < m.Rows; first += simd.StripWidth() {
+			strip := m.Slice(first, first+simd.StripWidth())
+			total += simd.Sum(w.compensator.Encode(&strip, values[first*m.Cols:], coupling, options.Shared))
+		}
+		return total
+	}
+	if _, err := w.encoder.Encode(&m, values, options); err != nil {
+		return float32(math.Inf(1))
+	}
+	errors := w.decode(m, 0, m.Rows)
+	simd.AddScaled(errors, errors, values, -1)
+	simd.Mul(errors, errors, errors)
+	for row := range slices.Chunk(errors, m.Cols) {
+		total += simd.Dot(row, energy)
+	}
+	return total
+}
+
+// roundingCosts prices llama.cpp's rounding of activations to 8 bits, under one scale for
+// each block of the weights' scheme. Where a few are far larger than the rest, that can
+// cost more than the weights' own error, and more in blocks of 256 than of 32.
+func (c *calibrator) roundingCosts(e exposure, s *sums) map[int]float64 {
+	if c.target != ioformats.GGUF || s.exampleMass == 0 {
+		return nil
+	}
+	cols := e.tensor.Cols()
+	gains := e.columnEnergies(c.workers[0])
+	costs := map[int]float64{}
+	x, rounded := make([]float32, cols), make([]float32, cols)
+	for _, block := range []int{quant.Q8_0.Block, quant.Q6_K.Block} {
+		for example := range slices.Chunk(s.examples, cols) {
+			if copy(x, example); e.scales != nil {
+				simd.Divide(x, x, e.scales)
+			}
+			for first := 0; first < cols; first += block {
+				dst, src := rounded[first:min(first+block, cols)], x[first:min(first+block, cols)]
+				low, high := simd.Range(src)
+				step := max(-low, high, 1e-30) / math.MaxInt8
+				simd.DivideBy(dst, src, step)
+				simd.Round(dst, dst)
+				simd.AddScaled(dst, src, dst, -step)
+			}
+			simd.Mul(rounded, rounded, rounded)
+			costs[block] += float64(simd.Dot(rounded, gains)) / float64(s.exampleMass) / 2
+		}
+	}
+	return costs
+}
+
+// columnEnergies sums each column's squares, by the rows' weights. What all of a head's rows share changes no probability.
+func (e exposure) columnEnergies(w *worker) []float32 {
+	const count = 4 * pricedRows
+	m := flat(e.sample(w, count), e.tensor.Cols())
+	energies, mean := make([]float32, m.cols), make([]float32, m.cols)
+	for i := range m.rows {
+		simd.AddScaled(mean, mean, m.row(i), 1.0/count)
+	}
+	for i := range m.rows {
+		if e.tensor.Layer == arch.NoLayer {
+			simd.AddScaled(m.row(i), m.row(i), mean, -1)
+		}
+		addSquares(energies, m.row(i), m.row(i), simd.Sum(e.rows)/count)
+	}
+	return energies
+}

@@ -1,0 +1,67 @@
+// Package tune fits a model to its bytes. It learns from text which errors matter,
+// predicts each scheme's effect on the model's KL, shares out a budget, and encodes
+// a whole plan so that errors make up for each other.
+//
+// Every result is the same at any number of threads.
+package tune
+
+import (
+	"errors"
+
+	"gqtui/internal/llm"
+	"gqtui/ioformats"
+)
+
+// Version changes whenever results do, so that stored ones are not mixed with new.
+const Version = 1
+
+// An Effort is how much time is spent for quality.
+type Effort int
+
+// The efforts. The zero value is the default.
+const (
+	Normal Effort = iota
+	Quick
+	Max
+)
+
+// Refines reports whether the effort includes Refine. Its predictions then assume so.
+func (e Effort) Refines() bool { return e != Quick }
+
+// A workload is what an effort comes to.
+type workload struct {
+	sequences, length int
+	tries             int // of scalings for each group, when refining
+}
+
+var workloads = [...]workload{Normal: {64, 512, 40}, Quick: {16, 128, 0}, Max: {256, 512, 160}}
+
+// A Stage is one of a Tuner's long jobs.
+type Stage int
+
+// The stages, in order.
+const (
+	Sampling Stage = iota
+	Calibrating
+	Refining
+)
+
+func (s Stage) String() string { return [...]string{"sampling", "calibrating", "refining"}[s] }
+
+// ErrMemory says that a stage was not started, as it needs more memory than is allowed.
+var ErrMemory = errors.New("not enough memory")
+
+// A Tuner works on one checkpoint.
+type Tuner struct {
+	Checkpoint *ioformats.Checkpoint
+	// Device is the CPU, with one thread for each stream: the tuner runs Threads of those.
+	Device  llm.Device
+	Threads int
+	Effort  Effort
+	Seed    uint64
+	Memory  int64 // the bytes that a stage may take, or 0 for any number
+
+	// Either may be nil. Calls do not overlap.
+	Progress func(stage Stage, done, total int)
+	Notice   func(string)
+}
