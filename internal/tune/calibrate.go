@@ -24,7 +24,8 @@ const (
 type calibrator struct {
 	*job
 	*Calibration
-	target *ioformats.Target
+	target          *ioformats.Target
+	narrow, refines bool
 
 	first   int         // the batch's first sequence
 	inputs  [][][]byte  // by layer and sequence, as bfloats
@@ -57,13 +58,15 @@ func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *ioformats.
 }
 
 func (c *calibrator) prepare() {
+	c.narrow = c.Corpus.isNarrow()
+	c.refines = c.Effort.Refines() && !c.narrow
 	c.total = 1 + len(c.Corpus)*(4*c.config.Layers+4)
 	c.inputs = make([][][]byte, c.config.Layers)
 	for layer := range c.inputs {
 		c.inputs[layer], c.bySite = make([][]byte, calibrationBatch), append(c.bySite, map[site]*sums{})
 		weights := map[arch.Role][]float32{}
 		for _, t := range c.tensors(layer) {
-			if len(t.Shape) == 2 && c.Effort.Refines() {
+			if len(t.Shape) == 2 && c.refines {
 				weights[siteOf(t.Role, 0).role] = make([]float32, c.Corpus.Tokens())
 			}
 		}
@@ -138,7 +141,7 @@ func (c *calibrator) throughHead(w *worker, ends *part, sequence int) {
 		}
 		w.finish(w.gradients[x], states)
 	}
-	w.note(site{role: arch.Head}, flat(inputs, width), tempered(weights), c.Effort.Refines()).outputs[arch.Head] = outputs
+	w.note(site{role: arch.Head}, flat(inputs, width), tempered(weights), c.refines).outputs[arch.Head] = outputs
 	c.advance(4)
 }
 
@@ -181,7 +184,7 @@ func (c *calibrator) throughLayer(w *worker, p *part, sequence int) {
 			outputs[product.Role] = make([]float32, w.view(product.y).cols)
 			w.addEnergies(weights, outputs[product.Role], w.view(w.gradients[product.y]))
 		}
-		w.note(at, inputs, tempered(weights), c.first == 0 && c.Effort.Refines()).outputs = outputs
+		w.note(at, inputs, tempered(weights), c.first == 0 && c.refines).outputs = outputs
 		if kept := c.TokenWeights[p.layer][at.role]; kept != nil {
 			copy(kept[(c.first+sequence)*m.rows:], weights)
 		}
@@ -199,11 +202,11 @@ func (c *calibrator) intoEmbedding(w *worker, tokens []int32, gradients matrix) 
 		simd.AddScaled(summed.row(kind), summed.row(kind), gradients.row(i), c.config.EmbeddingScale)
 		outputs[token] = 1
 	}
-	w.note(site{role: arch.Embedding}, summed, nil, c.Effort.Refines()).outputs[arch.Embedding] = outputs
+	w.note(site{role: arch.Embedding}, summed, nil, c.refines).outputs[arch.Embedding] = outputs
 	if table := c.places[arch.Place{Role: arch.Positions, Layer: arch.NoLayer}]; table != nil {
 		outputs = make([]float32, table.Rows())
 		simd.Offset(outputs[:len(tokens)], outputs, 1)
-		w.note(site{role: arch.Positions}, gradients, nil, c.Effort.Refines()).outputs[arch.Positions] = outputs
+		w.note(site{role: arch.Positions}, gradients, nil, c.refines).outputs[arch.Positions] = outputs
 	}
 }
 
@@ -232,6 +235,15 @@ func (j *job) matrices(layer int) []*ioformats.Tensor {
 	return slices.DeleteFunc(j.tensors(layer), func(t *ioformats.Tensor) bool { return len(t.Shape) < 2 })
 }
 
+// importance believes a narrow corpus only about the columns that stand far out.
+func (c *calibrator) importance(energy []float32) []float32 {
+	if c.narrow {
+		energy = slices.Clone(energy)
+		simd.Offset(energy, energy, 4*simd.Sum(energy)/float32(len(energy)))
+	}
+	return Soften(energy)
+}
+
 func (c *calibrator) describeLayers() {
 	for layer, bySite := range c.bySite {
 		for _, t := range c.matrices(layer) {
@@ -241,7 +253,7 @@ func (c *calibrator) describeLayers() {
 				if s := bySite[siteOf(t.Role, expert)]; s != nil {
 					p.Counts[expert] = s.tokens
 					copy(p.Energy[expert*t.Cols():], scaled(s.plain, 1/float32(s.tokens)))
-					copy(p.Importance[expert*t.Cols():], Soften(s.weighted))
+					copy(p.Importance[expert*t.Cols():], c.importance(s.weighted))
 				}
 			}
 		}
@@ -262,7 +274,7 @@ func (c *calibrator) describeEnds() {
 				e.merge(asHead)
 			}
 		}
-		p.Counts[0], p.Importance, p.KL = head.tokens, Soften(e.energy), c.price(e)
+		p.Counts[0], p.Importance, p.KL = head.tokens, c.importance(e.energy), c.price(e)
 		for i := range e.hessian.rows {
 			c.Ends[t.Role] = append(c.Ends[t.Role], e.row(i)...)
 		}

@@ -60,11 +60,8 @@ func (c *Calibration) KL(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64,
 // review notes what the corpus was too small or too narrow to show.
 func (c *calibrator) review() {
 	notice := func(format string, args ...any) { c.Notices = append(c.Notices, fmt.Sprintf(format, args...)) }
-	tokens := slices.Concat(c.Corpus...)
-	slices.Sort(tokens)
-	const fewKinds = 32
-	if kinds := len(slices.Compact(tokens)); kinds < fewKinds {
-		notice("too little calibration text: it has only %d different tokens, so little is learned from it; give more varied text, or none", kinds)
+	if c.narrow {
+		notice("too little calibration text: it repeats a few words, so errors are not compensated; give more varied text, or none")
 	} else if wanted := c.sequences * min(c.length, c.config.Context); c.Corpus.Tokens() < wanted/4 {
 		notice("too little calibration text: it has %d tokens and %d would be used, so less is learned from it", c.Corpus.Tokens(), wanted)
 	}

@@ -3,6 +3,7 @@ package tune
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	"gqtui/internal/llm"
 )
@@ -16,6 +17,12 @@ func (c Corpus) Tokens() int {
 		return 0
 	}
 	return len(c) * len(c[0])
+}
+
+// isNarrow reports whether the corpus has too few different tokens to stand for any other text.
+func (c Corpus) isNarrow() bool {
+	const fewest = 16
+	return len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(c...))))) < fewest
 }
 
 // Read picks as many passages of a text as the effort takes, from all over it.
@@ -37,8 +44,11 @@ func (t *Tuner) Read(text string) (Corpus, error) {
 	}
 	load := workloads[t.Effort]
 	chunks, err := llm.Chunks(tokens, min(load.length, t.Checkpoint.Config.Context), bos)
-	if err != nil {
-		return nil, errors.New("the calibration text is only a few words long: give a few pages at least, or none, and the model writes its own")
+	switch {
+	case len(tokens) == 0:
+		return nil, errors.New("the calibration text is empty: give a few pages at least, or none, and the model writes its own")
+	case err != nil: // too short for a chunk, which Calibrate will remark on
+		return Corpus{tokens[:min(len(tokens), t.Checkpoint.Config.Context)]}, nil
 	}
 	t.random(0).Shuffle(len(chunks), func(a, b int) { chunks[a], chunks[b] = chunks[b], chunks[a] })
 	return chunks[:min(len(chunks), load.sequences)], nil

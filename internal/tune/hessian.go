@@ -51,14 +51,18 @@ func (h *hessian) rescaled(scales []float32) *hessian {
 	return result
 }
 
-// coupling factors the Hessian for the schemes of a nesting. The fewer tokens it rests
-// on, the less its correlations are believed, and a singular one is damped until it is not.
+// damping is greater the fewer tokens the correlations rest on.
+func (h *hessian) damping() float32 {
+	return baseDamping + sparseDamping*float32(h.rows)/float32(h.tokens)
+}
+
+// coupling factors the Hessian for the schemes of a nesting. A singular one is damped until it is not.
 func (j *job) coupling(h *hessian, nesting quant.Nesting) *quant.Coupling {
 	if h.couplings[nesting] != nil {
 		return h.couplings[nesting]
 	}
 	order := nesting.Order(h.energy)
-	for damping := baseDamping + sparseDamping*float32(h.rows)/float32(h.tokens); ; damping *= 10 {
+	for damping := h.damping(); ; damping *= 10 {
 		if !isFinite(damping) {
 			check(errNonFinite)
 		}

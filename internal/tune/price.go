@@ -121,7 +121,7 @@ func (c *calibrator) price(e exposure) map[string]float64 {
 			schemes, couplings = append(schemes, scheme), append(couplings, c.couplingFor(e.hessian, scheme))
 		}
 	}
-	values, importance := floats(e.sample(c.workers[0], pricedRows), e.tensor.Cols()), Soften(e.energy)
+	values, importance := floats(e.sample(c.workers[0], pricedRows), e.tensor.Cols()), c.importance(e.energy)
 	costs := make([]float32, len(schemes))
 	c.each(len(schemes), func(w *worker, i int) {
 		options := quant.Options{Importance: importance}

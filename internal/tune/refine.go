@@ -54,9 +54,14 @@ func (t *Tuner) Refine(ctx context.Context, calibration *Calibration, schemes []
 		j.total = len(r.Corpus) * (6*j.config.Layers + 6)
 		for layer := arch.NoLayer; layer < j.config.Layers; layer++ {
 			saved, resumed := store.Load(layer)
-			if r.open(layer, saved); layer == arch.NoLayer {
+			switch {
+			case len(r.Ends) == 0: // the calibration was too slight
+				r.advance(6 * len(r.Corpus))
+			case layer == arch.NoLayer:
+				r.open(layer, saved)
 				r.refineEnds(resumed)
-			} else {
+			default:
+				r.open(layer, saved)
 				r.refineHalf(attention, resumed)
 				r.refineHalf(feedForward, resumed)
 			}

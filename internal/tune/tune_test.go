@@ -1,0 +1,257 @@
+package tune
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/llm"
+	"gqtui/internal/llm/llmtest"
+	"gqtui/internal/simd"
+	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+func family(name string) *testmodel.Model {
+	families := arch.Families()
+	return testmodel.Family(families[slices.IndexFunc(families, func(f *arch.Family) bool { return f.Name == name })])
+}
+
+// These have every operation and every way to fold a scale.
+var someFamilies = []string{"qwen2", "qwen3_moe", "gemma2", "phi3", "gpt2"}
+
+func TestPredictsAndThenLowersTheKL(t *testing.T) {
+	for _, name := range someFamilies {
+		t.Run(name, func(t *testing.T) {
+			tuner := newTuner(t, family(name))
+			schemes := everywhere(tuner, quant.Q4_0)
+			alone := measureKL(t, tuner, encodeAlone(t, tuner, schemes))
+
+			tuner.Effort = Quick
+			var predicted float64
+			quick := calibrate(t, tuner, prose(1, 4))
+			for i, tensor := range tuner.Checkpoint.Tensors {
+				kl, ok := quick.KL(tensor, schemes[i])
+				if predicted += kl; !ok {
+					t.Errorf("%s has no price", tensor.Name)
+				}
+			}
+			if predicted < alone/2 || predicted > alone*2 {
+				t.Errorf("predicted a KL of %g, and measured %g", predicted, alone)
+			}
+
+			tuner.Effort = Normal
+			refined := measureKL(t, tuner, refine(t, tuner, calibrate(t, tuner, prose(1, 12)), schemes).sources())
+			if t.Log(predicted, alone, refined); refined > 0.8*alone {
+				t.Errorf("refining took the KL from %g to %g", alone, refined)
+			}
+		})
+	}
+}
+
+func TestBackwardPassMatchesDifferences(t *testing.T) {
+	for _, name := range someFamilies {
+		succeed(t, newTuner(t, family(name)).run(t.Context(), Calibrating, func(j *job) {
+			w, p, width := j.workers[0], j.load(0, stored), j.config.Hidden
+			j.transpose(p)
+			states := j.embed(j.load(arch.NoLayer, stored), prose(2, 2))
+			x, probe := states[0], states[1]
+			// What the layer adds, as the residual stream's own share would hide any mistake.
+			added := func(x []float32) float32 {
+				y := make([]float32, len(x))
+				w.finish(w.layer(p, w.Input(x, width)), y)
+				simd.AddScaled(y, y, x, -1)
+				return simd.Dot(y, probe)
+			}
+			in, gradient := w.Input(x, width), make([]float32, len(x))
+			w.backward(w.layer(p, in), w.Input(probe, width))
+			w.finish(w.gradients[in], gradient)
+			simd.AddScaled(gradient, gradient, probe, -1)
+
+			step, moved := 0.01*sqrt(simd.Dot(x, x)/simd.Dot(gradient, gradient)), make([]float32, len(x))
+			simd.AddScaled(moved, x, gradient, step)
+			above := added(moved)
+			simd.AddScaled(moved, x, gradient, -step)
+			if ratio := (above - added(moved)) / (2 * step * simd.Dot(gradient, gradient)); ratio < 0.95 || ratio > 1.05 {
+				t.Errorf("%s: the slope along the gradient is %g of what it should be", name, ratio)
+			}
+		}))
+	}
+}
+
+func TestResultsDependOnNeitherThreadsNorResuming(t *testing.T) {
+	for _, name := range []string{"llama", "mixtral"} {
+		tuner := newTuner(t, family(name))
+		corpus, err := tuner.Sample(t.Context())
+		succeed(t, err)
+		calibration, schemes := calibrate(t, tuner, corpus), everywhere(tuner, quant.Q3_K)
+		whole := refine(t, tuner, calibration, schemes)
+
+		tuner.Threads = 3
+		if again := must(tuner.Sample(t.Context())); !reflect.DeepEqual(again, corpus) {
+			t.Error("the sampled text differs")
+		}
+		if !reflect.DeepEqual(calibrate(t, tuner, corpus), calibration) {
+			t.Error("the calibration differs")
+		}
+		var file bytes.Buffer
+		var read Calibration
+		succeed(t, errors.Join(gob.NewEncoder(&file).Encode(calibration), gob.NewDecoder(&file).Decode(&read)))
+		resumed := shelf{arch.NoLayer: whole[arch.NoLayer], 0: whole[0]}
+		if succeed(t, tuner.Refine(t.Context(), &read, schemes, resumed)); !reflect.DeepEqual(resumed, whole) {
+			t.Error("the resumed result differs")
+		}
+	}
+}
+
+// A model finds its own samples about as surprising as its predictions are uncertain, or less.
+func TestSamplesFollowTheModel(t *testing.T) {
+	model := testmodel.Tiny()
+	change(model, "model.norm.weight", func(values []float32) { simd.Scale(values, values, 20) })
+	tuner := newTuner(t, model)
+	corpus, vocab := must(tuner.Sample(t.Context())), tuner.Checkpoint.Config.Vocab
+	session := llmtest.Load(t, tuner.Device, tuner.Checkpoint).NewSession(tuner.Device, true, len(corpus[0]))
+	defer session.Close()
+	for _, i := range []int{3, 10, 15} { // their openings are short
+		const first = 32
+		rows := must(session.Read(t.Context(), corpus[i], first-1))
+		var surprise float32
+		for _, token := range corpus[i][first:] {
+			row := must(rows.Next())
+			simd.LogSoftmax(row, row)
+			surprise -= row[token] / float32(len(corpus[i])-first)
+		}
+		if chance := float32(math.Log(float64(vocab))); surprise > chance/2 {
+			t.Errorf("sequence %d has %g nats a token, and chance has %g", i, surprise, chance)
+		}
+	}
+}
+
+func change(model *testmodel.Model, name string, edit func(values []float32)) {
+	edit(model.Tensor(name).Values)
+}
+
+func TestKeptTensorsAreNotRescaled(t *testing.T) {
+	tuner := newTuner(t, testmodel.Tiny())
+	schemes := everywhere(tuner, quant.Q8_0)
+	kept := tuner.Checkpoint.Tensor("model.layers.0.self_attn.v_proj.weight")
+	schemes[kept.Index] = kept.Stored()
+	alone := measureKL(t, tuner, encodeAlone(t, tuner, schemes))
+	sources := refine(t, tuner, calibrate(t, tuner, prose(1, 4)), schemes).sources()
+	if sources[kept.Index] != nil || sources[tuner.Checkpoint.Tensor("model.layers.0.input_layernorm.weight").Index] != nil {
+		t.Error("the kept tensor or its norm was changed")
+	}
+	if kl := measureKL(t, tuner, sources); kl > 1.5*alone {
+		t.Errorf("the KL went from %g to %g", alone, kl)
+	}
+}
+
+func TestEveryTargetsSchemesCanBeRefined(t *testing.T) {
+	tuner := newTuner(t, testmodel.Tiny())
+	for target, names := range map[*ioformats.Target][]string{
+		ioformats.MLX: {"affine3_g64", "mxfp4"}, ioformats.CompressedTensors: {"nvfp4"}, ioformats.Safetensors: {"int4_asym_channel", "int8_sym_tensor"},
+	} {
+		calibration := must(tuner.Calibrate(t.Context(), prose(1, 4), target))
+		for _, name := range names {
+			var schemes []*quant.Scheme
+			for _, tensor := range tuner.Checkpoint.Tensors {
+				scheme, _ := target.Substitute(tensor, name)
+				schemes = append(schemes, scheme)
+			}
+			for _, e := range refine(t, tuner, calibration, schemes)[1] {
+				if db, _ := e.Figures.SQNR(); db < 8 {
+					t.Errorf("%s in %s has %.1f dB", tuner.Checkpoint.Tensors[e.Tensor].Name, name, db)
+				}
+			}
+		}
+	}
+}
+
+func TestOneWordAndDeadChannelsGiveASensibleModel(t *testing.T) {
+	model := testmodel.Tiny()
+	change(model, "model.layers.0.input_layernorm.weight", func(values []float32) { clear(values[:200]) })
+	change(model, "model.layers.1.mlp.up_proj.weight", func(values []float32) { clear(values) })
+	tuner := newTuner(t, model)
+	var notices string
+	tuner.Notice = func(text string) { notices += text }
+	calibration, schemes := calibrate(t, tuner, must(tuner.Read(strings.Repeat("a ", 20)))), everywhere(tuner, quant.Q4_K)
+	if !strings.Contains(notices, "too little") || !strings.Contains(notices, "always zero") {
+		t.Errorf("the notices are %q", notices)
+	}
+	alone := measureKL(t, tuner, encodeAlone(t, tuner, schemes))
+	if changed := refine(t, tuner, calibration, schemes).sources(); len(changed) > 0 {
+		t.Errorf("one word was enough to refine %d tensors", len(changed))
+	}
+	// One short line leaves every Hessian singular.
+	calibration = calibrate(t, tuner, prose(1, 1))
+	if kl := measureKL(t, tuner, refine(t, tuner, calibration, schemes).sources()); kl > 1.2*alone {
+		t.Errorf("the KL went from %g to %g", alone, kl)
+	}
+	if len(calibrate(t, tuner, must(tuner.Read("a"))).Notices) == 0 {
+		t.Error("one letter was taken for enough")
+	}
+}
+
+func TestAnUnusedExpertIsNeitherWeightedNorFree(t *testing.T) {
+	model := family("mixtral")
+	// With equal scores, the first two experts always win.
+	change(model, "model.layers.0.block_sparse_moe.gate.weight", func(values []float32) { clear(values) })
+	tuner := newTuner(t, model)
+	calibration, schemes := calibrate(t, tuner, prose(1, 4)), everywhere(tuner, quant.Q4_0)
+	down := must(llm.Places(tuner.Checkpoint))[arch.Place{Role: arch.Down}]
+	p := calibration.Tensors[down.Name]
+	if !slices.Equal(p.Counts, []int{280, 280, 0, 0}) || p.ImportanceOf(1) == nil || p.ImportanceOf(3) != nil || !(p.KL["q4_0"] > 0) {
+		t.Errorf("the counts are %v, and the KL %g", p.Counts, p.KL["q4_0"])
+	}
+	if !strings.Contains(strings.Join(calibration.Notices, ""), "layer 0's experts [2 3]") {
+		t.Errorf("the notices are %q", calibration.Notices)
+	}
+	refined, alone, rows := refine(t, tuner, calibration, schemes).sources()[down.Index], encodeAlone(t, tuner, schemes)[down.Index], down.Shape[1]
+	for expert, count := range p.Counts {
+		if same := bytes.Equal(refined.Slice(expert*rows, (expert+1)*rows).Data, alone.Slice(expert*rows, (expert+1)*rows).Data); same != (count == 0) {
+			t.Errorf("expert %d saw %d tokens, and is rounded plainly: %v", expert, count, same)
+		}
+	}
+}
+
+func TestStagesStopAndRefuse(t *testing.T) {
+	tuner := newTuner(t, testmodel.Tiny())
+	var last [2]int
+	tuner.Progress = func(_ Stage, done, total int) { last = [2]int{done, total} }
+	finished := func(stage Stage) {
+		if duration, size := tuner.Estimate(stage); last[0] != last[1] || last[0] == 0 || duration <= 0 || size <= 0 {
+			t.Errorf("%s ended at %v, and was to take %v and %d bytes", stage, last, duration, size)
+		}
+	}
+	corpus := must(tuner.Sample(t.Context()))
+	finished(Sampling)
+	calibration, schemes := calibrate(t, tuner, corpus), everywhere(tuner, quant.Q4_0)
+	finished(Calibrating)
+	refine(t, tuner, calibration, schemes)
+	finished(Refining)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	tuner.Progress = func(Stage, int, int) { cancel() }
+	if _, err := tuner.Calibrate(ctx, corpus, ioformats.GGUF); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled calibration gave %v", err)
+	}
+	tuner.Memory = 1000
+	if err := tuner.Refine(t.Context(), calibration, schemes, shelf{}); !errors.Is(err, ErrMemory) {
+		t.Errorf("refining in no memory gave %v", err)
+	}
+
+	broken := testmodel.Tiny()
+	change(broken, "model.layers.0.mlp.up_proj.weight", func(values []float32) { values[7] = float32(math.NaN()) })
+	if _, err := newTuner(t, broken).Calibrate(t.Context(), corpus, ioformats.GGUF); !errors.Is(err, llm.ErrNonFinite) {
+		t.Errorf("a NaN gave %v", err)
+	}
+}
