@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
 )
 
 // Each benchmark here runs its peer beside us, on the same threads, and reports the ratio.
@@ -124,6 +125,21 @@ func BenchmarkWholeFile(b *testing.B) {
 			b.ReportMetric(floor.Seconds(), "read+write-s")
 			b.ReportMetric(float64(theirs)/float64(ours), "×peer")
 		})
+	}
+}
+
+// BenchmarkEveryScheme has no peer. It shows which scheme or target is slowest.
+func BenchmarkEveryScheme(b *testing.B) {
+	model := largeModel(b)
+	for _, target := range ioformats.Targets() {
+		for _, scheme := range target.Schemes() {
+			b.Run(target.Name+"/"+scheme.Name, func(b *testing.B) {
+				out := filepath.Join(b.TempDir(), "out")
+				b.ReportMetric(float64(fastest(1, func() {
+					gqtui(b, "quantize", model, "--target", target.Name, "--scheme", scheme.Name, "-o", out, "--threads", threads)
+				})), "ns/op")
+			})
+		}
 	}
 }
 
