@@ -41,11 +41,17 @@ linters:
       require-explanation: true
       require-specific: true
     thelper:
-      test: { name: false }
+      test: { name: false, begin: false } # a closure that takes t is a test body, not a helper
       benchmark: { name: false }
       tb: { name: false }
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Schemes go by ggml's names.
+      - linters: [revive]
+        path: ^quant/
+        text: var-naming
+        source: '^\s*[IT]?Q\d_'
 
 formatters:
   enable: [gofmt]

@@ -95,15 +95,15 @@ func dispatchSource(kernels []kernel, sets ...*instructionSet) string {
 	var text strings.Builder
 	for _, k := range kernels {
 		params, names := k.rawParams()
-		var choices string
+		var choices strings.Builder
 		for _, set := range sets {
 			if !k.existsIn(set) {
 				continue
 			}
 			fmt.Fprintf(&text, "//go:noescape\nfunc %s(%s)\n\n", k.symbol(set.name), params)
-			choices += fmt.Sprintf("if active == %s {\n%s(%s)\nreturn\n}\n", set.name, k.symbol(set.name), names)
+			fmt.Fprintf(&choices, "if active == %s {\n%s(%s)\nreturn\n}\n", set.name, k.symbol(set.name), names)
 		}
-		fmt.Fprintf(&text, "func %s(%s) {\n%s%s(%s)\n}\n\n", k.symbol("Active"), params, choices, k.symbol(portable.name), names)
+		fmt.Fprintf(&text, "func %s(%s) {\n%s%s(%s)\n}\n\n", k.symbol("Active"), params, choices.String(), k.symbol(portable.name), names)
 	}
 	return text.String()
 }

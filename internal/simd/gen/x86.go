@@ -147,7 +147,8 @@ func (x x86) encodeDotBF16(dst, first, second *register) {
 		reg, v, rm := dst.number, first.number, second.number
 		p0 := 0xf2 ^ reg>>3&1<<7 ^ rm>>4<<6 ^ rm>>3&1<<5 ^ reg>>4<<4
 		p1, p2 := 0x7e^v&15<<3, 0x48^v>>4<<3
-		return fmt.Sprintf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // %s Z%d, Z%d, Z%d", p2, p1, p0, 0xc0|reg&7<<3|rm&7, opDotBF16.x86, rm, v, reg)
+		return fmt.Sprintf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // %s %v", p2, p1, p0, 0xc0|reg&7<<3|rm&7, opDotBF16.x86,
+			[]named{x.full(second), x.full(first), x.full(dst)})
 	}, dst, first, second)
 }
 
