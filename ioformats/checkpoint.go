@@ -66,6 +66,14 @@ func (c *Checkpoint) IsQuantized() bool {
 // Tokenizer parses the tokenizer on first use.
 func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
 
+// Fingerprint differs once any file that the checkpoint was read from has changed.
+func (c *Checkpoint) Fingerprint() string {
+	return fmt.Sprint(slices.Sorted(slices.Values(c.sources.stamps)))
+}
+
+// IsSource reports whether a path leads to one of the checkpoint's files, by any link.
+func (c *Checkpoint) IsSource(path string) bool { return c.sources.includes(path) }
+
 // Close unmaps the files. No weight may be read afterwards.
 func (c *Checkpoint) Close() error { return c.sources.close() }
 

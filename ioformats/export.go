@@ -17,6 +17,7 @@ type Export struct {
 	Schemes    []*quant.Scheme // one for each tensor; nil where it has no weights
 	Preset     string          // the mix's name, if it has one; runtimes display it
 	Recipe     string          // recorded in the files
+	Altered    map[int]bool    // the tensors whose values differ from the source's even in its own scheme
 
 	Path       string // Size assumes the target's usual form if it is empty
 	Force      bool   // replace a file, or an earlier export of ours

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
+	"golang.org/x/sys/unix"
 )
 
 // An input is one file of weights.
@@ -33,6 +34,7 @@ func (in input) bytesAt(offset, length int64) []byte {
 // sources are the local files that a checkpoint was read from.
 type sources struct {
 	infos    []fs.FileInfo
+	stamps   []string // what changes whenever a file does
 	files    []*os.File
 	mappings []mmap.MMap
 }
@@ -71,7 +73,12 @@ func (s *sources) note(path string) (int64, error) {
 	if !info.Mode().IsRegular() {
 		return 0, fmt.Errorf("%s is not a regular file", path)
 	}
-	s.infos = append(s.infos, info)
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	// Tools can set a file's time of modification back, but not its time of change.
+	s.infos, s.stamps = append(s.infos, info), append(s.stamps, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim))
 	return info.Size(), nil
 }
 

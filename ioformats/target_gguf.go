@@ -97,7 +97,7 @@ func (r ggufRules) layout(e Export) (*layout, error) {
 	l := newLayout(e)
 	groups := [][]*output{r.tables(e.Checkpoint)}
 	for t, scheme := range e.written() {
-		groups = append(groups, r.outputs(t, scheme, &l.tensors[t.Index]))
+		groups = append(groups, r.outputs(t, scheme, e.Altered[t.Index], &l.tensors[t.Index]))
 	}
 	splits := shard(groups, e.SplitBytes)
 	if len(splits) > 1<<16-1 {
@@ -155,14 +155,14 @@ func (ggufRules) tables(c *Checkpoint) (outputs []*output) {
 	return outputs
 }
 
-func (ggufRules) outputs(t *Tensor, scheme *quant.Scheme, dst *tensorLayout) []*output {
+func (ggufRules) outputs(t *Tensor, scheme *quant.Scheme, altered bool, dst *tensorLayout) []*output {
 	if scheme == nil {
 		return []*output{{part: t.parts[0]}}
 	}
 	name := t.Name
 	if t.entry != nil {
 		name = t.entry.GGUF
-		dst.toGGUF(t, scheme)
+		dst.toGGUF(t, scheme, altered)
 	}
 	outputs := []*output{dst.plane(name, dtypeOf(scheme), t.Shape, span{0, t.Rows()}, dataPlane)}
 	if t.model.gguf != nil && scheme == t.Stored() {
@@ -174,10 +174,10 @@ func (ggufRules) outputs(t *Tensor, scheme *quant.Scheme, dst *tensorLayout) []*
 }
 
 // toGGUF arranges for a family's transforms to be applied to each tile.
-func (l *tensorLayout) toGGUF(t *Tensor, scheme *quant.Scheme) {
+func (l *tensorLayout) toGGUF(t *Tensor, scheme *quant.Scheme, altered bool) {
 	entry := t.entry
 	switch {
-	case t.model.gguf != nil && scheme == t.Stored() && string(t.parts[0].dtype) == strings.ToUpper(scheme.Name):
+	case !altered && t.model.gguf != nil && scheme == t.Stored() && string(t.parts[0].dtype) == strings.ToUpper(scheme.Name):
 		// The file's own bytes: taking an offset away and adding it again would round them.
 		stored := quant.Matrix{Scheme: scheme, Rows: t.Rows(), Cols: t.Cols(), Data: t.parts[0].data}
 		l.transform = func(m quant.Matrix, row int) quant.Matrix { return stored.Slice(row, row+m.Rows) }

@@ -24,19 +24,43 @@ type Result struct {
 	Bytes int64
 }
 
-// Create checks the destination and its free space, and starts the files.
-func (e Export) Create() (*Writer, error) {
+func (e Export) place() (*layout, destination, error) {
 	if e.Path == "" {
-		return nil, errors.New("the export needs a path")
+		return nil, destination{}, errors.New("the export needs a path")
 	}
 	l, err := e.layOut()
 	if err != nil {
-		return nil, err
+		return nil, destination{}, err
 	}
 	d := destination{path: e.Path, isFolder: l.isFolder, force: e.Force, sources: &e.Checkpoint.sources}
+	for _, file := range l.files {
+		d.names = append(d.names, file.name)
+	}
+	return l, d, nil
+}
+
+// Check finds what would keep the export from its path, space apart, ahead of long work.
+func (e Export) Check() error {
+	_, d, err := e.place()
+	if err != nil {
+		return err
+	}
+	staged, err := stage(d, make([]int64, len(d.names)), 0)
+	if err == nil {
+		staged.abort()
+	}
+	return err
+}
+
+// Create checks the destination and its free space, and starts the files.
+func (e Export) Create() (*Writer, error) {
+	l, d, err := e.place()
+	if err != nil {
+		return nil, err
+	}
 	var sizes []int64
 	for _, file := range l.files {
-		d.names, sizes = append(d.names, file.name), append(sizes, file.size)
+		sizes = append(sizes, file.size)
 	}
 	staged, err := stage(d, sizes, l.size()+l.finishedSize)
 	if err != nil {

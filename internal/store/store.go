@@ -1,0 +1,164 @@
+// Package store keeps the results of long runs on disk, under a size cap. What
+// it holds can always be computed again, so damage only ever reads as absence.
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+)
+
+const (
+	// DirVariable names the environment variable that stands in for the user's cache folder.
+	DirVariable = "GQTUI_CACHE_HOME"
+	// CapVariable names the one that sets the cap.
+	CapVariable = "GQTUI_CACHE_SIZE"
+	defaultCap  = 20e9
+
+	layout     = 1 // part of every key, so that other layouts' entries only age and go
+	lockName   = "lock"
+	retryEvery = 50 * time.Millisecond
+)
+
+// A Store is a folder of entries, which processes may share.
+type Store struct {
+	Dir string
+	Cap int64
+}
+
+// Default returns the user's store. It creates nothing.
+func Default() (Store, error) {
+	s := Store{Cap: defaultCap}
+	if text := os.Getenv(CapVariable); text != "" {
+		bytes, err := humanize.ParseBytes(text)
+		if s.Cap = int64(bytes); err != nil || s.Cap < 0 {
+			return s, fmt.Errorf("%s is %q; give a size such as 20GB", CapVariable, text)
+		}
+	}
+	usual, err := os.UserCacheDir()
+	cache := cmp.Or(os.Getenv(DirVariable), usual)
+	if cache == "" {
+		return s, unwritable(err)
+	}
+	s.Dir = filepath.Join(cache, "gqtui", "tuning")
+	return s, nil
+}
+
+// Open returns the entry for the facts that its contents depend on, creating it
+// if need be. Only one process has an entry at a time: if another does, Open
+// calls busy and waits.
+func (s Store) Open(ctx context.Context, busy func(), facts ...string) (*Entry, error) {
+	dir := filepath.Join(s.Dir, fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%d %q", layout, facts))))
+	for waited := false; ; waited = true {
+		lock, err := claim(dir)
+		if err != nil {
+			return nil, unwritable(err)
+		}
+		if lock != nil {
+			now := time.Now()
+			_ = os.Chtimes(dir, now, now) // it only decides what goes first
+			return &Entry{dir, lock}, nil
+		}
+		if !waited {
+			busy()
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(retryEvery):
+		}
+	}
+}
+
+func unwritable(err error) error {
+	return fmt.Errorf("writing to the cache: %w; set %s to a folder with room", err, DirVariable)
+}
+
+// claim returns nil if another process has the entry, or is removing it.
+func claim(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, lockName))
+	locked, err := lock.TryLock()
+	if !locked {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		return nil, err
+	}
+	held, _ := lock.Stat()
+	if current, _ := os.Stat(lock.Path()); !os.SameFile(held, current) {
+		return nil, lock.Close()
+	}
+	return lock, nil
+}
+
+// Trim removes the entries that were used longest ago, until the rest leave room
+// for so many more bytes. It skips those that are open. Mappings outlive their files.
+func (s Store) Trim(room int64) {
+	entries, total := s.list()
+	slices.SortFunc(entries, func(a, b usage) int { return a.used.Compare(b.used) })
+	for _, entry := range entries {
+		if total+room <= s.Cap {
+			return
+		}
+		if lock, _ := claim(entry.dir); lock != nil {
+			if os.RemoveAll(entry.dir) == nil {
+				total -= entry.bytes
+			}
+			lock.Close()
+		}
+	}
+}
+
+// Bytes returns what the store holds.
+func (s Store) Bytes() int64 {
+	_, total := s.list()
+	return total
+}
+
+// entryName keeps Trim away from whatever else is put in the folder.
+var entryName = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+type usage struct {
+	dir   string
+	used  time.Time
+	bytes int64
+}
+
+func (s Store) list() (entries []usage, total int64) {
+	for _, info := range infos(s.Dir) {
+		if !info.IsDir() || !entryName.MatchString(info.Name()) {
+			continue
+		}
+		entry := usage{dir: filepath.Join(s.Dir, info.Name()), used: info.ModTime()}
+		for _, file := range infos(entry.dir) {
+			entry.bytes += file.Size()
+		}
+		entries, total = append(entries, entry), total+entry.bytes
+	}
+	return entries, total
+}
+
+// infos describes what is in a folder, but for what another process removes meanwhile.
+func infos(dir string) (found []fs.FileInfo) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			found = append(found, info)
+		}
+	}
+	return found
+}
