@@ -28,7 +28,7 @@ func (m *measurement) sketch(key Key) {
 	e := m.w.encoding(key, 1)
 	sample := e.sampled(min(max(sketchWeights/e.cols, 1), sketchRows, e.rows)).tile(s, 0)
 	m.publishEstimate(key, sample)
-	detail := Detail{Key: key, Estimate: true, Limit: reach(sample.original), RowError: make([]float32, sample.Rows)}
+	detail := Detail{Key: key, Estimate: true, Limit: reach(sample.original), RowError: e.rowErrors(sample.Rows)}
 	histogram := detail.describe(s, sample)
 	detail.Histogram = histogram[:]
 	m.w.details.put(key, detail)
@@ -43,7 +43,7 @@ func (m *measurement) detail(key Key) task {
 	}
 	e := m.w.encoding(key, 1)
 	t := m.w.results.resume(key, func() *tally { return m.w.newTally(e) })
-	detail := Detail{Key: key, Limit: sketch.Limit, Histogram: make([]int, histogramBins), RowError: make([]float32, e.rows)}
+	detail := Detail{Key: key, Limit: sketch.Limit, Histogram: make([]int, histogramBins), RowError: e.rowErrors(e.rows)}
 	var mutex sync.Mutex
 	missing := e.tiles()
 	return task{e.tiles(), func(s *scratch, index int) error {
@@ -65,6 +65,13 @@ func (m *measurement) detail(key Key) task {
 	}}
 }
 
+func (e *encoding) rowErrors(rows int) []float32 {
+	if e.refined != nil {
+		return nil
+	}
+	return make([]float32, rows)
+}
+
 // describe sets the error of a tile's rows, and returns the histogram of its finite weights.
 func (d Detail) describe(s *scratch, t tile) (histogram [histogramBins]int) {
 	perBin := histogramBins / 2 / float64(d.Limit)
@@ -73,7 +80,7 @@ func (d Detail) describe(s *scratch, t tile) (histogram [histogramBins]int) {
 			histogram[int(min(max(float64(value)*perBin+histogramBins/2, 0), histogramBins-1))]++
 		}
 	}
-	if t.err != nil {
+	if t.err != nil || d.RowError == nil {
 		return histogram
 	}
 	s.decoded = simd.Resize(s.decoded, len(t.original))

@@ -15,15 +15,21 @@ type Key struct {
 	Scheme *quant.Scheme
 	Method quant.Method      // zero where it changes nothing
 	Target *ioformats.Target // nil unless the target makes tensors share a scale
+
+	Calibration plan.Digest // zero unless Method is calibrated
+	Refinement  plan.Digest // zero unless the plan is refined, and has this scheme for the tensor
 }
 
 // KeyOf returns the key of a tensor under a scheme, with the plan's method and target.
 func KeyOf(p plan.Plan, tensor int, scheme *quant.Scheme) Key {
 	key, t := Key{Tensor: tensor, Scheme: scheme}, p.Checkpoint().Tensors[tensor]
+	if scheme != nil && scheme == p.Choice(tensor).Scheme {
+		key.Refinement = p.Refinement()
+	}
 	if scheme == nil || scheme == t.Stored() || scheme.IsFloat() {
 		return key
 	}
-	key.Method = p.Method()
+	key.Method, key.Calibration = p.Method(), p.Calibration()
 	if scheme.NeedsSurvey() && p.Target().Linked(t) != nil {
 		key.Target = p.Target()
 	}
@@ -48,7 +54,11 @@ type encoding struct {
 
 	// What all tiles share, found on first use. Each is nil where it is not needed.
 	survey     func() quant.Shared
-	importance func() []float32
+	importance func(row int) []float32
+
+	// refined is set where source is a refinement's result. Rescaling may have moved
+	// that far from the stored values, so its error is known only from here.
+	refined *quant.Figures
 }
 
 // encoding cuts a tensor into tiles that start on multiples of align. The cuts
@@ -57,16 +67,42 @@ func (w *Worker) encoding(key Key, align int) *encoding {
 	t := w.checkpoint.Tensors[key.Tensor]
 	e := &encoding{Key: key, source: t.Weights, rows: t.Rows(), cols: t.Cols()}
 	e.tileRows = max(w.tileWeights/e.cols/align, 1) * align
+	if encoded, ok := w.refined(key); ok {
+		e.source, e.refined = encoded.Matrix, &encoded.Figures
+	}
 	if e.copies() {
 		return e
 	}
 	if key.Scheme.NeedsSurvey() {
 		e.survey = w.survey(key)
 	}
-	if key.Scheme.UsesImportance(key.Method) {
-		e.importance = sync.OnceValue(func() []float32 { return w.importance(t) })
+	if key.Scheme.UsesImportance(key.encoderMethod()) {
+		w.weigh(e, t, align)
 	}
 	return e
+}
+
+func (k Key) encoderMethod() quant.Method {
+	if k.Method == quant.Calibrated {
+		return quant.Search
+	}
+	return k.Method
+}
+
+// weigh gives an encoding the importances that were measured, or else a guess.
+func (w *Worker) weigh(e *encoding, t *ioformats.Tensor, align int) {
+	c, _, _ := w.tunings.find(e.Calibration, plan.Digest{})
+	if c == nil || c.profiles[t.Index] == nil {
+		guess := sync.OnceValue(func() []float32 { return w.importance(t) })
+		e.importance = func(int) []float32 { return guess() }
+		return
+	}
+	profile := c.profiles[t.Index]
+	each := e.rows / len(profile.Counts)
+	e.importance = func(row int) []float32 { return profile.ImportanceOf(row / each) }
+	for each < e.rows && each%e.tileRows != 0 && e.tileRows > align { // no tile spans two experts
+		e.tileRows -= align
+	}
 }
 
 // survey returns the one pass over a tensor and those linked to it, made on first use.
@@ -75,7 +111,7 @@ func (w *Worker) survey(key Key) func() quant.Shared {
 	if key.Target != nil {
 		linked = key.Target.Linked(linked[0])
 	}
-	key.Tensor = linked[0].Index
+	key.Tensor, key.Method, key.Calibration, key.Refinement = linked[0].Index, key.encoderMethod(), plan.Digest{}, plan.Digest{}
 	survey, _ := w.surveys.LoadOrStore(key, sync.OnceValue(func() quant.Shared {
 		sources := make([]quant.Source, len(linked))
 		for i, t := range linked {
@@ -96,9 +132,9 @@ func (w *Worker) importance(t *ioformats.Tensor) []float32 {
 	return importance
 }
 
-// options waits for whatever the tiles share.
-func (e *encoding) options() quant.Options {
-	options := quant.Options{Method: e.Method}
+// options are for the tile that starts at a row. It waits for whatever the tiles share.
+func (e *encoding) options(row int) quant.Options {
+	options := quant.Options{Method: e.encoderMethod()}
 	if stored, _, _ := e.source.Form(); stored.IsFloat() {
 		options.Precision = stored
 	}
@@ -106,7 +142,7 @@ func (e *encoding) options() quant.Options {
 		options.Shared = e.survey()
 	}
 	if e.importance != nil {
-		options.Importance = e.importance()
+		options.Importance = e.importance(row)
 	}
 	return options
 }
@@ -141,10 +177,15 @@ func (e *encoding) tile(s *scratch, index int) tile {
 		// F32 holds the same values, so it has a copy's figures, and finds what is not finite.
 		s.encoded.Reset(quant.F32, to-from, e.cols)
 		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, quant.Options{})
+		if e.refined != nil {
+			if t.figures = (quant.Figures{}); index == 0 {
+				t.figures = *e.refined
+			}
+		}
 		return t
 	}
 	s.encoded.Reset(e.Scheme, to-from, e.cols)
-	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options())
+	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options(from))
 	t.Matrix = s.encoded
 	return t
 }
@@ -160,9 +201,9 @@ func (e *encoding) sampled(rows int) *encoding {
 			sample.Global = append(sample.Global, row.Global[0])
 		}
 	}
-	result := &encoding{Key: e.Key, source: sample, rows: rows, cols: e.cols, tileRows: rows, importance: e.importance}
+	result := &encoding{Key: e.Key, source: sample, rows: rows, cols: e.cols, tileRows: rows, importance: e.importance, refined: e.refined}
 	if e.survey != nil {
-		result.survey = func() quant.Shared { return quant.Survey(e.Scheme, e.Method, sample) }
+		result.survey = func() quant.Shared { return quant.Survey(e.Scheme, e.encoderMethod(), sample) }
 	}
 	return result
 }

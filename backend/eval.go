@@ -24,7 +24,10 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 	}
 	versions := []version{stored}
 	if job.Against == nil {
-		versions = append(versions, stored.planned(job.Plan))
+		if err := w.prepare(ctx, job.Plan, report); err != nil {
+			return err
+		}
+		versions = append(versions, w.planned(stored, job.Plan))
 	}
 	models, release, err := w.load(ctx, report, versions...)
 	if err != nil {

@@ -3,7 +3,11 @@ package backend
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
+
+	"gqtui/ioformats"
+	"gqtui/quant"
 )
 
 func (job Size) run(ctx context.Context, _ *Worker, report func(Report)) error {
@@ -16,9 +20,8 @@ func (job Size) run(ctx context.Context, _ *Worker, report func(Report)) error {
 
 func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error {
 	defer w.turns.enter(foreground)()
-	export := job.Plan.Export(job.Path)
-	export.Force, export.SplitBytes = job.Force, job.SplitBytes
-	writer, err := export.Create()
+	job.Plan = job.Plan.Refined()
+	writer, err := job.create(ctx, w, report)
 	if err != nil {
 		return err
 	}
@@ -44,6 +47,39 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 		report(Exported{result.Files, result.Bytes})
 	}
 	return err
+}
+
+// Check finds what would keep the export from its path, so that it is known before long work.
+func (job Export) Check() error {
+	if job.Plan.Tuning().Reads(job.Path) {
+		return fmt.Errorf("%s is what the plan calibrates with, which is never replaced; choose another path", job.Path)
+	}
+	return job.export().Check()
+}
+
+func (job Export) export() ioformats.Export {
+	export := job.Plan.Export(job.Path)
+	export.Force, export.SplitBytes = job.Force, job.SplitBytes
+	return export
+}
+
+// create starts the files once any long work is done, so that a kill during that leaves none.
+func (job Export) create(ctx context.Context, w *Worker, report func(Report)) (*ioformats.Writer, error) {
+	export := job.export()
+	if job.Plan.Method() != quant.Calibrated {
+		return export.Create()
+	}
+	if err := job.Check(); err != nil {
+		return nil, err
+	}
+	if err := w.prepare(ctx, job.Plan, report); err != nil {
+		return nil, err
+	}
+	export.Altered = map[int]bool{}
+	for i := range w.checkpoint.Tensors {
+		_, export.Altered[i] = w.refined(plannedKey(job.Plan, i))
+	}
+	return export.Create()
 }
 
 // deliver returns the task that passes each of a tensor's tiles to take, and
@@ -91,7 +127,7 @@ func preparingAhead(encodings []*encoding, ahead int, convert func(*encoding) ta
 
 func prepare(e *encoding) task {
 	return single(func(*scratch) error {
-		e.options()
+		e.options(0)
 		return nil
 	})
 }

@@ -19,13 +19,16 @@ type probe struct {
 }
 
 func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error {
+	if err := w.tunings.await(ctx, job.Plan); err != nil {
+		return err
+	}
 	leave := w.turns.enter(firstKL)
 	defer leave()
 	stored, err := w.storedVersion()
 	if err != nil {
 		return err
 	}
-	planned := stored.planned(job.Plan)
+	planned := w.planned(stored, job.Plan)
 	if err := w.checkMemory(w.keysOf(stored, planned), liveMemoryShare); err != nil {
 		return err
 	}

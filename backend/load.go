@@ -30,12 +30,17 @@ func (w *Worker) storedVersion() (version, error) {
 	return v, err
 }
 
-// planned returns the version that a plan makes of the stored one.
-func (v version) planned(p plan.Plan) version {
+// planned returns the version that a prepared plan makes of the stored one.
+func (w *Worker) planned(v version, p plan.Plan) version {
 	planned := maps.Clone(v)
 	for place, stored := range v {
+		key := plannedKey(p, stored.Tensor)
+		_, isRefined := w.refined(key)
+		if !isRefined {
+			key.Refinement = plan.Digest{}
+		}
 		// Widening a float changes no value, so it needs no copy.
-		if key := plannedKey(p, stored.Tensor); key.Scheme != quant.F32 || !stored.Scheme.IsFloat() {
+		if isRefined || key.Scheme != quant.F32 || !stored.Scheme.IsFloat() {
 			planned[place] = key
 		}
 	}
@@ -69,7 +74,7 @@ func (w *Worker) totalBytes(keys []Key) (total int64) {
 }
 
 func (w *Worker) isStored(key Key) bool {
-	return key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
+	return key.Refinement == plan.Digest{} && key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
 }
 
 // checkMemory refuses weights that take more than a share of the machine's memory.

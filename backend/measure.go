@@ -23,6 +23,9 @@ type measurement struct {
 }
 
 func (job Measure) run(ctx context.Context, w *Worker, report func(Report)) error {
+	if err := w.tunings.await(ctx, job.Plan); err != nil {
+		return err
+	}
 	defer w.turns.enter(measuring)()
 	m := &measurement{Measure: job, w: w, report: report}
 	cursor := job.Selection[:min(len(job.Selection), 1)]

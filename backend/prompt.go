@@ -27,7 +27,10 @@ func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error
 	if err := request.Validate(w.checkpoint.Config); err != nil {
 		return err
 	}
-	versions := []version{Quantized: stored.planned(job.Plan)}
+	if err := w.prepare(ctx, job.Plan, report); err != nil {
+		return err
+	}
+	versions := []version{Quantized: w.planned(stored, job.Plan)}
 	if job.Compare {
 		versions = append(versions, stored)
 	}

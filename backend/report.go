@@ -11,7 +11,7 @@ type Event struct {
 	Report Report
 }
 
-// A Report is one of the types of this file. Its receiver must not change its slices.
+// A Report is one of the types of this file or of tunejobs.go. Its receiver must not change its slices.
 type Report interface{ isReport() }
 
 // Done is the last report of every submitted job, sent once it has cleaned up.
@@ -55,6 +55,7 @@ type Detail struct {
 	Histogram []int
 	Limit     float32
 	// RowError is the root mean square error of each row, or in an estimate of evenly spaced rows.
+	// It is nil for a refined tensor.
 	RowError []float32
 }
 

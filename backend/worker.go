@@ -34,6 +34,8 @@ type Worker struct {
 	importances cache[int, []float32]
 	loaded      *residence
 	probe       probe
+	tunings     *tunings
+	noticed     sync.Map // the texts of the notices given
 
 	events *mailbox
 	ctx    context.Context
@@ -50,7 +52,7 @@ type Worker struct {
 func New(checkpoint *ioformats.Checkpoint, device Device, threads int) *Worker {
 	w := &Worker{
 		checkpoint: checkpoint, device: device, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
-		results: newResults(), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(),
+		results: newResults(), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),
 		cancels: map[JobID]context.CancelFunc{}, latest: map[reflect.Type]JobID{},
 	}
 	w.scratches.New = func() any { return &scratch{encoder: quant.NewEncoder(device)} }
@@ -96,7 +98,7 @@ func (w *Worker) start(job Job, events *mailbox) JobID {
 		return id
 	}
 	switch job.(type) {
-	case Measure, Size, LiveKL:
+	case Measure, Size, LiveKL, Fit, Chart:
 		kind := reflect.TypeOf(job)
 		if cancel, ok := w.cancels[w.latest[kind]]; ok {
 			cancel()
@@ -130,5 +132,6 @@ func (w *Worker) Close() {
 	w.mutex.Unlock()
 	w.jobs.Wait()
 	w.loaded.evict(func(Key) bool { return true })
+	w.tunings.close()
 	w.events.close()
 }

@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
+	os.Setenv("GQTUI_CACHE_HOME", scratch)
 	m.Run()
 }
 

@@ -9,7 +9,9 @@ import (
 
 	"gqtui/backend/mlx"
 	"gqtui/internal/simd"
+	"gqtui/internal/store"
 	"gqtui/ioformats/hub"
+	"gqtui/views"
 )
 
 type diagnosis struct {
@@ -20,6 +22,8 @@ type diagnosis struct {
 	InstructionSets []string          `json:"instruction_sets"`
 	MLX             mlxStatus         `json:"mlx"`
 	Folders         map[string]string `json:"folders"`
+	TuningBytes     int64             `json:"tuning_bytes"`
+	TuningCap       int64             `json:"tuning_cap_bytes"`
 }
 
 type mlxStatus struct {
@@ -41,10 +45,12 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			tuning, _ := store.Default() // it has no folder if the user has none
 			d := diagnosis{
 				Version: version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Threads: a.threads,
 				Device: device.Name(), InstructionSets: instructionSets(), MLX: findMLX(),
-				Folders: map[string]string{"hub": hub.CacheDir(), "cache": mlx.CacheDir()},
+				Folders:     map[string]string{"hub": hub.CacheDir(), "cache": mlx.CacheDir(), "tuning": tuning.Dir},
+				TuningBytes: tuning.Bytes(), TuningCap: tuning.Cap,
 			}
 			return a.print(d, d.write)
 		},
@@ -84,6 +90,7 @@ func (d diagnosis) write(p *page) {
 		{"MLX", d.MLX.String()},
 		{"hub cache", d.Folders["hub"]},
 		{"own cache", d.Folders["cache"]},
+		{"tuning cache", fmt.Sprintf("%s, %s of at most %s", d.Folders["tuning"], views.Bytes(d.TuningBytes), views.Bytes(d.TuningCap))},
 	})
 	if d.MLX.Problem != "" {
 		p.gap()

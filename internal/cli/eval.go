@@ -3,21 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"gqtui/backend"
+	"gqtui/internal/plan"
 	"gqtui/views"
 )
-
-// maxTextBytes is many times what anybody has time to score.
-const maxTextBytes = 64 << 20
 
 type evalReport struct {
 	KL                       float64 `json:"kl_mean"`
@@ -51,16 +43,18 @@ func (a *app) eval() *cobra.Command {
 	own.IntVar(&job.Chunks, "chunks", 0, "score only the first `N` chunks")
 	own.StringVar(&against, "against", "", "score this quantized `model` in place of a plan")
 	own.BoolVar(&job.Exact, "exact", false, "compute in float32, without 8-bit activations")
-	command.RunE = func(command *cobra.Command, args []string) (err error) {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		switch {
 		case own.Changed("chunks") && job.Chunks < 1:
 			return usage("--chunks takes 1 or more, not %d", job.Chunks)
 		case against != "" && flags.given():
 			return usage("--against scores a model as it is stored, so it goes with no plan")
 		case textFile != "":
-			if job.Text, err = readText(textFile); err != nil {
+			text, err := plan.ReadText(textFile)
+			if err != nil {
 				return err
 			}
+			job.Text = text.Content()
 		}
 		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
 			return s.score(command.Context(), job, against)
@@ -69,31 +63,11 @@ func (a *app) eval() *cobra.Command {
 	return command
 }
 
-// readText reads a file the same however it was saved.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
-	switch text := string(data); {
-	case err != nil:
-		return "", err
-	case len(text) > maxTextBytes:
-		return "", fmt.Errorf("%s: a text is at most %d MiB; score a part of it", path, maxTextBytes>>20)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return "", fmt.Errorf("%s is not UTF-8 text; save it as that", path)
-	case strings.TrimSpace(text) == "":
-		return "", fmt.Errorf("%s holds no text", path)
-	default:
-		return strings.ReplaceAll(text, "\r\n", "\n"), nil
-	}
-}
-
 func (s *session) score(ctx context.Context, job backend.Eval, against string) (err error) {
-	job.Plan = s.plan
+	if err := s.calibrate(ctx, backend.Export{}); err != nil {
+		return err
+	}
+	job.Plan = s.plan.Refined()
 	subject := s.plan.Name()
 	if against != "" {
 		if job.Against, err = s.open(ctx, against, false); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
 )
 
@@ -30,12 +31,12 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 	windows := strings.ReplaceAll(want, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for _, saved := range []string{want, "\ufeff" + windows, utf16} {
-		if got, err := readText(write(t, "a.txt", saved)); got != want {
-			t.Errorf("%q reads as %q, %v", saved, got, err)
+		if got, err := plan.ReadText(write(t, "a.txt", saved)); got.Content() != want {
+			t.Errorf("%q reads as %q, %v", saved, got.Content(), err)
 		}
 	}
 	for _, saved := range []string{"", " \n", "na\xefve", "a\x00b\x00"} {
-		if _, err := readText(write(t, "a.txt", saved)); err == nil || !strings.Contains(err.Error(), "a.txt") {
+		if _, err := plan.ReadText(write(t, "a.txt", saved)); err == nil || !strings.Contains(err.Error(), "a.txt") {
 			t.Errorf("%q gives %v", saved, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
+	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/tui"
@@ -66,8 +67,12 @@ func suggestion(root *cobra.Command, word string) string {
 }
 
 func (s *session) explore(ctx context.Context, model string) error {
+	s.neverRefines = true
+	if err := s.calibrate(ctx, backend.Export{}); err != nil {
+		return err
+	}
 	if s.json || terminalWidth(s.stdout) == 0 || !term.IsTerminal(os.Stdin.Fd()) {
-		r := planReport(s.plan, nil, s.size())
+		r := s.report(nil, s.size())
 		return s.print(r, r.writeFull)
 	}
 	return tui.Run(ctx, tui.Session{

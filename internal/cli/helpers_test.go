@@ -20,7 +20,8 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(home)
 	for name, value := range map[string]string{
-		"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": home, "XDG_CACHE_HOME": home, "GQTUI_MLXC": filepath.Join(home, "absent.so"),
+		"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": home, "XDG_CACHE_HOME": home, "GQTUI_CACHE_HOME": home,
+		"GQTUI_MLXC": filepath.Join(home, "absent.so"),
 	} {
 		os.Setenv(name, value)
 	}

@@ -47,6 +47,12 @@ type page struct {
 
 func (p *page) line(format string, args ...any) { p.add(fmt.Sprintf(format, args...), false) }
 
+func (p *page) lines(text string) {
+	for line := range strings.Lines(text) {
+		p.line("%s", strings.TrimRight(line, "\n"))
+	}
+}
+
 // heading starts a section.
 func (p *page) heading(format string, args ...any) {
 	p.gap()

@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
+	"gqtui/quant"
 )
 
 // planFlags are the flags that make up a PLAN.
@@ -15,34 +17,64 @@ type planFlags struct {
 	scheme, preset, recipe string
 	sets                   []string
 	method, target         string
+	budget                 budgetFlags
+
+	effort, calibration, imatrix string
+	seed                         uint32
+
+	all  *pflag.FlagSet
+	pins []plan.Rule // sets, once read
 }
 
-const planHelp = `PLAN is one of --scheme, --preset and --recipe, and then any of --set, --method
-and --target. 'gqtui schemes' lists the names.`
+const (
+	planHelp = `PLAN is one of --scheme, --preset, --recipe, --size, --bpw and --memory, and then
+any of --set, --method, --calibration, --imatrix, --effort and --target.
+'gqtui schemes' lists the names.`
+	seedFlag = "calibration-seed"
+)
+
+func newPlanFlags(command *cobra.Command) *planFlags {
+	command.Flags().SortFlags = false
+	return &planFlags{all: command.Flags()}
+}
 
 func addPlanFlags(command *cobra.Command) *planFlags {
-	f, flags := &planFlags{}, command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&f.scheme, "scheme", "", "one `scheme` for every matrix, such as q4_k or affine4_g64")
-	flags.StringVar(&f.preset, "preset", "", "a built-in `mix`, such as q4_k_m")
-	flags.StringVar(&f.recipe, "recipe", "", "a recipe `file`, or a quantized model whose mix to copy")
-	flags.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last; may repeat")
-	flags.StringVar(&f.method, "method", "", "the `method` that chooses codes: search (default) or nearest")
-	flags.StringVar(&f.target, "target", "", "the `target`: gguf, mlx, compressed-tensors, safetensors or json")
+	f := newPlanFlags(command)
+	f.all.StringVar(&f.scheme, "scheme", "", "one `scheme` for every matrix, such as q4_k or affine4_g64")
+	f.all.StringVar(&f.preset, "preset", "", "a built-in `mix`, such as q4_k_m")
+	f.all.StringVar(&f.recipe, "recipe", "", "a recipe `file`, or a quantized model whose mix to copy")
+	f.addFitFlags()
+	f.all.StringVar(&f.method, "method", "", "the `method` that chooses codes: search (default), nearest or calibrated")
 	return f
+}
+
+func (f *planFlags) addFitFlags() {
+	f.budget.add(f.all)
+	f.all.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last, and pins under a budget; may repeat")
+	f.addCalibrationFlags()
+	f.all.StringVar(&f.imatrix, "imatrix", "", "take importances from this llama.cpp imatrix `file`")
+}
+
+func (f *planFlags) addCalibrationFlags() {
+	f.all.StringVar(&f.target, "target", "", "the `target`: gguf, mlx, compressed-tensors, safetensors or json")
+	f.all.StringVar(&f.calibration, "calibration", "", "calibrate on this text `file`, in place of text that the model writes")
+	f.all.StringVar(&f.effort, "effort", "", "the `effort` of calibrating: quick, normal (default) or max")
+	f.all.Uint32Var(&f.seed, seedFlag, 0, "calibrate from seed `N`")
 }
 
 // hasStart reports whether the flags say what most tensors become.
 func (f *planFlags) hasStart() bool { return f.scheme+f.preset+f.recipe != "" }
 
 // given reports whether there is a PLAN at all.
-func (f *planFlags) given() bool { return f.hasStart() || f.sets != nil || f.method+f.target != "" }
+func (f *planFlags) given() bool {
+	return f.hasStart() || f.budget.given() || f.sets != nil || f.method+f.target+f.calibration+f.imatrix != ""
+}
 
 // read returns the recipe that the flags give. It needs no model, so that a
 // slip is caught before a download.
 func (f *planFlags) read(ctx context.Context, out string) (r plan.Recipe, err error) {
-	if starts := slices.DeleteFunc([]string{f.scheme, f.preset, f.recipe}, func(s string) bool { return s == "" }); len(starts) > 1 {
-		return r, usage("give only one of --scheme, --preset and --recipe, and adjust it with --set")
+	if err := f.check(); err != nil {
+		return r, err
 	}
 	r = plan.Recipe{Scheme: f.scheme, Preset: f.preset}
 	if f.recipe != "" {
@@ -55,16 +87,61 @@ func (f *planFlags) read(ctx context.Context, out string) (r plan.Recipe, err er
 		if err != nil {
 			return r, usage("--set: %w", err)
 		}
-		r.Rules = append(r.Rules, rule)
+		r.Rules, f.pins = append(r.Rules, rule), append(f.pins, rule)
 	}
-	if r, err = r.Overridden(f.target, f.method); err != nil {
+	if r, err = f.override(r); err != nil {
 		return r, err
 	}
-	return r, r.Check(out)
+	if err := r.Check(out); err != nil {
+		return r, err
+	}
+	return r.WithFilesRead()
 }
 
-// resolve applies the recipe to a model. Without a start, --set changes only
-// what it names, and anything else gets the target's usual start.
+func (f *planFlags) check() error {
+	starts := []bool{f.scheme != "", f.preset != "", f.recipe != "", f.all.Changed("size"), f.all.Changed("bpw"), f.all.Changed("memory")}
+	if first := slices.Index(starts, true); slices.Contains(starts[first+1:], true) {
+		return usage("give only one of --scheme, --preset, --recipe, --size, --bpw and --memory, and adjust it with --set")
+	}
+	for _, name := range []string{"calibration", "imatrix"} {
+		if f.all.Changed(name) && f.all.Lookup(name).Value.String() == "" {
+			return usage("--%s needs a file", name)
+		}
+	}
+	return f.budget.check(f.all)
+}
+
+func (f *planFlags) override(r plan.Recipe) (_ plan.Recipe, err error) {
+	by := plan.Recipe{Target: f.target, Method: f.method, Effort: f.effort}
+	if f.budget.given() {
+		if method, err := quant.ParseMethod(f.method); err == nil && method != quant.Calibrated {
+			return r, usage("a budget is fitted with the method calibrated, not %s: leave --method out", method)
+		} else if f.method == "" {
+			by.Method = quant.Calibrated.String()
+		}
+	}
+	if by.Calibration, err = readNamed(f.calibration, plan.ReadText); err != nil {
+		return r, err
+	}
+	if by.Imatrix, err = readNamed(f.imatrix, plan.ReadImatrix); err != nil {
+		return r, err
+	}
+	if f.all.Changed(seedFlag) {
+		r.Seed = f.seed
+	}
+	return r.Overridden(by)
+}
+
+func readNamed(path string, read func(string) (plan.File, error)) (file *plan.File, err error) {
+	if path != "" {
+		file = new(plan.File)
+		*file, err = read(path)
+	}
+	return file, err
+}
+
+// resolve applies the recipe to a model. Without a start or a budget, --set changes
+// only what it names, and anything else gets the target's usual start.
 func (f *planFlags) resolve(c *ioformats.Checkpoint, r plan.Recipe, out string) (plan.Plan, error) {
 	if !f.given() {
 		return plan.Stored(c), nil
@@ -73,7 +150,7 @@ func (f *planFlags) resolve(c *ioformats.Checkpoint, r plan.Recipe, out string) 
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	if !f.hasStart() && f.sets == nil {
+	if !f.hasStart() && !f.budget.given() && f.sets == nil {
 		start := plan.Start(c, target)
 		r.Preset, r.Scheme = start.Preset, start.Scheme
 	}
@@ -83,8 +160,11 @@ func (f *planFlags) resolve(c *ioformats.Checkpoint, r plan.Recipe, out string) 
 
 // require refuses a command that has no PLAN.
 func (f *planFlags) require(command *cobra.Command) error {
+	if err := f.check(); err != nil {
+		return err
+	}
 	if !f.given() {
-		return usage("%s needs a plan, such as --preset q4_k_m, --scheme q8_0 or --recipe FILE", command.Name())
+		return usage("%s needs a plan, such as --size 4GB, --preset q4_k_m, --scheme q8_0 or --recipe FILE", command.Name())
 	}
 	return nil
 }

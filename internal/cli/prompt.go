@@ -57,7 +57,10 @@ func (a *app) prompt() *cobra.Command {
 			return err
 		}
 		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
-			job.Plan = s.plan
+			if err := s.calibrate(command.Context(), backend.Export{}); err != nil {
+				return err
+			}
+			job.Plan = s.plan.Refined()
 			if job.Compare && !flags.given() {
 				s.log.note("With no PLAN, both sides are the model as it is stored.")
 			}

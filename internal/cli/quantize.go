@@ -21,7 +21,8 @@ func (a *app) quantize() *cobra.Command {
 		Short: "Export a quantized model",
 		Long: "Export a quantized model. OUT appears whole or not at all.\n\n" + planHelp +
 			"\nWithout --target, OUT's suffix or else the scheme decides the target.",
-		Example: `  gqtui quantize ./model --preset q4_k_m -o model.gguf
+		Example: `  gqtui quantize ./model --size 90MB -o model.gguf
+  gqtui quantize ./model --preset q4_k_m -o model.gguf
   gqtui quantize ./model --scheme affine4_g64 -o model-mlx
   gqtui quantize ./fine-tune --recipe base-Q4_K_M.gguf -o fine-tune.gguf`,
 		Args: arguments("MODEL"),
@@ -55,10 +56,14 @@ func sameFile(a, b string) bool {
 }
 
 func (s *session) export(ctx context.Context, model string, job backend.Export) error {
-	job.Plan = s.plan
 	if err := s.checkSuffix(job.Path); err != nil {
 		return err
 	}
+	if err := s.calibrate(ctx, job); err != nil {
+		return err
+	}
+	s.plan = s.plan.Refined()
+	job.Plan = s.plan
 	var exported backend.Exported
 	measured := measurements{}
 	err := s.run(ctx, job, func(report backend.Report) {
@@ -70,8 +75,11 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if err != nil {
 		return err
 	}
-	r := planReport(s.plan, measured, backend.Sized{Bytes: exported.Bytes, Exact: true})
+	r := s.report(measured, backend.Sized{Bytes: exported.Bytes, Exact: true})
 	r.Files, r.Command = exported.Files, s.plan.Command(model, job.Path)
+	if s.flags.budget.given() {
+		r.Command = s.plan.FitCommand(model, job.Path, s.budget, s.flags.pins)
+	}
 	if job.SplitBytes > 0 {
 		r.Command += " --split " + (*byteSize)(&job.SplitBytes).String()
 	}

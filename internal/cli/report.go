@@ -23,17 +23,21 @@ type report struct {
 	Total    total             `json:"total"`
 	Files    []string          `json:"files,omitempty"`
 	Command  string            `json:"command,omitempty"`
+	Recipe   string            `json:"recipe,omitempty"`
+
+	Calibration *calibrationReport `json:"calibration,omitempty"`
 }
 
 type tensorReport struct {
-	Name         string `json:"name"`
-	StoredName   string `json:"stored_name"`
-	Shape        []int  `json:"shape"`
-	Scheme       string `json:"scheme"`
-	Bytes        int64  `json:"bytes"`
-	SourceScheme string `json:"source_scheme,omitempty"`
-	Requested    string `json:"requested,omitempty"`
-	Reason       string `json:"reason,omitempty"`
+	Name         string   `json:"name"`
+	StoredName   string   `json:"stored_name"`
+	Shape        []int    `json:"shape"`
+	Scheme       string   `json:"scheme"`
+	Bytes        int64    `json:"bytes"`
+	SourceScheme string   `json:"source_scheme,omitempty"`
+	Requested    string   `json:"requested,omitempty"`
+	Reason       string   `json:"reason,omitempty"`
+	PredictedKL  *float64 `json:"predicted_kl,omitempty"`
 	*measurement
 
 	weights   int64

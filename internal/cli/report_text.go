@@ -41,8 +41,9 @@ func (r *report) writeTensors(p *page) {
 			stored = t.StoredName
 		}
 		rows[i] = append([]string{plan.DisplayName(t.Name), views.Shape(t.Shape), scheme, views.Bytes(t.Bytes), stored}, t.figureCells()...)
+		rows[i] = append(rows[i], optional(t.PredictedKL, func(kl float64) string { return fmt.Sprintf("%.1e", kl) }))
 	}
-	p.table(append([]string{"tensor", ">shape", "scheme", ">size", "stored as"}, figureTitles...), rows)
+	p.table(slices.Concat([]string{"tensor", ">shape", "scheme", ">size", "stored as"}, figureTitles, []string{">KL, predicted"}), rows)
 }
 
 // figureCells fills the columns of figureTitles.
@@ -88,6 +89,7 @@ func (r *report) writeSummary(p *page) {
 	substitutes.write(p, "* Substitutes")
 	omitted.write(p, "Left out")
 	p.table([]string{"Problems"}, problems)
+	r.Calibration.write(p)
 	r.writeTotal(p)
 }
 

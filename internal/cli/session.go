@@ -43,6 +43,13 @@ type session struct {
 	plan       plan.Plan
 	device     backend.Device
 	worker     *backend.Worker
+
+	flags        *planFlags
+	budget       plan.Budget
+	calibrated   backend.Calibrated
+	notices      []string
+	announced    []backend.Stage
+	neverRefines bool // so that no time is announced for it
 }
 
 // withSession calls work on a model and its PLAN, for an export to out if that
@@ -52,7 +59,7 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 	if err != nil {
 		return err
 	}
-	s := &session{app: a}
+	s := &session{app: a, flags: flags}
 	if s.device, err = a.openDevice(); err != nil {
 		return err
 	}
@@ -78,9 +85,15 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 func (s *session) run(ctx context.Context, job backend.Job, receive func(backend.Report)) error {
 	began := time.Now()
 	err := s.worker.Run(ctx, job, func(report backend.Report) {
-		if progress, ok := report.(backend.Progress); ok {
-			s.log.progress(progress.Stage.String(), progress.Done, progress.Total)
-		} else {
+		switch report := report.(type) {
+		case backend.Progress:
+			s.log.progress(report.Stage.String(), report.Done, report.Total)
+		case backend.Forecast:
+			s.announce(report)
+		case backend.Notice:
+			s.notices = append(s.notices, report.Text)
+			s.log.note("%s", report.Text)
+		default:
 			receive(report)
 		}
 	})

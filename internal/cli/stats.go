@@ -20,11 +20,14 @@ func (a *app) stats() *cobra.Command {
 			return err
 		}
 		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
+			if err := s.refine(command.Context()); err != nil {
+				return err
+			}
 			measured := measurements{}
 			if err := s.run(command.Context(), backend.Measure{Plan: s.plan}, measured.receive); err != nil {
 				return err
 			}
-			r := planReport(s.plan, measured, s.size())
+			r := s.report(measured, s.size())
 			return a.print(r, r.writeFull)
 		})
 	}

@@ -13,8 +13,14 @@ import (
 // Set asks for a scheme of the plan's target for some tensors, and for those
 // linked to them. A tensor that cannot take it gets a substitute.
 func (p Plan) Set(selection []int, name string) Plan {
-	p.choices = slices.Clone(p.choices)
+	p = p.edited()
 	p.assign(selection, name)
+	return p
+}
+
+// edited returns a copy whose choices may be changed in place.
+func (p Plan) edited() Plan {
+	p.choices, p.refinement = slices.Clone(p.choices), Digest{}
 	return p
 }
 
@@ -30,7 +36,10 @@ func (p Plan) assign(selection []int, name string) {
 
 // WithMethod changes how codes are chosen.
 func (p Plan) WithMethod(method quant.Method) Plan {
-	p.method = method
+	p.method, p.calibration, p.refinement = method, Digest{}, Digest{}
+	if method == quant.Calibrated {
+		p.calibration = p.tuning.Digest()
+	}
 	return p
 }
 
@@ -77,8 +86,7 @@ func (p Plan) Options(selection []int) []Option {
 // Step moves each selected tensor to its next legal scheme with more bits, or
 // with fewer if direction is negative. One that has none stays.
 func (p Plan) Step(selection []int, direction int) Plan {
-	next := p
-	next.choices = slices.Clone(p.choices)
+	next := p.edited()
 	rungs := ladder(p.target)
 	for _, i := range selection {
 		t := p.checkpoint.Tensors[i]
@@ -98,8 +106,8 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 	if target == p.target {
 		return p
 	}
-	next := p
-	next.target, next.choices = target, make([]Choice, len(p.choices))
+	next := p.edited()
+	next.target = target
 	rungs := ladder(target)
 	staysKept := func(t *ioformats.Tensor) bool {
 		kept := next.Would(t.Index, KeepName)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"gqtui/ioformats"
@@ -31,7 +32,8 @@ func Load(ctx context.Context, path string) (Recipe, error) {
 	if len(text) > maxRecipeBytes {
 		return Recipe{}, fmt.Errorf("%s: a recipe is at most %d MiB", path, maxRecipeBytes>>20)
 	}
-	return Parse(path, text)
+	r, err := Parse(path, text)
+	return r.seenFrom(folderOf(path)), err
 }
 
 func isModel(path string) bool {
@@ -57,6 +59,8 @@ func loadMix(ctx context.Context, model string) (Recipe, error) {
 			return Recipe{}, UsageError{fmt.Errorf("%s cannot serve as a recipe: %w", model, err)}
 		}
 	}
+	// A model's metadata is a stranger's text, so it names only files in the current folder.
+	r = r.withPaths(filepath.Base)
 	r.source = source{file: model}
 	for i := range r.Rules {
 		r.Rules[i].source = r.source
@@ -68,7 +72,8 @@ func loadMix(ctx context.Context, model string) (Recipe, error) {
 // that file's mix. Other tools copy metadata as they requantize.
 func recorded(c *ioformats.Checkpoint) (Recipe, bool) {
 	r, err := Parse(c.Path, []byte(c.Recipe))
-	if err != nil {
+	unhashed := func(f *File) bool { return f != nil && f.SHA256 == "" }
+	if err != nil || unhashed(r.Calibration) || unhashed(r.Imatrix) {
 		return r, false
 	}
 	p, err := Resolve(c, r)

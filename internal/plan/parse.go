@@ -18,9 +18,13 @@ var recipeKeys = map[string]map[string]string{
 		"version": "a whole number", "target": "a name in quotes", "method": "a name in quotes",
 		"preset": "a name in quotes", "scheme": "a name in quotes",
 		"keep": "a table, [keep]", "rule": "tables, each under [[rule]]",
+		"effort": "a name in quotes", "seed": "a whole number from 0 to 4294967295",
+		"calibration": "a table, [calibration]", "imatrix": "a table, [imatrix]",
 	},
-	"keep": {"below": "a whole number", "names": `a list such as ["embed", "norm"]`},
-	"rule": {"match": "a glob in quotes", "layers": "a list such as [0, 1, -1]", "scheme": "a name in quotes"},
+	"calibration": {"path": "a path in quotes", "sha256": "a hash in quotes"},
+	"imatrix":     {"path": "a path in quotes", "sha256": "a hash in quotes"},
+	"keep":        {"below": "a whole number", "names": `a list such as ["embed", "norm"]`},
+	"rule":        {"match": "a glob in quotes", "layers": "a list such as [0, 1, -1]", "scheme": "a name in quotes"},
 }
 
 // Parse reads a recipe's text. Errors name the file and the line.
@@ -115,5 +119,5 @@ func (r Recipe) checkForm() error {
 			return rule.source.fault("layers", errors.New("layers is empty: leave it out to mean every layer"))
 		}
 	}
-	return nil
+	return r.checkFiles()
 }

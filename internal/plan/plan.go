@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"gqtui/ioformats"
@@ -29,10 +30,14 @@ type Plan struct {
 	checkpoint *ioformats.Checkpoint
 	target     *ioformats.Target
 	method     quant.Method
+	tuning     Tuning
 	choices    []Choice
+
+	calibration, refinement Digest
 
 	start   Recipe   // the preset or scheme that the plan began as, with no rules
 	started []Choice // what start chose
+	fitted  []Choice // what a Fitter chose, if one made the plan
 	notes   []string
 }
 
@@ -62,13 +67,16 @@ func (p Plan) Schemes() []*quant.Scheme {
 
 // Equal reports whether two plans of one checkpoint ask for the same.
 func (p Plan) Equal(q Plan) bool {
-	return p.target == q.target && p.method == q.method && slices.Equal(p.choices, q.choices)
+	return p.target == q.target && p.method == q.method && p.calibration == q.calibration && slices.Equal(p.choices, q.choices)
 }
 
 // Name describes the plan in a few words: "q4_k_m, edited".
 func (p Plan) Name() string {
-	name := cmp.Or(p.start.Preset, p.start.Scheme, KeepName)
-	if !slices.Equal(p.choices, p.started) {
+	name, original := cmp.Or(p.start.Preset, p.start.Scheme, KeepName), p.started
+	if p.fitted != nil {
+		name, original = "fitted", p.fitted
+	}
+	if !slices.Equal(p.choices, original) {
 		return name + ", edited"
 	}
 	return name
@@ -110,7 +118,8 @@ func (p Plan) Totals() Totals {
 func (p Plan) Export(path string) ioformats.Export {
 	return ioformats.Export{
 		Checkpoint: p.checkpoint, Target: p.target, Schemes: p.Schemes(),
-		Preset: p.start.Preset, Recipe: p.Recipe().TOML(), Path: path,
+		// Exports get published, so they do not say which folder a text was in.
+		Preset: p.start.Preset, Recipe: p.Recipe().withPaths(filepath.Base).TOML(), Path: path,
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
+
+	"gqtui/quant"
 )
 
 // recipeVersion is the newest version of the recipe format.
@@ -18,9 +20,14 @@ type Recipe struct {
 	Version int    `toml:"version"`
 	Target  string `toml:"target,omitempty"`
 	Method  string `toml:"method,omitempty"`
+	Effort  string `toml:"effort,omitempty"`
+	Seed    uint32 `toml:"seed,omitempty"`
 	Preset  string `toml:"preset,omitempty"`
 	Scheme  string `toml:"scheme,omitempty"`
 	Keep    *Keep  `toml:"keep,omitempty"`
+	// Calibration and Imatrix imply the method calibrated.
+	Calibration *File `toml:"calibration,omitempty"`
+	Imatrix     *File `toml:"imatrix,omitempty"`
 	// Rules apply in order, so a later one wins.
 	Rules []Rule `toml:"rule,omitempty"`
 
@@ -72,11 +79,20 @@ func (s source) place(key string) string {
 	return s.file
 }
 
-// Overridden returns the recipe with another target or method, where one is given.
-func (r Recipe) Overridden(target, method string) (Recipe, error) {
-	r.Target, r.Method = cmp.Or(target, r.Target), cmp.Or(method, r.Method)
+// Overridden returns the recipe with another's target, method, effort and files, where it has them.
+func (r Recipe) Overridden(by Recipe) (Recipe, error) {
 	// Checked apart, so that a fault in these is not laid at a line of the file.
-	return r, Recipe{Target: target, Method: method}.Check("")
+	if err := by.Check(""); err != nil {
+		return r, err
+	}
+	if method, _ := by.method(); by.Method != "" || method == quant.Calibrated {
+		if r.Method = method.String(); method != quant.Calibrated {
+			r.Calibration, r.Imatrix = nil, nil
+		}
+	}
+	r.Target, r.Effort = cmp.Or(by.Target, r.Target), cmp.Or(by.Effort, r.Effort)
+	r.Calibration, r.Imatrix = cmp.Or(by.Calibration, r.Calibration), cmp.Or(by.Imatrix, r.Imatrix)
+	return r, nil
 }
 
 // ParseRule reads a rule written as GLOB=SCHEME.
@@ -101,5 +117,5 @@ func (r Recipe) TOML() string {
 
 // Save writes the recipe to a file, whole or not at all.
 func (r Recipe) Save(path string) error {
-	return renameio.WriteFile(path, []byte(r.TOML()), 0o666)
+	return renameio.WriteFile(path, []byte(r.relativeTo(folderOf(path)).TOML()), 0o666)
 }

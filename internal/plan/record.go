@@ -16,6 +16,9 @@ import (
 func (p Plan) Recipe() Recipe {
 	r := p.start
 	r.Version, r.Target, r.Method = recipeVersion, p.target.Name, p.method.String()
+	if p.method == quant.Calibrated {
+		r = r.withTuning(p.tuning)
+	}
 	if slices.Equal(p.choices, p.started) {
 		return r
 	}
@@ -119,10 +122,34 @@ func (p Plan) Command(model, out string) string {
 	if p.method != quant.Search {
 		words = append(words, "--method", r.Method)
 	}
+	if p.method == quant.Calibrated {
+		words = append(words, p.tuning.flags()...)
+	}
 	r.Target = ""
 	if implied, _ := r.TargetFor(p.checkpoint, out); implied != p.target {
 		words = append(words, "--target", p.target.Name)
 	}
+	return commandLine(words, out)
+}
+
+// FitCommand returns the shell command that fits the plan to a budget and exports it.
+func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
+	words := []string{"gqtui", "quantize", model}
+	switch {
+	case b.Context > 0:
+		words = append(words, "--memory", fmt.Sprint(b.Bytes), "--context", fmt.Sprint(b.Context))
+	case b.Bytes > 0:
+		words = append(words, "--size", fmt.Sprint(b.Bytes))
+	default:
+		words = append(words, "--bpw", fmt.Sprint(b.BitsPerWeight))
+	}
+	for _, pin := range pins {
+		words = append(words, "--set", pin.Match+"="+pin.Scheme)
+	}
+	return commandLine(append(append(words, p.tuning.flags()...), "--target", p.target.Name), out)
+}
+
+func commandLine(words []string, out string) string {
 	words = append(words, "-o", out)
 	for i, word := range words {
 		words[i] = shellWord(word)

@@ -23,7 +23,7 @@ func Default(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
 	return Plan{checkpoint: c, target: target}.begin(Start(c, target))
 }
 
-// Resolve applies a recipe to a checkpoint. Its errors are UsageErrors.
+// Resolve applies a recipe to a checkpoint. Its errors are UsageErrors, but for a file that cannot be read.
 func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	target, err := r.TargetFor(c, "")
 	if err != nil {
@@ -33,8 +33,11 @@ func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	p := Plan{checkpoint: c, target: target, method: method}.begin(start)
-	p.choices = slices.Clone(p.choices)
+	tuning, err := r.tuning()
+	if err != nil {
+		return Plan{}, err
+	}
+	p := Plan{checkpoint: c, target: target, tuning: tuning}.WithMethod(method).begin(start).edited()
 	for _, rule := range r.Rules {
 		if err := p.apply(rule); err != nil {
 			return Plan{}, err
@@ -53,9 +56,11 @@ func (r Recipe) Check(path string) error {
 }
 
 func (r Recipe) check(target *ioformats.Target) (start Recipe, method quant.Method, err error) {
-	if method, err = quant.ParseMethod(cmp.Or(fold(r.Method), quant.Search.String())); err != nil {
-		err = unknown("method", r.Method, []string{quant.Search.String(), quant.Nearest.String()})
-		return start, method, r.source.fault("method", err)
+	if method, err = r.method(); err != nil {
+		return start, method, err
+	}
+	if _, err = r.effort(); err != nil {
+		return start, method, err
 	}
 	if start, err = r.checkStart(target); err != nil {
 		return start, method, err
@@ -97,7 +102,7 @@ func (p Plan) begin(start Recipe) Plan {
 	preset, _ := findPreset(start.Preset)
 	base, keep := cmp.Or(preset.base, start.Scheme), preset.keep.overriddenBy(start.Keep)
 	tensors := p.checkpoint.Tensors
-	p.choices = make([]Choice, len(tensors))
+	p.choices, p.fitted, p.refinement = make([]Choice, len(tensors)), nil, Digest{}
 	for i, site := range sites(p.checkpoint) {
 		name := base
 		if !p.takes(tensors[i], base) || p.keepsAny(keep, tensors[i]) {

@@ -1,0 +1,171 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gqtui/internal/llm"
+	"gqtui/internal/plan"
+	"gqtui/internal/tune"
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// A calibration is what a plan's tuning teaches about the model.
+type calibration struct {
+	Calibrated
+	measured *tune.Calibration // nil where the model was not run
+	profiles []*tune.Profile   // by tensor; nil for one of which nothing is known
+}
+
+// calibrate returns a calibrated plan's calibration. Unless it has to be
+// complete, the model is run only if it must be and fits in memory.
+func (w *Worker) calibrate(ctx context.Context, p plan.Plan, complete bool, report func(Report)) (c *calibration, err error) {
+	t, key := w.tunings, calibrationKey{p.Calibration(), p.Target()}
+	known := func() bool {
+		c = t.calibration(p)
+		return c != nil && (c.measured != nil || !complete)
+	}
+	if known() {
+		return c, nil
+	}
+	err = w.inLongRun(ctx, p, report, func(r *longRun) (err error) {
+		if known() {
+			return nil
+		}
+		if c, err = r.calibrate(ctx, complete); err != nil {
+			return err
+		}
+		t.add(func() {
+			if t.calibrations[key] = c; t.weighings[key.Digest] == nil {
+				t.weighings[key.Digest] = c
+			}
+		})
+		return nil
+	})
+	return c, err
+}
+
+func (r *longRun) calibrate(ctx context.Context, complete bool) (*calibration, error) {
+	c := &calibration{profiles: make([]*tune.Profile, len(r.Checkpoint.Tensors))}
+	if file := r.plan.Tuning().Imatrix; file.Path != "" {
+		if err := r.readImatrix(file, c.profiles); err != nil {
+			return nil, err
+		}
+	}
+	if complete || !onlyImatrix(r.plan) {
+		measured, err := r.measure(ctx)
+		switch {
+		case errors.Is(err, tune.ErrMemory) && !complete:
+			r.notice(fmt.Sprintf("calibrating is skipped: %v", err))
+		case err != nil:
+			return nil, err
+		default:
+			c.take(measured, r.plan)
+		}
+	}
+	c.Coverage = c.coverage(r.plan)
+	return c, nil
+}
+
+// take adds what running the model showed. An imatrix's importances stay.
+func (c *calibration) take(measured *tune.Calibration, p plan.Plan) {
+	c.measured, c.Tokens, c.Effects = measured, measured.Corpus.Tokens(), p.Effects(measured.KL)
+	for i, t := range p.Checkpoint().Tensors {
+		if c.profiles[i] == nil && !onlyImatrix(p) {
+			c.profiles[i] = measured.Tensors[t.Name]
+		}
+		priceNarrowing(t, c.Effects[i])
+	}
+}
+
+// priceNarrowing keeps a float that loses bits from counting as free. Its error is a
+// known share of that of 8-bit codes, which are the best that were tried.
+func priceNarrowing(t *ioformats.Tensor, effects map[string]float64) {
+	best := math.Inf(1)
+	for _, kl := range effects {
+		if kl > 0 {
+			best = min(best, kl)
+		}
+	}
+	for scheme, share := range map[*quant.Scheme]float64{quant.BF16: 1.0 / 10, quant.F16: 1.0 / 640} {
+		if _, legal := effects[scheme.Name]; legal && scheme != t.Stored() && !math.IsInf(best, 1) {
+			effects[scheme.Name] = best * share
+		}
+	}
+}
+
+func (c *calibration) coverage(p plan.Plan) (layers []Coverage) {
+	for i, t := range p.Checkpoint().Tensors {
+		// The stacks of a layer share their router.
+		if profile := c.profiles[i]; profile != nil && len(profile.Counts) > 1 && (layers == nil || layers[len(layers)-1].Layer != t.Layer) {
+			layers = append(layers, Coverage{t.Layer, profile.Counts})
+		}
+	}
+	return layers
+}
+
+// measure runs the model on the plan's text, unless the store has the result.
+func (r *longRun) measure(ctx context.Context) (*tune.Calibration, error) {
+	if _, err := llm.Places(r.Checkpoint); err != nil {
+		return nil, fmt.Errorf("calibrating runs the model, and this one cannot be run: %w; an --imatrix with a preset needs no run", err)
+	}
+	text := r.plan.Tuning().Text
+	entry, err := r.open(ctx, "calibration", r.Effort, r.Seed, text.SHA256, r.plan.Target())
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	measured := new(tune.Calibration)
+	if !entry.Load("calibration", measured) {
+		corpus, err := r.corpus(ctx, text)
+		if err != nil {
+			return nil, err
+		}
+		if measured, err = r.Calibrate(ctx, corpus, r.plan.Target()); err != nil {
+			return nil, err
+		}
+		r.keep(entry.Save("calibration", measured))
+		r.store.Trim(0)
+	}
+	for _, notice := range measured.Notices {
+		r.notice(notice)
+	}
+	return measured, nil
+}
+
+// keep lets a result that is in memory outlive a failure to store it.
+func (r *longRun) keep(err error) {
+	if err != nil {
+		r.notice(fmt.Sprintf("the calibration is not kept for next time: %v", err))
+	}
+}
+
+func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpus, err error) {
+	if text.Path != "" {
+		if text, err = text.Reread(plan.ReadText); err != nil {
+			return nil, err
+		}
+		if corpus, err = r.Read(text.Content()); err != nil {
+			return nil, fmt.Errorf("%s: %w", text.Path, err)
+		}
+		r.forecast(tune.Calibrating, tune.Refining)
+		return corpus, nil
+	}
+	entry, err := r.open(ctx, "corpus", r.Effort, r.Seed)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	if entry.Load("corpus", &corpus) {
+		r.forecast(tune.Calibrating, tune.Refining)
+		return corpus, nil
+	}
+	r.forecast(tune.Sampling, tune.Calibrating, tune.Refining)
+	if corpus, err = r.Sample(ctx); err == nil {
+		r.keep(entry.Save("corpus", corpus))
+	}
+	return corpus, err
+}

@@ -1,0 +1,185 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/pbnjay/memory"
+
+	"gqtui/backend/cpu"
+	"gqtui/internal/plan"
+	"gqtui/internal/store"
+	"gqtui/internal/tune"
+	"gqtui/ioformats"
+)
+
+// tunings holds what calibrating and refining have found. Nothing is taken out
+// until the worker closes, so a key that was once good stays so.
+type tunings struct {
+	mutex        sync.Mutex
+	weighings    map[plan.Digest]*calibration // any target's will do for importances
+	calibrations map[calibrationKey]*calibration
+	refinements  map[plan.Digest]*refinement
+	added        chan struct{} // closed and replaced when anything is
+
+	running lock // one long run at a time
+}
+
+type calibrationKey struct {
+	plan.Digest
+	target *ioformats.Target
+}
+
+func newTunings() *tunings {
+	return &tunings{
+		weighings: map[plan.Digest]*calibration{}, calibrations: map[calibrationKey]*calibration{},
+		refinements: map[plan.Digest]*refinement{}, added: make(chan struct{}), running: make(lock, 1),
+	}
+}
+
+func (t *tunings) add(change func()) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	change()
+	close(t.added)
+	t.added = make(chan struct{})
+}
+
+// find returns what there is for a calibration and a refinement.
+func (t *tunings) find(calibrated, refined plan.Digest) (*calibration, *refinement, <-chan struct{}) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.weighings[calibrated], t.refinements[refined], t.added
+}
+
+func (t *tunings) calibration(p plan.Plan) *calibration {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.calibrations[calibrationKey{p.Calibration(), p.Target()}]
+}
+
+// await returns once other jobs have made all that a plan's keys name.
+func (t *tunings) await(ctx context.Context, p plan.Plan) error {
+	for {
+		c, r, added := t.find(p.Calibration(), p.Refinement())
+		if (c != nil || p.Calibration() == plan.Digest{}) && (r != nil || p.Refinement() == plan.Digest{}) {
+			return nil
+		}
+		select {
+		case <-added:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (t *tunings) close() {
+	for _, r := range t.refinements {
+		r.close()
+	}
+	clear(t.refinements)
+}
+
+// prepare makes all that a plan's keys name.
+func (w *Worker) prepare(ctx context.Context, p plan.Plan, report func(Report)) error {
+	if p.Calibration() == (plan.Digest{}) {
+		return nil
+	}
+	if p.Refinement() != (plan.Digest{}) {
+		return w.refine(ctx, p, report)
+	}
+	if c, _, _ := w.tunings.find(p.Calibration(), plan.Digest{}); c != nil {
+		return nil
+	}
+	_, err := w.calibrate(ctx, p, false, report)
+	return err
+}
+
+// A longRun is one job's use of the tuner and the store.
+type longRun struct {
+	*tune.Tuner
+	w      *Worker
+	plan   plan.Plan
+	store  store.Store
+	report func(Report)
+}
+
+var (
+	efforts = map[plan.Effort]tune.Effort{plan.Quick: tune.Quick, plan.Normal: tune.Normal, plan.Max: tune.Max}
+	stages  = map[tune.Stage]Stage{tune.Sampling: Drafting, tune.Calibrating: Calibrating, tune.Refining: Refining}
+)
+
+// inLongRun waits for any other long run to end, and keeps background work off the processors.
+func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report), work func(*longRun) error) (err error) {
+	if err := w.tunings.running.acquire(ctx); err != nil {
+		return err
+	}
+	defer w.tunings.running.release()
+	defer w.turns.enter(foreground)()
+	r := &longRun{w: w, plan: p, report: report}
+	r.Tuner = &tune.Tuner{
+		Checkpoint: w.checkpoint, Device: cpu.New(1), Threads: w.threads, Memory: allowedMemory(),
+		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
+		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
+	}
+	if r.store, err = store.Default(); err != nil {
+		return err
+	}
+	return work(r)
+}
+
+// notice reports a clause as a sentence, once in the worker's life.
+func (r *longRun) notice(text string) {
+	text = strings.ToUpper(text[:1]) + text[1:] + "."
+	if _, told := r.w.noticed.LoadOrStore(text, true); !told {
+		r.report(Notice{text})
+	}
+}
+
+func (r *longRun) forecast(ahead ...tune.Stage) {
+	var f Forecast
+	for _, stage := range ahead {
+		if stage != tune.Refining || r.refines() {
+			duration, bytes := r.Estimate(stage)
+			f.Stages = append(f.Stages, Cost{stages[stage], duration, bytes})
+		}
+	}
+	r.report(f)
+}
+
+// refines is false with only an imatrix, which says nothing of how columns go together.
+func (r *longRun) refines() bool { return r.Effort.Refines() && !onlyImatrix(r.plan) }
+
+func onlyImatrix(p plan.Plan) bool {
+	return p.Tuning().Imatrix.Path != "" && p.Tuning().Text.Path == ""
+}
+
+// open returns the store's entry for a result that depends on these facts, the model and the program.
+func (r *longRun) open(ctx context.Context, facts ...any) (*store.Entry, error) {
+	busy := func() { r.report(Notice{"Another gqtui is doing the same work; waiting for its result."}) }
+	return r.store.Open(ctx, busy, program(), cpu.New(1).Name(), r.Checkpoint.Fingerprint(), fmt.Sprintln(facts...))
+}
+
+// program differs from build to build, as results may.
+var program = sync.OnceValue(func() string {
+	path, _ := os.Executable()
+	if info, err := os.Stat(path); err == nil {
+		return fmt.Sprint(tune.Version, info.Size(), info.ModTime().UnixNano())
+	}
+	return fmt.Sprint(tune.Version)
+})
+
+// allowedMemory returns most of the machine's memory or the container's, or GOMEMLIMIT if that is less.
+func allowedMemory() int64 {
+	total := int64(memory.TotalMemory())
+	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max")
+	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		total = min(total, limit)
+	}
+	return min(total/5*4, debug.SetMemoryLimit(-1))
+}

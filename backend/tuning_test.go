@@ -1,0 +1,150 @@
+package backend_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"gqtui/backend"
+	"gqtui/internal/plan"
+	"gqtui/internal/store"
+	"gqtui/internal/testmodel"
+)
+
+func narrow() *testmodel.Model {
+	return testmodel.Llama(testmodel.Dims{Layers: 4, Hidden: 64, FFN: 128, Heads: 2, KVHeads: 1, HeadDim: 32, Vocab: 320})
+}
+
+func ownStore(t *testing.T) store.Store {
+	t.Helper()
+	t.Setenv(store.DirVariable, t.TempDir())
+	s, err := store.Default()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func (r rig) calibrated() plan.Plan {
+	r.t.Helper()
+	path := filepath.Join(r.t.TempDir(), "text.txt")
+	if err := os.WriteFile(path, bytes.Repeat([]byte("The five boxing wizards jump quickly. "), 20), 0o600); err != nil {
+		r.t.Fatal(err)
+	}
+	return r.plan(plan.Recipe{Scheme: "q4_0", Calibration: &plan.File{Path: path}})
+}
+
+// exportAnew exports in a new worker, and returns the bytes and the stages that were announced last.
+func exportAnew(t *testing.T, dir string) (data []byte, ahead []backend.Stage) {
+	t.Helper()
+	r := open(t, dir, 2)
+	path, reports := r.export(r.calibrated())
+	for _, forecast := range all[backend.Forecast](reports) {
+		ahead = append(ahead, forecast.Stages[0].Stage)
+	}
+	return read(t, path), ahead
+}
+
+func TestLongRunsAreCachedAndResumed(t *testing.T) {
+	s, dir := ownStore(t), narrow().Dir(t)
+	want, ahead := exportAnew(t, dir)
+	if !slices.Equal(ahead, []backend.Stage{backend.Calibrating, backend.Refining}) {
+		t.Errorf("the first run did %v", ahead)
+	}
+	if got, ahead := exportAnew(t, dir); !bytes.Equal(got, want) || ahead != nil {
+		t.Errorf("the second run did %v, or gave other bytes", ahead)
+	}
+	// A kill leaves some parts whole, one cut short, and the rest missing.
+	parts, _ := filepath.Glob(filepath.Join(s.Dir, "*", "part[23].data"))
+	if len(parts) != 2 || os.Truncate(parts[0], 100) != nil || os.Remove(parts[1]) != nil {
+		t.Fatalf("could not damage %v", parts)
+	}
+	if got, ahead := exportAnew(t, dir); !bytes.Equal(got, want) || !slices.Equal(ahead, []backend.Stage{backend.Refining}) {
+		t.Errorf("the resumed run did %v, or gave other bytes", ahead)
+	}
+}
+
+func TestAChangedModelIsCalibratedAgain(t *testing.T) {
+	ownStore(t)
+	m := narrow()
+	dir := m.Dir(t)
+	weights := filepath.Join(dir, "model.safetensors")
+	before, _ := os.Stat(weights)
+	exportAnew(t, dir)
+	m.Tensor(up).Values[0] = 1
+	if err := errors.Join(m.Write(dir), os.Chtimes(weights, before.ModTime(), before.ModTime())); err != nil {
+		t.Fatal(err)
+	}
+	if _, ahead := exportAnew(t, dir); len(ahead) != 2 {
+		t.Errorf("it did only %v", ahead)
+	}
+}
+
+func TestACacheOfNothingStillWorks(t *testing.T) {
+	s, dir := ownStore(t), narrow().Dir(t)
+	t.Setenv(store.CapVariable, "0")
+	if exportAnew(t, dir); s.Bytes() != 0 {
+		t.Errorf("%d bytes are left", s.Bytes())
+	}
+}
+
+func TestMeasureWaitsForACalibrationAndAnEditDropsTheRefinement(t *testing.T) {
+	ownStore(t)
+	r := open(t, narrow().Dir(t), 2)
+	p := r.calibrated()
+	waiting := r.Submit(backend.Measure{Plan: p, Selection: []int{r.up()}})
+	refined := last[backend.Refined](r.do(backend.Refine{Plan: p})).Plan
+	if err := r.await(waiting); err != nil {
+		t.Fatal(err)
+	}
+	scheme := p.Choice(r.up()).Scheme
+	if _, ok := exactFigures(r.do(backend.Measure{Plan: refined, Selection: []int{r.up()}}))[backend.KeyOf(refined, r.up(), scheme)]; !ok {
+		t.Error("the refined tensor has no figures of its own")
+	}
+	if edited := refined.Set([]int{0}, "q8_0"); backend.KeyOf(edited, r.up(), scheme) != backend.KeyOf(p, r.up(), scheme) {
+		t.Error("the refinement outlived an edit")
+	}
+	chart := last[backend.Charted](r.do(backend.Chart{Plan: p}))
+	if first, end := chart.Curve[0], chart.Curve[len(chart.Curve)-1]; first.KL <= end.KL || len(chart.Presets) == 0 || chart.Overhead <= 0 {
+		t.Errorf("got %+v", chart)
+	}
+}
+
+func TestAStoppedRunGoesOn(t *testing.T) {
+	ownStore(t)
+	dir := narrow().Dir(t)
+	want, _ := exportAnew(t, dir)
+	ownStore(t)
+	r := open(t, dir, 2)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	err := r.Run(ctx, backend.Refine{Plan: r.calibrated()}, func(report backend.Report) {
+		if progress, ok := report.(backend.Progress); ok && progress.Stage == backend.Refining {
+			stop()
+		}
+	})
+	if err != nil && !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	if path, _ := r.export(r.calibrated()); !bytes.Equal(read(t, path), want) {
+		t.Error("stopping changed the bytes")
+	}
+}
+
+func TestAStageThatDoesNotFitIsSkipped(t *testing.T) {
+	ownStore(t)
+	r := open(t, narrow().Dir(t), 2)
+	p := r.calibrated()
+	r.do(backend.Calibrate{Plan: p})
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 20))
+	notices := all[backend.Notice](r.do(backend.Refine{Plan: p}))
+	if len(notices) != 1 || !strings.Contains(notices[0].Text, "Refining is skipped") {
+		t.Errorf("got %v", notices)
+	}
+}

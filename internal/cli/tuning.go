@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gqtui/backend"
+	"gqtui/internal/plan"
+	"gqtui/quant"
+	"gqtui/views"
+)
+
+// calibrate does what a calibrated plan needs first, and fits it to any budget.
+// The export is zero where there is none.
+func (s *session) calibrate(ctx context.Context, export backend.Export) error {
+	if s.plan.Method() != quant.Calibrated {
+		if s.flags.effort != "" || s.flags.all.Changed(seedFlag) {
+			s.log.note("An effort and a seed steer only the method calibrated, so they change nothing here.")
+		}
+		return nil
+	}
+	if export.Plan = s.plan; export.Path != "" {
+		if err := export.Check(); err != nil {
+			return err
+		}
+	}
+	if s.flags.budget.given() {
+		s.budget = s.flags.budget.on(s.checkpoint)
+		s.budget.Path, s.budget.SplitBytes = export.Path, export.SplitBytes
+		job := backend.Fit{Plan: s.plan, Pinned: s.plan.Matching(s.flags.pins), Budget: s.budget}
+		if err := s.run(ctx, job, keep(func(fitted backend.Fitted) { s.plan = fitted.Plan })); err != nil {
+			return err
+		}
+	}
+	return s.run(ctx, backend.Calibrate{Plan: s.plan, SkipEffects: true}, keep(func(c backend.Calibrated) { s.calibrated = c }))
+}
+
+// refine gives the session the plan that an export would hold.
+func (s *session) refine(ctx context.Context) error {
+	if err := s.calibrate(ctx, backend.Export{}); err != nil || s.plan.Method() != quant.Calibrated {
+		return err
+	}
+	return s.run(ctx, backend.Refine{Plan: s.plan}, keep(func(refined backend.Refined) { s.plan = refined.Plan }))
+}
+
+// keep passes on the reports of one type.
+func keep[T backend.Report](receive func(T)) func(backend.Report) {
+	return func(report backend.Report) {
+		if wanted, ok := report.(T); ok {
+			receive(wanted)
+		}
+	}
+}
+
+// announce tells of the stages that have not been announced yet.
+func (s *session) announce(forecast backend.Forecast) {
+	var parts []string
+	for _, cost := range forecast.Stages {
+		if !slices.Contains(s.announced, cost.Stage) && (cost.Stage != backend.Refining || !s.neverRefines) {
+			s.announced = append(s.announced, cost.Stage)
+			parts = append(parts, fmt.Sprintf("%s about %s in %s",
+				strings.ToLower(cost.Stage.String()), max(cost.Time.Round(time.Second), time.Second), views.Bytes(cost.Memory)))
+		}
+	}
+	if parts != nil {
+		s.log.note("Time and memory ahead: %s.\nIf it is stopped, the same command goes on from the last stage or layer finished.", strings.Join(parts, ", "))
+	}
+}
+
+// A calibrationReport says what a calibrated plan learnt from.
+type calibrationReport struct {
+	Effort  string      `json:"effort"`
+	Seed    uint32      `json:"seed"`
+	Text    *fileReport `json:"text,omitempty"`
+	Imatrix *fileReport `json:"imatrix,omitempty"`
+	Tokens  int         `json:"tokens"`
+	// PredictedKL is the sum of the tensors' effects, before refining.
+	PredictedKL *float64         `json:"predicted_kl,omitempty"`
+	KVCache     *kvCacheReport   `json:"kv_cache,omitempty"`
+	Coverage    []coverageReport `json:"coverage,omitempty"`
+	Notices     []string         `json:"notices"`
+}
+
+type fileReport struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+type kvCacheReport struct {
+	Context int   `json:"context"`
+	Bytes   int64 `json:"bytes"`
+}
+
+type coverageReport struct {
+	Layer  int   `json:"layer"`
+	Tokens []int `json:"tokens"`
+}
+
+func newFileReport(f plan.File) *fileReport {
+	if f.Path == "" {
+		return nil
+	}
+	return &fileReport{f.Path, f.SHA256}
+}
+
+// calibrationReport is nil for a plan of another method.
+func (s *session) calibrationReport() *calibrationReport {
+	if s.plan.Method() != quant.Calibrated {
+		return nil
+	}
+	t := s.plan.Tuning()
+	r := &calibrationReport{
+		Effort: t.Effort.String(), Seed: t.Seed, Text: newFileReport(t.Text), Imatrix: newFileReport(t.Imatrix),
+		Tokens: s.calibrated.Tokens, Notices: append([]string{}, s.notices...),
+	}
+	if s.calibrated.Effects != nil {
+		r.PredictedKL = new(s.calibrated.Effects.KL(s.plan))
+	}
+	if context := s.budget.Context; context > 0 {
+		r.KVCache = &kvCacheReport{context, plan.KVCacheBytes(s.checkpoint, context)}
+	}
+	for _, layer := range s.calibrated.Coverage {
+		r.Coverage = append(r.Coverage, coverageReport(layer))
+	}
+	return r
+}
+
+// report describes the plan's export, and its calibration. Measured is nil if nothing was.
+func (s *session) report(measured measurements, size backend.Sized) *report {
+	r := planReport(s.plan, measured, size)
+	r.Calibration = s.calibrationReport()
+	for i := range r.Tensors {
+		index := s.checkpoint.Tensor(r.Tensors[i].Name).Index
+		if kl, ok := s.calibrated.Effects.Of(index, s.plan.Choice(index).Scheme); ok {
+			r.Tensors[i].PredictedKL = &kl
+		}
+	}
+	return r
+}
+
+func (r *calibrationReport) write(p *page) {
+	if r == nil {
+		return
+	}
+	var sources []string
+	if r.Text != nil {
+		sources = append(sources, fmt.Sprintf("%s of %s", counted(r.Tokens, "token"), r.Text.Path))
+	} else if r.Tokens > 0 {
+		sources = append(sources, counted(r.Tokens, "token")+" that the model wrote")
+	}
+	if r.Imatrix != nil {
+		sources = append(sources, "the importances in "+r.Imatrix.Path)
+	}
+	if sources != nil {
+		p.heading("Calibrated on %s, with %s effort", strings.Join(sources, " and "), r.Effort)
+	}
+	if r.KVCache != nil {
+		p.line("The KV cache of %s takes %s more.", counted(r.KVCache.Context, "token"), views.Bytes(r.KVCache.Bytes))
+	}
+	rows := make([][]string, len(r.Coverage))
+	for i, layer := range r.Coverage {
+		rows[i] = []string{fmt.Sprint(layer.Layer), describeCoverage(layer.Tokens)}
+	}
+	p.table([]string{">layer", "tokens for each expert"}, rows)
+}
+
+func describeCoverage(tokens []int) string {
+	const fewEnoughToList = 16
+	if len(tokens) <= fewEnoughToList {
+		return strings.Trim(fmt.Sprint(tokens), "[]")
+	}
+	sorted := slices.Sorted(slices.Values(tokens))
+	unused, _ := slices.BinarySearch(sorted, 1)
+	return fmt.Sprintf("least %d, median %d, most %d; %d of %d saw none", sorted[0], sorted[len(sorted)/2], slices.Max(sorted), unused, len(sorted))
+}

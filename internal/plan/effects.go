@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// Effects estimates what each tensor adds to the model's KL, in nats, under each
+// scheme of one target. It is indexed by tensor, and then by the scheme's name.
+type Effects []map[string]float64
+
+// Of returns a tensor's effect under a scheme, if it is known.
+func (e Effects) Of(tensor int, scheme *quant.Scheme) (kl float64, known bool) {
+	if scheme == nil || tensor >= len(e) {
+		return 0, false
+	}
+	kl, known = e[tensor][scheme.Name]
+	return kl, known
+}
+
+// KL returns the sum of a plan's effects.
+func (e Effects) KL(p Plan) (sum float64) {
+	for i, choice := range p.choices {
+		kl, _ := e.Of(i, choice.Scheme)
+		sum += kl
+	}
+	return sum
+}
+
+// A Gain is what a tensor would get from a larger scheme.
+type Gain struct {
+	Tensor int
+	Scheme string
+	Bytes  int64   // added
+	KL     float64 // saved
+}
+
+// BestGain returns the change that would save the most KL for each byte, if any saves some.
+func (e Effects) BestGain(p Plan) (best Gain, found bool) {
+	for i, now := range p.choices {
+		kl, _ := e.Of(i, now.Scheme)
+		for _, o := range p.offers(e, []int{i}) {
+			g := Gain{i, o.name, o.bytes - p.Bytes(i), kl - o.kl}
+			if g.Bytes > 0 && g.KL > 0 && (!found || g.KL*float64(best.Bytes) > best.KL*float64(g.Bytes)) {
+				best, found = g, true
+			}
+		}
+	}
+	return best, found
+}
+
+// offers lists the schemes that all of the tensors can take and whose effects are known.
+func (p Plan) offers(e Effects, tensors []int) (offers []offer) {
+	if e[tensors[0]] == nil {
+		return nil
+	}
+names:
+	for _, name := range targetSchemeNames(p.target) {
+		o := offer{name: name}
+		for _, i := range tensors {
+			if _, known := e[i][name]; !known && name != KeepName {
+				continue names
+			}
+			choice := p.Would(i, name)
+			kl, known := e.Of(i, choice.Scheme)
+			if !known || choice.Reason != "" {
+				continue names
+			}
+			o.bytes, o.kl = o.bytes+p.bytes(i, choice), o.kl+kl
+		}
+		offers = append(offers, o)
+	}
+	return offers
+}
+
+// Effects prices each scheme that a tensor can take. A price that is not known leaves the scheme out.
+func (p Plan) Effects(price func(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64, known bool)) Effects {
+	effects, names := make(Effects, len(p.choices)), targetSchemeNames(p.target)
+	for i, t := range p.checkpoint.Tensors {
+		if !p.target.Quantizable(t) {
+			continue
+		}
+		effects[i] = map[string]float64{}
+		for _, name := range names {
+			scheme, _ := p.target.Keep(t)
+			if name != KeepName {
+				scheme, _ = p.target.Scheme(t, name)
+			}
+			if scheme == nil {
+				continue
+			}
+			if kl, known := price(t, scheme); known {
+				effects[i][scheme.Name] = kl
+			}
+		}
+	}
+	return effects
+}

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxTextBytes    = 64 << 20 // many times what anybody has time to run a model on
+	maxImatrixBytes = 2 << 30  // the largest models' take half of this
+)
+
+// A File is a text or an imatrix that a recipe depends on.
+type File struct {
+	Path   string `toml:"path"`
+	SHA256 string `toml:"sha256"`
+
+	content string // once read, since a pipe cannot be read again
+}
+
+func newFile(path, content string) File {
+	hash := sha256.New()
+	_, _ = io.WriteString(hash, content)
+	return File{path, fmt.Sprintf("%x", hash.Sum(nil)), content}
+}
+
+// Content returns what was read, which is nothing for a file that a recipe only names.
+func (f File) Content() string { return f.content }
+
+// ReadText reads a text the same, and with the same hash, however it was saved.
+func ReadText(path string) (File, error) {
+	text, err := readFile(path, "a text", maxTextBytes, unicode.BOMOverride(transform.Nop))
+	switch {
+	case err != nil:
+		return File{}, err
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return File{}, fmt.Errorf("%s is not UTF-8 text; save it as that", path)
+	case strings.TrimSpace(text) == "":
+		return File{}, fmt.Errorf("%s holds no text", path)
+	}
+	return newFile(path, lineEnds.Replace(text)), nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// ReadImatrix reads an imatrix's bytes.
+func ReadImatrix(path string) (File, error) {
+	content, err := readFile(path, "an imatrix", maxImatrixBytes, transform.Nop)
+	if err != nil {
+		return File{}, err
+	}
+	return newFile(path, content), nil
+}
+
+func readFile(path, kind string, limit int64, decoder transform.Transformer) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	tooLong := fmt.Errorf("%s: %s is at most %d MiB", path, kind, limit>>20)
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return "", tooLong
+	}
+	var content strings.Builder
+	if _, err := io.Copy(&content, io.LimitReader(transform.NewReader(file, decoder), limit+1)); err != nil {
+		return "", err
+	}
+	if int64(content.Len()) > limit {
+		return "", tooLong
+	}
+	return content.String(), nil
+}
+
+// Reread returns the file with its content, if that still has the hash recorded.
+func (f File) Reread(read func(path string) (File, error)) (File, error) {
+	if f.Path == "" || f.content != "" {
+		return f, nil
+	}
+	found, err := read(f.Path)
+	if err != nil {
+		return f, fmt.Errorf("the recipe calibrates with a file that cannot be read: %w; give it with --calibration or --imatrix", err)
+	}
+	if f.SHA256 != "" && !strings.EqualFold(f.SHA256, found.SHA256) {
+		return f, fmt.Errorf("%s has changed since the recipe was made; restore it, or accept it with --calibration or --imatrix", f.Path)
+	}
+	return found, nil
+}
+
+// identified returns the file with its hash, which a recipe may leave out. Nil gives the zero File.
+func (f *File) identified(read func(path string) (File, error)) (File, error) {
+	switch {
+	case f == nil:
+		return File{}, nil
+	case f.SHA256 == "":
+		return f.Reread(read)
+	}
+	return File{f.Path, fold(f.SHA256), f.content}, nil
+}
+
+func (f File) orNil() *File {
+	if f.Path == "" {
+		return nil
+	}
+	return &f
+}

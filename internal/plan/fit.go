@@ -1,0 +1,230 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"gqtui/ioformats"
+	"gqtui/quant"
+)
+
+// A Budget bounds a plan. Exactly one of Bytes and BitsPerWeight is set.
+type Budget struct {
+	// Bytes bounds all the files of the export, with the KV cache of Context tokens.
+	Bytes   int64
+	Context int
+	// BitsPerWeight bounds the tensors alone.
+	BitsPerWeight float64
+
+	// Path and SplitBytes are the export's, where they are known.
+	Path       string
+	SplitBytes int64
+}
+
+// A BudgetError says that no plan is small enough.
+type BudgetError struct {
+	Asked Budget
+	// Least is the smallest budget of the same kind that can be met.
+	Least  Budget
+	pinned bool
+}
+
+func (e *BudgetError) Error() string {
+	exactly := func(bytes int64) string {
+		return fmt.Sprintf("%s (%d bytes)", humanize.SIWithDigits(float64(bytes), 2, "B"), bytes)
+	}
+	asked, least := exactly(e.Asked.Bytes), exactly(e.Least.Bytes)
+	if e.Asked.Bytes == 0 {
+		asked, least = fmt.Sprint(e.Asked.BitsPerWeight, " bpw"), fmt.Sprint(e.Least.BitsPerWeight, " bpw")
+	}
+	if e.Asked.Context > 0 {
+		least += fmt.Sprintf(" with the KV cache of %d tokens", e.Asked.Context)
+	}
+	if e.pinned {
+		least += ", given what is pinned"
+	}
+	return fmt.Sprintf("nothing fits in %s: the smallest is %s", asked, least)
+}
+
+// KVCacheBytes returns what llama.cpp and mlx-lm keep for a context, at 16 bits a value.
+func KVCacheBytes(c *ioformats.Checkpoint, context int) (bytes int64) {
+	const batch = 512 // llama.cpp keeps this much beyond a window
+	if c.Config == nil {
+		return 0
+	}
+	for layer := range c.Config.Layers {
+		tokens := context
+		if window := c.Config.Window(layer); window > 0 {
+			tokens = min(context, window+batch)
+		}
+		bytes += 2 * 2 * int64(tokens) * int64(c.Config.KVHeads*c.Config.HeadDim)
+	}
+	return bytes
+}
+
+// Matching returns the tensors that the rules reach.
+func (p Plan) Matching(rules []Rule) (tensors []int) {
+	for _, rule := range rules {
+		tensors = append(tensors, p.selectBy(rule)...)
+	}
+	return tensors
+}
+
+// A Fitter finds the plans of least KL for their size. It is safe for concurrent use.
+type Fitter struct {
+	base    Plan // what is not an item is as it has it
+	effects Effects
+	pinned  []int
+	sack    *knapsack
+	fixed   offer // the sum of what is not an item
+}
+
+// Fitter returns one that may change any tensor whose effects are known, but for
+// those pinned and those linked to them. Its plans have this one's target and method.
+func (p Plan) Fitter(effects Effects, pinned []int) *Fitter {
+	taken := make([]bool, len(p.choices))
+	for _, i := range pinned {
+		taken[i] = true
+	}
+	f := &Fitter{base: p, effects: effects, pinned: pinned, fixed: offer{bytes: p.Totals().TensorBytes, kl: effects.KL(p)}}
+	var items []item
+	for i, t := range p.checkpoint.Tensors {
+		it := item{tensors: p.withLinked(t)}
+		if it.tensors[0] != i || !p.target.Quantizable(t) || slices.ContainsFunc(it.tensors, func(i int) bool { return taken[i] }) {
+			continue
+		}
+		if it.offers = p.offers(effects, it.tensors); it.offers == nil {
+			continue
+		}
+		for _, i := range it.tensors {
+			kl, _ := effects.Of(i, p.choices[i].Scheme)
+			f.fixed.bytes, f.fixed.kl = f.fixed.bytes-p.Bytes(i), f.fixed.kl-kl
+		}
+		it.offers = efficient(it.offers)
+		items = append(items, it)
+	}
+	f.sack = newKnapsack(items)
+	return f
+}
+
+func (p Plan) withLinked(t *ioformats.Tensor) (tensors []int) {
+	for _, linked := range p.target.Linked(t) {
+		tensors = append(tensors, linked.Index)
+	}
+	if tensors == nil {
+		return []int{t.Index}
+	}
+	return tensors
+}
+
+// within returns the best plan whose tensors take at most so many bytes, or else the smallest.
+func (f *Fitter) within(tensorBytes int64) Plan {
+	p := f.base.edited()
+	for i, pick := range f.sack.solve(tensorBytes - f.fixed.bytes) {
+		it := f.sack.items[i]
+		p.assign(it.tensors, it.offers[pick].name)
+	}
+	p = p.restarted()
+	p.fitted = p.choices
+	return p
+}
+
+// Fit returns the plan of least KL within a budget, or a *BudgetError.
+func (f *Fitter) Fit(b Budget) (Plan, error) {
+	if b.Bytes == 0 {
+		const widest = 64 // keeps the product in range
+		p := f.within(int64(min(b.BitsPerWeight, widest) * float64(f.base.Totals().Weights) / 8))
+		return p, b.check(p, f.pinned)
+	}
+	smallest := f.within(0)
+	least, err := b.spent(smallest)
+	if err != nil {
+		return Plan{}, err
+	}
+	if least > b.Bytes {
+		return f.base.Smallest(b, f.pinned)
+	}
+	// Headers hold the recipe and each tensor's settings, so they are known only
+	// for a given plan. The margin for them doubles until the whole fits.
+	floor := smallest.Totals().TensorBytes
+	for room, margin := b.Bytes-(least-floor), int64(256); room > floor; margin *= 2 {
+		p := f.within(room)
+		spent, err := b.spent(p)
+		if err != nil || spent <= b.Bytes {
+			return p, err
+		}
+		room = p.Totals().TensorBytes - (spent - b.Bytes) - margin
+	}
+	return smallest, nil
+}
+
+// Smallest returns the smallest plan with the same pins, or a *BudgetError if even
+// that is over the budget. It needs no calibration.
+func (p Plan) Smallest(b Budget, pinned []int) (Plan, error) {
+	free := p.Effects(func(*ioformats.Tensor, *quant.Scheme) (float64, bool) { return 0, true })
+	p = p.Fitter(free, pinned).within(0)
+	return p, b.check(p, pinned)
+}
+
+// check returns a *BudgetError if the smallest plan is over the budget.
+func (b Budget) check(smallest Plan, pinned []int) (err error) {
+	least := b
+	if b.Bytes > 0 {
+		least.Bytes, err = b.spent(smallest)
+	} else if bits := smallest.Totals().BitsPerWeight(); bits > b.BitsPerWeight {
+		least.BitsPerWeight = math.Floor(bits*1000+1) / 1000
+	}
+	if err == nil && (least.Bytes > b.Bytes || least.BitsPerWeight > b.BitsPerWeight) {
+		return &BudgetError{b, least, len(pinned) > 0}
+	}
+	return err
+}
+
+// spent returns what a plan takes of the budget's bytes. The target's usual form
+// always counts, so that where an export goes seldom changes its plan.
+func (b Budget) spent(p Plan) (int64, error) {
+	export := p.Export("")
+	bytes, exact, err := export.Size()
+	if err == nil && !exact {
+		err = UsageError{errors.New("the size of a JSON export is not known beforehand: give --bpw")}
+	}
+	if err == nil && (b.Path != "" && p.target != ioformats.GGUF || b.SplitBytes > 0) {
+		usual := bytes
+		export.Path, export.SplitBytes = b.Path, b.SplitBytes
+		bytes, _, err = export.Size()
+		bytes = max(bytes, usual)
+	}
+	return bytes + KVCacheBytes(p.checkpoint, b.Context), err
+}
+
+// A Point is a plan's place on the chart of KL against size.
+type Point struct {
+	Name        string // a preset's
+	TensorBytes int64
+	KL          float64
+}
+
+// Curve returns the best KL at rising sizes, from the smallest plan to the largest
+// that still gains. Fit does about as well as the lines between them.
+func (f *Fitter) Curve() []Point {
+	at := Point{TensorBytes: f.fixed.bytes + f.sack.least.bytes, KL: f.fixed.kl + f.sack.least.kl}
+	points := []Point{at}
+	for _, s := range f.sack.steps {
+		at.TensorBytes, at.KL = at.TensorBytes+s.bytes, max(at.KL-s.gain, 0)
+		points = append(points, at)
+	}
+	return points
+}
+
+// Presets returns the points of the target's presets.
+func (f *Fitter) Presets() (points []Point) {
+	for _, preset := range Presets(f.base.target) {
+		p := f.base.begin(Recipe{Preset: preset.Name})
+		points = append(points, Point{preset.Name, p.Totals().TensorBytes, f.effects.KL(p)})
+	}
+	return points
+}

@@ -1,0 +1,214 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gqtui/quant"
+)
+
+// An Effort says how much time the method calibrated may spend.
+type Effort int
+
+// The efforts.
+const (
+	Normal Effort = iota
+	Quick
+	Max
+)
+
+var effortNames = []string{"normal", "quick", "max"}
+
+func (e Effort) String() string { return effortNames[e] }
+
+// Tuning is what the method calibrated learns from, and how hard it tries.
+type Tuning struct {
+	Effort Effort
+	Seed   uint32
+	// Text is zero where the model is to write its own.
+	Text File
+	// Imatrix, unless zero, gives the importance of each column.
+	Imatrix File
+}
+
+// A Digest stands for a value in a key. The zero digest stands for none.
+type Digest [16]byte
+
+func digestOf(values ...any) Digest {
+	sum := sha256.Sum256(fmt.Appendln(nil, values...))
+	return Digest(sum[:len(Digest{})])
+}
+
+func (d Digest) String() string { return fmt.Sprintf("%x", d[:]) }
+
+// Digest is equal for tunings that give the same results, wherever their files lie.
+func (t Tuning) Digest() Digest {
+	return digestOf(t.Effort, t.Seed, "text", t.Text.SHA256, "imatrix", t.Imatrix.SHA256)
+}
+
+// Reads reports whether a path leads to the text or the imatrix, by any link.
+func (t Tuning) Reads(path string) bool {
+	other, _ := os.Stat(path)
+	return slices.ContainsFunc([]File{t.Text, t.Imatrix}, func(f File) bool {
+		info, _ := os.Stat(f.Path)
+		return os.SameFile(info, other)
+	})
+}
+
+// Tuning returns the settings of the method calibrated, which the plan keeps under any method.
+func (p Plan) Tuning() Tuning { return p.tuning }
+
+// WithTuning changes the method to calibrated, with these settings.
+func (p Plan) WithTuning(t Tuning) Plan {
+	p.tuning = t
+	return p.WithMethod(quant.Calibrated)
+}
+
+// Calibration returns the digest of the plan's tuning, or zero unless its method is calibrated.
+func (p Plan) Calibration() Digest { return p.calibration }
+
+// Refined returns the plan whose tensors are encoded together, each making up for
+// the errors of those before it. That is how a calibrated plan is exported. Any
+// edit undoes it, and it changes no plan of another method.
+func (p Plan) Refined() Plan {
+	if p.method == quant.Calibrated {
+		p.refinement = digestOf(p.calibration, p.target, p.Schemes())
+	}
+	return p
+}
+
+// Refinement returns the digest of all that a refined plan's values depend on, and zero for any other plan.
+func (p Plan) Refinement() Digest { return p.refinement }
+
+// method returns the recipe's method. A file to calibrate with implies one.
+func (r Recipe) method() (quant.Method, error) {
+	implied := quant.Search
+	if r.Calibration != nil || r.Imatrix != nil {
+		implied = quant.Calibrated
+	}
+	method, err := quant.ParseMethod(cmp.Or(fold(r.Method), implied.String()))
+	switch {
+	case err != nil:
+		err = unknown("method", r.Method, []string{quant.Search.String(), quant.Nearest.String(), quant.Calibrated.String()})
+	case implied == quant.Calibrated && method != implied:
+		err = fmt.Errorf("the method %s uses no calibration text or imatrix: leave the method out", method)
+	default:
+		return method, nil
+	}
+	return method, r.source.fault("method", err)
+}
+
+func (r Recipe) effort() (Effort, error) {
+	effort := slices.Index(effortNames, cmp.Or(fold(r.Effort), Normal.String()))
+	if effort < 0 {
+		return Normal, r.source.fault("effort", unknown("effort", r.Effort, effortNames))
+	}
+	return Effort(effort), nil
+}
+
+// tuning returns the recipe's settings for the method calibrated.
+func (r Recipe) tuning() (t Tuning, err error) {
+	t.Seed = r.Seed
+	if t.Effort, err = r.effort(); err != nil {
+		return t, err
+	}
+	if t.Text, err = r.Calibration.identified(ReadText); err != nil {
+		return t, err
+	}
+	t.Imatrix, err = r.Imatrix.identified(ReadImatrix)
+	return t, err
+}
+
+func (r Recipe) checkFiles() error {
+	if r.Calibration != nil && r.Calibration.Path == "" {
+		return r.source.fault("calibration", errors.New("[calibration] needs a path"))
+	}
+	if r.Imatrix != nil && r.Imatrix.Path == "" {
+		return r.source.fault("imatrix", errors.New("[imatrix] needs a path"))
+	}
+	return nil
+}
+
+// WithFilesRead returns the recipe with its text and imatrix read, or why they are not what it names.
+func (r Recipe) WithFilesRead() (Recipe, error) {
+	t, err := r.tuning()
+	if err != nil {
+		return r, err
+	}
+	if t.Text, err = t.Text.Reread(ReadText); err != nil {
+		return r, err
+	}
+	t.Imatrix, err = t.Imatrix.Reread(ReadImatrix)
+	r.Calibration, r.Imatrix = t.Text.orNil(), t.Imatrix.orNil()
+	return r, err
+}
+
+// withTuning returns the recipe with these settings written in.
+func (r Recipe) withTuning(t Tuning) Recipe {
+	r.Effort, r.Seed, r.Calibration, r.Imatrix = t.Effort.String(), t.Seed, t.Text.orNil(), t.Imatrix.orNil()
+	return r
+}
+
+// withPaths returns the recipe with the paths of its files changed.
+func (r Recipe) withPaths(change func(string) string) Recipe {
+	for _, file := range []**File{&r.Calibration, &r.Imatrix} {
+		if *file != nil {
+			changed := **file
+			changed.Path = change(changed.Path)
+			*file = &changed
+		}
+	}
+	return r
+}
+
+// seenFrom returns a recipe file's paths, which start at its folder, as they are from here.
+func (r Recipe) seenFrom(folder string) Recipe {
+	return r.withPaths(func(path string) string {
+		if filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(folder, path)
+	})
+}
+
+// relativeTo undoes seenFrom.
+func (r Recipe) relativeTo(folder string) Recipe {
+	return r.withPaths(func(path string) string {
+		absolute, _ := filepath.Abs(path)
+		if relative, err := filepath.Rel(folder, absolute); err == nil && (!filepath.IsAbs(path) || filepath.IsLocal(relative)) {
+			return relative
+		}
+		return absolute
+	})
+}
+
+// folderOf returns where a file really lies, so that ".." leads where it seems to.
+func folderOf(path string) string {
+	folder, _ := filepath.Abs(filepath.Dir(path))
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+		return resolved
+	}
+	return folder
+}
+
+// flags spells the settings as the commands take them.
+func (t Tuning) flags() (words []string) {
+	if t.Text.Path != "" {
+		words = append(words, "--calibration", t.Text.Path)
+	}
+	if t.Imatrix.Path != "" {
+		words = append(words, "--imatrix", t.Imatrix.Path)
+	}
+	if t.Effort != Normal {
+		words = append(words, "--effort", t.Effort.String())
+	}
+	if t.Seed != 0 {
+		words = append(words, "--calibration-seed", fmt.Sprint(t.Seed))
+	}
+	return words
+}
