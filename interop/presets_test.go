@@ -4,6 +4,7 @@ package interop
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,13 +27,26 @@ func ggufPresets(t *testing.T) (names []string) {
 // A line of llama-quantize's log: the tensor, its type, and its new type if it gets one.
 var quantizeLine = regexp.MustCompile(`(?m)^\[ *\d+/ *\d+\] +(\S+) +- .*type = +(\w+),(?:.*-> .*\((\w+)\))?`)
 
+// anyImatrix writes an importance matrix in the legacy form: one entry, named x, of one call and the value 1.
+func anyImatrix(t *testing.T) string {
+	t.Helper()
+	const one = "\x01\x00\x00\x00"
+	path := filepath.Join(t.TempDir(), "imatrix.dat")
+	must(t, os.WriteFile(path, []byte(one+one+"x"+one+one+"\x00\x00\x80\x3f"), 0o600))
+	return path
+}
+
 // checkPresets compares each preset's choices with llama-quantize's, tensor by tensor.
 func checkPresets(t *testing.T, model string) {
 	t.Helper()
 	source := quantize(t, model, "source.gguf", "--scheme", "keep").path
 	for _, preset := range ggufPresets(t) {
 		theirs := map[string]string{}
-		log := llama(t, "llama-quantize", "--dry-run", source, strings.ToUpper(preset))
+		args := []string{"--dry-run", source, strings.ToUpper(preset)}
+		if preset == "iq3_xxs" { // the one mix that demands an importance matrix and changes with it
+			args = append([]string{"--imatrix", anyImatrix(t)}, args...)
+		}
+		log := llama(t, "llama-quantize", args...)
 		for _, line := range quantizeLine.FindAllStringSubmatch(log.stdout+log.stderr, -1) {
 			if theirs[line[1]] = line[2]; line[3] != "" {
 				theirs[line[1]] = strings.ToLower(line[3])

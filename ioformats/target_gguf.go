@@ -74,7 +74,7 @@ func (ggufRules) fallback(name string) string {
 		return "q5_1"
 	case "q4_k":
 		return "q5_0"
-	case "iq4_xs":
+	case "iq4_xs", "iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs", "iq1_m", "iq1_s":
 		return "iq4_nl"
 	case "q3_k", "q2_k", "tq2_0", "tq1_0":
 		return "q4_0"

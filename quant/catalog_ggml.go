@@ -78,7 +78,7 @@ var (
 	})
 )
 
-// ggml's types that we only read. Those on grids of vectors are in lattice.go.
+// ggml's types that we only read.
 var (
 	NVFP4GGML = ggmlScheme("nvfp4", 64, 36, blockFormat{
 		group: 16, grid: e2m1Grid, number: e4m3s,

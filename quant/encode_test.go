@@ -44,6 +44,9 @@ func TestErrorSuitsTheWidth(t *testing.T) {
 			}
 		}
 		values := weights(2, 64*512)
+		if slices.Contains(onLattices, s) {
+			floor = 6*s.BitsPerWeight() - 4
+		}
 		_, searched := encode(t, s, Search, values, 512)
 		_, nearest := encode(t, s, Nearest, values, 512)
 		if db, _ := searched.SQNR(); db < floor {
@@ -118,6 +121,9 @@ func TestOddRowsStayClose(t *testing.T) {
 	}
 	for _, s := range encodable() {
 		for name, change := range odd {
+			if name == "two" && slices.Contains(onLattices, s) && s.blocks().lattice.signs == evenSigns {
+				continue // half of its octets must get a sign wrong
+			}
 			values := weights(6, 4*256)
 			for i, x := range values {
 				values[i] = change(x)

@@ -21,6 +21,7 @@ type blockFormat struct {
 
 	nearest rule // nil where upstream searches: the first start is then rounded plainly
 	search  strategy
+	lattice *latticeFormat // if set, codes are chosen eight at a time, by its own search
 
 	recordBytes [planeCount]int
 	packers     func() []packer

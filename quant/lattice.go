@@ -2,23 +2,50 @@ package quant
 
 import (
 	"embed"
-	"encoding/binary"
-	"math/bits"
 	"strings"
 	"sync"
+
+	"gqtui/internal/simd"
 )
 
 // ggml's IQ1 to IQ3 types store an index into a table of points for every four or
 // eight weights. Each coordinate is one of few levels, so a block expands exactly
-// into 4-bit codes, with an odd count of units for every 16 weights.
+// into 4-bit codes, with an odd count of units for each group.
 var (
-	IQ3_S   = latticeScheme("iq3_s", 110, "iq3_s", table(1, mirrored(1, 3, 5, 7, 9, 11, 13, 15)...), expandIQ3S)
-	IQ3_XXS = latticeScheme("iq3_xxs", 98, "iq3_xxs", table(0.25, mirrored(4, 12, 20, 28, 36, 44, 52, 62)...), expandIQ3XXS)
-	IQ2_S   = latticeScheme("iq2_s", 82, "iq2_s", iq2Levels, expandIQ2S)
-	IQ2_XS  = latticeScheme("iq2_xs", 74, "iq2_xs", iq2Levels, expandIQ2XS)
-	IQ2_XXS = latticeScheme("iq2_xxs", 66, "iq2_xxs", iq2Levels, expandIQ2XXS)
-	IQ1_M   = latticeScheme("iq1_m", 56, "iq1", iq1Levels, expandIQ1M)
-	IQ1_S   = latticeScheme("iq1_s", 50, "iq1", iq1Levels, expandIQ1S)
+	IQ3_S = latticeScheme("iq3_s", 110, latticeFormat{
+		table: "iq3_s", grid: table(1, mirrored(1, 3, 5, 7, 9, 11, 13, 15)...), dimension: 4, group: 32, signs: freeSigns, search: searchIQ3S,
+		layout: latticeLayout{inData(packed(2, 8), packed(66, 1)), inData(packed(74, 8)), inData(packed(106, 4)), halfAt(0)},
+	})
+	IQ3_XXS = latticeScheme("iq3_xxs", 98, latticeFormat{
+		table: "iq3_xxs", grid: table(0.25, mirrored(4, 12, 20, 28, 36, 44, 52, 62)...), dimension: 4, group: 32, signs: evenSigns, search: searchIQ3XXS,
+		layout: latticeLayout{inData(packed(2, 8)), inData(inFours(66, 7, 4)), inData(after(4, spaced(69, 4, 32))), halfAt(0)},
+	})
+	IQ2_S = latticeScheme("iq2_s", 82, latticeFormat{
+		table: "iq2_s", grid: iq2Levels, dimension: 8, group: 16, signs: freeSigns, search: searchIQ2S,
+		layout: latticeLayout{inData(packed(2, 8), packed(66, 2)), inData(packed(34, 8)), inData(packed(74, 4)), halfAt(0)},
+	})
+	IQ2_XS = latticeScheme("iq2_xs", 74, latticeFormat{
+		table: "iq2_xs", grid: iq2Levels, dimension: 8, group: 16, signs: evenSigns, search: searchIQ2XS,
+		layout: latticeLayout{inData(spaced(2, 9, 16)), inData(after(1, spaced(3, 7, 16))), inData(packed(66, 4)), halfAt(0)},
+	})
+	IQ2_XXS = latticeScheme("iq2_xxs", 66, latticeFormat{
+		table: "iq2_xxs", grid: iq2Levels, dimension: 8, group: 32, signs: evenSigns, search: searchIQ2XXS,
+		layout: latticeLayout{inData(inFours(2, 8, 8)), inData(inFours(6, 7, 8)), inData(after(4, spaced(9, 4, 64))), halfAt(0)},
+	})
+	IQ1_M = latticeScheme("iq1_m", 56, latticeFormat{
+		table: "iq1", grid: iq1Levels, dimension: 8, group: 16, signs: octetShift, search: searchIQ1M,
+		layout: latticeLayout{
+			inData(packed(0, 8), spaced(32, 3, 4)), inData(after(3, spaced(32, 1, 4))), inData(inFours(48, 3, 2)),
+			inData(topNibble(49), topNibble(51), topNibble(53), topNibble(55)),
+		},
+	})
+	IQ1_S = latticeScheme("iq1_s", 50, latticeFormat{
+		table: "iq1", grid: iq1Levels, dimension: 8, group: 32, signs: groupShift, search: searchIQ1S,
+		layout: latticeLayout{
+			inData(packed(2, 8), inFours(34, 3, 2)), inData(part{1, func(i int) int { return 8*35 + 7 + i/4*16 }}),
+			inData(after(4, spaced(35, 3, 16))), halfAt(0),
+		},
+	})
 )
 
 // A code's top bit is its sign, or in IQ1 the sign of the eighth that shifts -1, 0 and 1.
@@ -32,6 +59,49 @@ func mirrored(magnitudes ...int8) []int8 {
 		magnitudes = append(magnitudes, -magnitude)
 	}
 	return magnitudes
+}
+
+// A signRule says which top bits the codes of an octet may have.
+type signRule int
+
+const (
+	freeSigns  signRule = iota
+	evenSigns           // an even count is set, so the eighth is not stored
+	octetShift          // all or none
+	groupShift          // all or none, in the whole group
+)
+
+// A latticeFormat describes one of the types.
+type latticeFormat struct {
+	table     string
+	grid      *grid
+	dimension int // weights in a point
+	group     int // weights for each scale
+	signs     signRule
+	layout    latticeLayout
+	search    latticeStrategy
+
+	points  func() []uint32
+	indexes func() *[1 << 16]uint16 // of the points, by their pointKey
+	lattice func() *simd.Lattice
+	places  func() latticePlaces
+}
+
+const latticeBlock = 256
+
+// The carrier's block: a unit, room for 16 steps, and the codes.
+const expandedSteps, expandedCodes, expandedBytes = 2, 18, 146
+
+func latticeScheme(name string, bytes int, l latticeFormat) *Scheme {
+	l.points = sync.OnceValue(func() []uint32 { return readLattice(l.table) })
+	l.lattice = sync.OnceValue(func() *simd.Lattice { return simd.NewLattice(&l.grid.decoding, l.points()) })
+	l.indexes, l.places = sync.OnceValue(l.indexPoints), sync.OnceValue(l.compilePlaces)
+	steps := simd.IntegerGrid(0, 2<<l.layout.steps.parts[0].width-1, 0)
+	plain := ggmlScheme(name, latticeBlock, expandedBytes, blockFormat{
+		group: l.group, grid: l.grid, steps: &steps, lattice: &l,
+		layout: layout{codeField: inData(packed(expandedCodes, 4)), scaleField: inData(packed(expandedSteps, 8)), scaleUnitField: halfAt(0)},
+	})
+	return carriedScheme(name, bytes, carrier{plain, blockwise(l.expand), blockwise(l.contract)})
 }
 
 // The tables are ggml's (MIT licence). Each word is a point, and each digit a coordinate's code.
@@ -56,88 +126,13 @@ func readLattice(name string) []uint32 {
 	return points
 }
 
-// An octet is what a block says of eight weights.
-type octet struct{ point, signs, scale uint32 }
+// pointKey folds a point into 16 bits. The codes of one with eight coordinates take two bits each.
+func pointKey(point uint32) uint16 { return uint16(point | point>>16<<2) }
 
-// The carrier's block: a unit, 16 steps, and the codes.
-const expandedSteps, expandedCodes, expandedBytes = 2, 18, 146
-
-func latticeScheme(name string, bytes int, lattice string, levels *grid, expand func(block []byte, points []uint32, i int) octet) *Scheme {
-	points := sync.OnceValue(func() []uint32 { return readLattice(lattice) })
-	plain := ggmlScheme(name, 256, expandedBytes, blockFormat{
-		group: 16, grid: levels, steps: &unsigned(8).rounding,
-		layout: layout{codeField: inData(packed(expandedCodes, 4)), scaleField: inData(packed(expandedSteps, 8)), scaleUnitField: halfAt(0)},
-	})
-	return carriedScheme(name, bytes, carrier{scheme: plain, into: blockwise(func(dst, block []byte) {
-		if copy(dst, block[:2]); name == "iq1_m" {
-			binary.LittleEndian.PutUint16(dst, unitOfIQ1M(block))
-		}
-		points := points()
-		for i := range 32 {
-			o := expand(block, points, i)
-			dst[expandedSteps+i/2] = byte(2*o.scale + 1)
-			binary.LittleEndian.PutUint32(dst[expandedCodes+4*i:], o.point|spreadToNibbles(o.signs)<<3)
-		}
-	})})
-}
-
-// spreadToNibbles moves bit i of a byte to bit 4i.
-func spreadToNibbles(b uint32) uint32 {
-	b = (b | b<<12) & 0x000f000f
-	b = (b | b<<6) & 0x03030303
-	return (b | b<<3) & 0x11111111
-}
-
-// bitsAt reads a field of up to 16 bits that lies within two bytes.
-func bitsAt(block []byte, offset, position, width int) uint32 {
-	at := offset + position/8
-	window := uint32(block[at]) | uint32(block[min(at+1, len(block)-1)])<<8
-	return window >> (position % 8) & (1<<width - 1)
-}
-
-// evenSigns completes seven signs by an eighth that makes their count even.
-func evenSigns(seven uint32) uint32 { return seven | uint32(bits.OnesCount32(seven)&1)<<7 }
-
-// signsAndScale reads the word that ends 32 weights of the XXS types.
-func signsAndScale(word []byte, point uint32, i int) octet {
-	return octet{point, evenSigns(bitsAt(word, 0, i%4*7, 7)), bitsAt(word, 0, 28, 4)}
-}
-
-func expandIQ2XXS(block []byte, points []uint32, i int) octet {
-	group := block[2+i/4*8:]
-	return signsAndScale(group[4:], points[group[i%4]], i)
-}
-
-func expandIQ2XS(block []byte, points []uint32, i int) octet {
-	return octet{points[bitsAt(block, 2, 16*i, 9)], evenSigns(bitsAt(block, 2, 16*i+9, 7)), bitsAt(block, 66, i/2*4, 4)}
-}
-
-func expandIQ2S(block []byte, points []uint32, i int) octet {
-	return octet{points[uint32(block[2+i])|bitsAt(block, 66, 2*i, 2)<<8], uint32(block[34+i]), bitsAt(block, 74, i/2*4, 4)}
-}
-
-func expandIQ3XXS(block []byte, points []uint32, i int) octet {
-	return signsAndScale(block[66+i/4*4:], points[block[2+2*i]]|points[block[3+2*i]]<<16, i)
-}
-
-func expandIQ3S(block []byte, points []uint32, i int) octet {
-	quad := func(j int) uint32 { return points[uint32(block[2+j])|bitsAt(block, 66, j, 1)<<8] }
-	return octet{quad(2*i) | quad(2*i+1)<<16, uint32(block[74+i]), bitsAt(block, 106, i/4*4, 4)}
-}
-
-func expandIQ1S(block []byte, points []uint32, i int) octet {
-	high := 34 + i/4*2
-	return octet{points[uint32(block[2+i])|bitsAt(block, high, i%4*3, 3)<<8], 0xff * bitsAt(block, high, 15, 1), bitsAt(block, high, 12, 3)}
-}
-
-func expandIQ1M(block []byte, points []uint32, i int) octet {
-	return octet{points[uint32(block[i])|bitsAt(block, 32, 4*i, 3)<<8], 0xff * bitsAt(block, 32, 4*i+3, 1), bitsAt(block, 48+i/8*2, i/2%4*3, 3)}
-}
-
-// unitOfIQ1M collects the half float that is spread over the top nibbles of the scales.
-func unitOfIQ1M(block []byte) (unit uint16) {
-	for i := range 4 {
-		unit |= uint16(block[49+2*i]>>4) << (4 * i)
+func (l *latticeFormat) indexPoints() *[1 << 16]uint16 {
+	var indexes [1 << 16]uint16
+	for index, point := range l.points() {
+		indexes[pointKey(point)] = uint16(index)
 	}
-	return unit
+	return &indexes
 }

@@ -22,10 +22,12 @@ func encodable() []*Scheme {
 	for _, bits := range []int{4, 8} {
 		schemes = append(schemes, Int(bits, true, true), Int(bits, true, false), Int(bits, false, true), Int(bits, false, false))
 	}
-	return schemes
+	return append(schemes, onLattices...)
 }
 
-var decodeOnly = []*Scheme{NVFP4GGML, Q1_0, Q2_0, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S}
+var decodeOnly = []*Scheme{NVFP4GGML, Q1_0, Q2_0}
+
+var onLattices = []*Scheme{IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS, IQ1_M, IQ1_S}
 
 // weights are heavy-tailed, like a model's, and exact in BF16.
 func weights(seed uint64, count int) []float32 {

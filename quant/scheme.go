@@ -65,7 +65,7 @@ func (s *Scheme) IsFloat() bool { return s.number != nil }
 
 // CanEncode reports whether we write the scheme, and not only read it.
 func (s *Scheme) CanEncode() bool {
-	return s.IsFloat() || s.rowwise != nil || s.blocks().search.starts != nil
+	return s.IsFloat() || s.rowwise != nil || s.blocks().search.starts != nil || s.blocks().lattice != nil
 }
 
 // NeedsSurvey reports whether encoding any row takes a Survey of all of them.

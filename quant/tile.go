@@ -15,7 +15,8 @@ type tile struct {
 	lows, highs, energies []float32
 	peaks, zeros, temp    []float32
 
-	trial Trial
+	trial     Trial
+	onLattice latticeTile
 }
 
 // load takes the weights of all the tile's records, and describes each group.
@@ -36,6 +37,9 @@ func (t *tile) describe() {
 // choose fills every field by the method of the options.
 func (t *tile) choose() error {
 	switch {
+	case t.lattice != nil:
+		t.chooseOnLattice()
+		return nil
 	case t.options.Method == Search:
 		if err := t.searchScaling(); err != nil {
 			return err

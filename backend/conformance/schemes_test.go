@@ -25,12 +25,10 @@ func encodable() []*quant.Scheme {
 	for _, bits := range []int{4, 8} {
 		schemes = append(schemes, quant.Int(bits, true, true), quant.Int(bits, true, false), quant.Int(bits, false, true), quant.Int(bits, false, false))
 	}
-	return schemes
+	return append(schemes, quant.IQ3_S, quant.IQ3_XXS, quant.IQ2_S, quant.IQ2_XS, quant.IQ2_XXS, quant.IQ1_M, quant.IQ1_S)
 }
 
-var readOnly = []*quant.Scheme{
-	quant.NVFP4GGML, quant.Q1_0, quant.Q2_0, quant.IQ1_S, quant.IQ1_M, quant.IQ2_XXS, quant.IQ2_XS, quant.IQ2_S, quant.IQ3_XXS, quant.IQ3_S,
-}
+var readOnly = []*quant.Scheme{quant.NVFP4GGML, quant.Q1_0, quant.Q2_0}
 
 // stored returns random weights in any scheme: encoded, or else blocks of random bytes that decode to modest values.
 func (b *bench) stored(rows, cols int, scheme *quant.Scheme) quant.Matrix {

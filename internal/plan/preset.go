@@ -34,7 +34,7 @@ type shape struct {
 }
 
 // presets holds llama.cpp's mixes, as llama-quantize chooses them without an
-// importance matrix, and then our own.
+// importance matrix unless it demands one, and then our own.
 var presets = []Preset{
 	{Name: "f32", About: "every weight as float32", base: "f32"},
 	{Name: "f16", About: "matrices as float16", base: "f16"},
@@ -61,11 +61,24 @@ var presets = []Preset{
 		preset("q3_k_l", "q3_k, with q5_k for value, attention output and down"),
 	mix{base: "q3_k", value: firstLayers(2, "q5_k", "q4_k"), down: firstPart(16, "q5_k", "q4_k"), output: "q4_k", mixtralOutput: "q5_k"}.
 		preset("q3_k_m", "q3_k, with q4_k for value, attention output and down"),
+	mix{base: "iq3_s", value: always("q4_k"), down: downOfIQ3M, output: "q4_k", mixtralOutput: "q5_k"}.
+		preset("iq3_m", "iq3_s, with q4_k for value and attention output"),
+	mix{base: "iq3_s", value: grouped("q4_k", ""), mixtralOutput: "q5_k"}.preset("iq3_s", "iq3_s, with a q6_k head"),
 	mix{base: "q3_k", mixtralOutput: "q5_k"}.preset("q3_k_s", "q3_k, with a q6_k head"),
+	mix{base: "iq3_s", queryAndKey: "iq3_xxs", value: grouped("q4_k", ""), gateAndUp: when(isInner, "iq3_xxs", ""), mixtralOutput: "q5_k"}.
+		preset("iq3_xs", "iq3_s, with iq3_xxs for query, key and most of gate and up"),
+	mix{base: "iq3_xxs", embedding: "iq3_s", head: "q5_k", queryAndKey: "iq2_s", value: grouped("q4_k", ""), output: "iq3_s", mixtralOutput: "q5_k"}.
+		preset("iq3_xxs", "iq3_xxs, with iq2_s for query and key"),
 	mix{base: "q2_k", value: grouped("q4_k", "q3_k"), down: always("q3_k"), output: "q3_k", mixtralOutput: "q5_k"}.
 		preset("q2_k", "q2_k, with q3_k for value, attention output and down"),
 	mix{base: "q2_k", value: grouped("q4_k", ""), down: firstPart(8, "q4_k", "")}.
 		preset("q2_k_s", "q2_k, with q4_k for down in the first layers"),
+	smallMix("iq2_s", "iq3_s", "iq3_s").preset("iq2_m", "iq2_s, with iq3_s for value and attention output"),
+	smallMix("iq2_xs", "iq3_s", "iq3_s").preset("iq2_s", "iq2_xs, with iq3_s for value and attention output"),
+	smallMix("iq2_xs", "q2_k", "").preset("iq2_xs", "iq2_xs, with q2_k for value"),
+	smallMix("iq2_xxs", "q2_k", "").preset("iq2_xxs", "iq2_xxs, with q2_k for value"),
+	smallMix("iq1_m", "q2_k", "iq2_xxs").preset("iq1_m", "iq1_m, with q2_k for value and iq2_xxs for attention output"),
+	smallMix("iq1_s", "q2_k", "iq2_xxs").preset("iq1_s", "iq1_s, with q2_k for value and iq2_xxs for attention output"),
 	mix{base: "tq2_0", embedding: "q4_k"}.preset("tq2_0", "for models trained as ternary"),
 	mix{base: "tq1_0", embedding: "q4_k"}.preset("tq1_0", "the same values, packed tighter"),
 	{
@@ -101,11 +114,20 @@ func presetNames() []string {
 
 // A mix is one of llama.cpp's presets. What is empty or nil is the base.
 type mix struct {
-	base, embedding string
-	head            string // q6_k if empty
-	value, down     func(site) string
+	base, embedding, queryAndKey string
+	head                         string // q6_k if empty
+	value, gateAndUp, down       func(site) string
 	// The attention's output, and the same in a model of eight experts.
 	output, mixtralOutput string
+	small                 bool // the key and value stop at q4_k in any model
+}
+
+// smallMix is the form of the IQ1 and IQ2 presets, which give a wider scheme to a few tensors.
+func smallMix(base, wider, output string) mix {
+	return mix{
+		base: base, embedding: wider, head: "q5_k", output: output, mixtralOutput: "q5_k", small: true,
+		value: when(func(s site) bool { return s.grouping >= 4 || s.experts >= 4 }, "q4_k", wider), down: firstPart(8, wider, ""),
+	}
 }
 
 func (m mix) preset(name, about string) Preset {
@@ -120,7 +142,12 @@ func (m mix) pick(s site) string {
 	case s.role == arch.Embedding:
 		return m.embedding
 	case isMixtral && (s.role == arch.Key || s.role == arch.Value):
+		if m.small {
+			return "q4_k"
+		}
 		return "q8_0"
+	case s.role == arch.Query || s.role == arch.Key:
+		return m.queryAndKey
 	case s.role == arch.Value:
 		return m.pickValue(s)
 	case s.role == arch.Output && isMixtral:
@@ -129,6 +156,8 @@ func (m mix) pick(s site) string {
 		return m.output
 	case s.role == arch.Down && m.down != nil:
 		return m.down(s)
+	case (s.role == arch.Gate || s.role == arch.Up || s.role == arch.GateUp) && m.gateAndUp != nil:
+		return m.gateAndUp(s)
 	}
 	return ""
 }
@@ -139,7 +168,7 @@ func (m mix) pickValue(s site) string {
 		name = cmp.Or(m.value(s), name)
 	}
 	// In the 70B models the value is small enough to afford more bits.
-	if is70B := s.layers == 80 && s.grouping > 1; is70B && (name == "q3_k" || name == "q4_k") {
+	if is70B := s.layers == 80 && s.grouping > 1; is70B && !m.small && (name == "q3_k" || name == "q4_k") {
 		return "q5_k"
 	}
 	return name
@@ -156,10 +185,16 @@ func when(holds func(site) bool, name, otherwise string) func(site) string {
 	}
 }
 
-// wideInHalf picks q6_k for the first and last eighth of the layers, and every third between.
-var wideInHalf = when(func(s site) bool {
-	return s.layer < s.layers/8 || s.layer >= 7*s.layers/8 || (s.layer-s.layers/8)%3 == 2
-}, "q6_k", "")
+// isInner leaves out the first and last eighth of the layers.
+func isInner(s site) bool { return s.layer >= s.layers/8 && s.layer < 7*s.layers/8 }
+
+// inWideHalf holds for the outer layers, and every third between.
+func inWideHalf(s site) bool { return !isInner(s) || (s.layer-s.layers/8)%3 == 2 }
+
+var (
+	wideInHalf = when(inWideHalf, "q6_k", "")
+	downOfIQ3M = when(func(s site) bool { return s.layer < s.layers/8 || s.experts == 8 && inWideHalf(s) }, "q4_k", "")
+)
 
 func firstLayers(count int, name, otherwise string) func(site) string {
 	return when(func(s site) bool { return s.layer < count }, name, otherwise)

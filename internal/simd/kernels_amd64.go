@@ -2102,3 +2102,93 @@ func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Poi
 	}
 	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
 }
+
+//go:noescape
+func nearestOctetsAVX512(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+//go:noescape
+func nearestOctetsAVX2(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+func nearestOctetsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	if active == AVX512 {
+		nearestOctetsAVX512(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	if active == AVX2 {
+		nearestOctetsAVX2(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	nearestOctetsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+//go:noescape
+func nearestQuadsAVX512(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+//go:noescape
+func nearestQuadsAVX2(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+func nearestQuadsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	if active == AVX512 {
+		nearestQuadsAVX512(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	if active == AVX2 {
+		nearestQuadsAVX2(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	nearestQuadsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+//go:noescape
+func octetSignsAVX512(signs unsafe.Pointer, x unsafe.Pointer, octets int)
+
+//go:noescape
+func octetSignsAVX2(signs unsafe.Pointer, x unsafe.Pointer, octets int)
+
+func octetSignsActive(signs unsafe.Pointer, x unsafe.Pointer, octets int) {
+	if active == AVX512 {
+		octetSignsAVX512(signs, x, octets)
+		return
+	}
+	if active == AVX2 {
+		octetSignsAVX2(signs, x, octets)
+		return
+	}
+	octetSignsPortable(signs, x, octets)
+}
+
+//go:noescape
+func evenSignsAVX512(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int)
+
+//go:noescape
+func evenSignsAVX2(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int)
+
+func evenSignsActive(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int) {
+	if active == AVX512 {
+		evenSignsAVX512(signs, x, importance, octets)
+		return
+	}
+	if active == AVX2 {
+		evenSignsAVX2(signs, x, importance, octets)
+		return
+	}
+	evenSignsPortable(signs, x, importance, octets)
+}
+
+//go:noescape
+func dotGroupsAVX512(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int)
+
+//go:noescape
+func dotGroupsAVX2(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int)
+
+func dotGroupsActive(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int) {
+	if active == AVX512 {
+		dotGroupsAVX512(dst, x, y, size, groups)
+		return
+	}
+	if active == AVX2 {
+		dotGroupsAVX2(dst, x, y, size, groups)
+		return
+	}
+	dotGroupsPortable(dst, x, y, size, groups)
+}

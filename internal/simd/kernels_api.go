@@ -1468,3 +1468,61 @@ func carryOnE4M3(misses []float32, state []float32, x []float32, shares []float3
 	_ = weights[size-1]
 	carryOnE4M3Active(address(misses), address(state), address(x), address(shares), pitch, address(weights), unsafe.Pointer(grid), size, rest)
 }
+
+func nearestOctets(codes []uint32, crosses []float32, squares []float32, scales []float32, x []float32, importance []float32, signs []uint32, choices int, grid *Grid, lattice *Lattice, rectangles []uint32, scratch []float32, size int, groups int) {
+	count := len(rectangles)
+	if count == 0 {
+		return
+	}
+	_ = codes[groups*size/8*Lanes-1]
+	_ = crosses[groups*Lanes-1]
+	_ = squares[groups*Lanes-1]
+	_ = scales[groups*Lanes-1]
+	_ = x[groups*size*Lanes-1]
+	_ = importance[groups*size*Lanes-1]
+	_ = signs[choices*groups*size/8*Lanes-1]
+	_ = rectangles[count-1]
+	_ = scratch[latticeSlots*MaxLanes-1]
+	nearestOctetsActive(address(codes), address(crosses), address(squares), address(scales), address(x), address(importance), address(signs), choices, unsafe.Pointer(grid), unsafe.Pointer(lattice), address(rectangles), count, address(scratch), size, groups)
+}
+
+func nearestQuads(codes []uint32, crosses []float32, squares []float32, scales []float32, x []float32, importance []float32, signs []uint32, choices int, grid *Grid, lattice *Lattice, rectangles []uint32, scratch []float32, size int, groups int) {
+	count := len(rectangles)
+	if count == 0 {
+		return
+	}
+	_ = codes[groups*size/8*Lanes-1]
+	_ = crosses[groups*Lanes-1]
+	_ = squares[groups*Lanes-1]
+	_ = scales[groups*Lanes-1]
+	_ = x[groups*size*Lanes-1]
+	_ = importance[groups*size*Lanes-1]
+	_ = signs[choices*groups*size/8*Lanes-1]
+	_ = rectangles[count-1]
+	_ = scratch[latticeSlots*MaxLanes-1]
+	nearestQuadsActive(address(codes), address(crosses), address(squares), address(scales), address(x), address(importance), address(signs), choices, unsafe.Pointer(grid), unsafe.Pointer(lattice), address(rectangles), count, address(scratch), size, groups)
+}
+
+// OctetSigns writes the signs of each eight vectors of x in the top bits of a word's nibbles.
+func OctetSigns(signs []uint32, x []float32, octets int) {
+	_ = signs[octets*Lanes-1]
+	_ = x[8*octets*Lanes-1]
+	octetSignsActive(address(signs), address(x), octets)
+}
+
+// EvenSigns is OctetSigns, except that an odd count of negatives is made even by flipping
+// the sign that costs least.
+func EvenSigns(signs []uint32, x []float32, importance []float32, octets int) {
+	_ = signs[octets*Lanes-1]
+	_ = x[8*octets*Lanes-1]
+	_ = importance[8*octets*Lanes-1]
+	evenSignsActive(address(signs), address(x), address(importance), octets)
+}
+
+// DotGroups sums x·y over each group. The size is a multiple of 4.
+func DotGroups(dst []float32, x []float32, y []float32, size int, groups int) {
+	_ = dst[groups*Lanes-1]
+	_ = x[groups*size*Lanes-1]
+	_ = y[groups*size*Lanes-1]
+	dotGroupsActive(address(dst), address(x), address(y), size, groups)
+}

@@ -1283,3 +1283,58 @@ func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Poi
 	}
 	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
 }
+
+//go:noescape
+func nearestOctetsNEON(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+func nearestOctetsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	if active == NEON {
+		nearestOctetsNEON(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	nearestOctetsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+//go:noescape
+func nearestQuadsNEON(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int)
+
+func nearestQuadsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	if active == NEON {
+		nearestQuadsNEON(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+		return
+	}
+	nearestQuadsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+//go:noescape
+func octetSignsNEON(signs unsafe.Pointer, x unsafe.Pointer, octets int)
+
+func octetSignsActive(signs unsafe.Pointer, x unsafe.Pointer, octets int) {
+	if active == NEON {
+		octetSignsNEON(signs, x, octets)
+		return
+	}
+	octetSignsPortable(signs, x, octets)
+}
+
+//go:noescape
+func evenSignsNEON(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int)
+
+func evenSignsActive(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int) {
+	if active == NEON {
+		evenSignsNEON(signs, x, importance, octets)
+		return
+	}
+	evenSignsPortable(signs, x, importance, octets)
+}
+
+//go:noescape
+func dotGroupsNEON(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int)
+
+func dotGroupsActive(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int) {
+	if active == NEON {
+		dotGroupsNEON(dst, x, y, size, groups)
+		return
+	}
+	dotGroupsPortable(dst, x, y, size, groups)
+}

@@ -11576,6 +11576,2523 @@ loop225:
 	BGT loop216
 	RET
 
+TEXT ·nearestOctetsNEON(SB), NOSPLIT, $0-120
+	MOVD x+32(FP), R0
+	MOVD importance+40(FP), R1
+	MOVD codes+0(FP), R2
+	MOVD signs+48(FP), R3
+	MOVD crosses+8(FP), R4
+	MOVD squares+16(FP), R5
+	MOVD scales+24(FP), R6
+	MOVD groups+112(FP), R7
+loop8:
+	FMOVQ 0(R6), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 0(R4)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 0(R5)
+	MOVD size+104(FP), R8
+loop26:
+	WORD $0x4f000400 // movi v0
+	MOVD $constants<>+1408(SB), R16
+	FMOVQ (R16), F2
+	MOVD choices+56(FP), R9
+loop31:
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $0, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 32(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3454a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 32(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 32(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 32(R1), F6
+	WORD $0x6e26dca6 // fmul v6 v5 v6
+	WORD $0x6e25dcc5 // fmul v5 v6 v5
+	MOVD lattice+72(FP), R12
+	FMOVQ 48(R0), F6
+	WORD $0x6e26dc26 // fmul v6 v1 v6
+	FMOVS 36(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	FMOVS 32(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4e28ccc7 // fmla v7 v6 v8
+	FMOVQ 0(R3), F8
+	WORD $0x4f305508 // shl v8 v8
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91d08 // orr v8 v8 v9
+	WORD $0x4f000409 // movi v9
+	WORD $0x6ea8e528 // fcmgt v8 v9 v8
+	WORD $0x6e661ce8 // bsl v8 v7 v6
+	FMOVS 0(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d506 // fsub v6 v8 v6
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 4(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d507 // fsub v7 v8 v7
+	FMOVQ 48(R1), F9
+	WORD $0x6e29dce9 // fmul v9 v7 v9
+	WORD $0x6e27dd27 // fmul v7 v9 v7
+	FMOVS 8(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 48(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	WORD $0x4e26d469 // fadd v9 v3 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	WORD $0x4f00040a // movi v10
+	WORD $0x4eaa1d29 // orr v9 v9 v10
+	FMOVQ F9, 576(R11)
+	WORD $0x4e26d489 // fadd v9 v4 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	MOVD $constants<>+1472(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4eaa1d29 // orr v9 v9 v10
+	FMOVQ F9, 640(R11)
+	WORD $0x4e26d4a6 // fadd v6 v5 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+1504(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 704(R11)
+	WORD $0x4e27d466 // fadd v6 v3 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+1536(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 768(R11)
+	WORD $0x4e27d486 // fadd v6 v4 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+1568(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 832(R11)
+	WORD $0x4e27d4a6 // fadd v6 v5 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+1600(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	FMOVQ F6, 896(R11)
+	WORD $0x4e28d463 // fadd v3 v3 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c63 // and v3 v3 v6
+	MOVD $constants<>+1632(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61c63 // orr v3 v3 v6
+	FMOVQ F3, 960(R11)
+	WORD $0x4e28d483 // fadd v3 v4 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+1664(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1024(R11)
+	WORD $0x4e28d4a3 // fadd v3 v5 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+1696(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1088(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 0(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3c54a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 0(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dca6 // fmul v6 v5 v6
+	WORD $0x6e25dcc5 // fmul v5 v6 v5
+	MOVD lattice+72(FP), R12
+	FMOVQ 16(R0), F6
+	WORD $0x6e26dc26 // fmul v6 v1 v6
+	FMOVS 36(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	FMOVS 32(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4e28ccc7 // fmla v7 v6 v8
+	FMOVQ 0(R3), F8
+	WORD $0x4f385508 // shl v8 v8
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91d08 // orr v8 v8 v9
+	WORD $0x4f000409 // movi v9
+	WORD $0x6ea8e528 // fcmgt v8 v9 v8
+	WORD $0x6e661ce8 // bsl v8 v7 v6
+	FMOVS 0(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d506 // fsub v6 v8 v6
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 4(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d507 // fsub v7 v8 v7
+	FMOVQ 16(R1), F9
+	WORD $0x6e29dce9 // fmul v9 v7 v9
+	WORD $0x6e27dd27 // fmul v7 v9 v7
+	FMOVS 8(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 16(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	WORD $0x4e26d469 // fadd v9 v3 v6
+	WORD $0x4e26d48a // fadd v10 v4 v6
+	WORD $0x4e26d4a6 // fadd v6 v5 v6
+	WORD $0x4e27d46b // fadd v11 v3 v7
+	WORD $0x4e27d48c // fadd v12 v4 v7
+	WORD $0x4e27d4a7 // fadd v7 v5 v7
+	WORD $0x4e28d463 // fadd v3 v3 v8
+	WORD $0x4e28d484 // fadd v4 v4 v8
+	WORD $0x4e28d4a5 // fadd v5 v5 v8
+	MOVD $9, R12
+loop266:
+	FMOVQ 576(R11), F8
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d0d // and v13 v8 v13
+	WORD $0x4e29d50e // fadd v14 v8 v9
+	WORD $0x4f00040f // movi v15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 0(R10)
+	WORD $0x4e2ad50e // fadd v14 v8 v10
+	MOVD $constants<>+96(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 64(R10)
+	WORD $0x4e26d50e // fadd v14 v8 v6
+	MOVD $constants<>+1760(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 128(R10)
+	WORD $0x4e2bd50e // fadd v14 v8 v11
+	MOVD $constants<>+1792(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 192(R10)
+	WORD $0x4e2cd50e // fadd v14 v8 v12
+	MOVD $constants<>+1824(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 256(R10)
+	WORD $0x4e27d50e // fadd v14 v8 v7
+	MOVD $constants<>+1856(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 320(R10)
+	WORD $0x4e23d50e // fadd v14 v8 v3
+	MOVD $constants<>+1888(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 384(R10)
+	WORD $0x4e24d50e // fadd v14 v8 v4
+	MOVD $constants<>+1920(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 448(R10)
+	WORD $0x4e25d508 // fadd v8 v8 v5
+	MOVD $constants<>+1952(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1dad // orr v13 v13 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4e2e1d08 // and v8 v8 v14
+	WORD $0x4ead1d08 // orr v8 v8 v13
+	FMOVQ F8, 512(R10)
+	ADD $576, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop266
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $5184, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 96(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f2454a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 96(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 96(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 96(R1), F6
+	WORD $0x6e26dca6 // fmul v6 v5 v6
+	WORD $0x6e25dcc5 // fmul v5 v6 v5
+	MOVD lattice+72(FP), R12
+	FMOVQ 112(R0), F6
+	WORD $0x6e26dc26 // fmul v6 v1 v6
+	FMOVS 36(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	FMOVS 32(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4e28ccc7 // fmla v7 v6 v8
+	FMOVQ 0(R3), F8
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91d08 // orr v8 v8 v9
+	WORD $0x4f000409 // movi v9
+	WORD $0x6ea8e528 // fcmgt v8 v9 v8
+	WORD $0x6e661ce8 // bsl v8 v7 v6
+	FMOVS 0(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d506 // fsub v6 v8 v6
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 4(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d507 // fsub v7 v8 v7
+	FMOVQ 112(R1), F9
+	WORD $0x6e29dce9 // fmul v9 v7 v9
+	WORD $0x6e27dd27 // fmul v7 v9 v7
+	FMOVS 8(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 112(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	WORD $0x4e26d469 // fadd v9 v3 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	WORD $0x4f00040a // movi v10
+	WORD $0x4eaa1d29 // orr v9 v9 v10
+	FMOVQ F9, 576(R11)
+	WORD $0x4e26d489 // fadd v9 v4 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4e2a1d29 // and v9 v9 v10
+	MOVD $constants<>+1984(SB), R16
+	FMOVQ (R16), F10
+	WORD $0x4eaa1d29 // orr v9 v9 v10
+	FMOVQ F9, 640(R11)
+	WORD $0x4e26d4a6 // fadd v6 v5 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+2016(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 704(R11)
+	WORD $0x4e27d466 // fadd v6 v3 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+2048(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 768(R11)
+	WORD $0x4e27d486 // fadd v6 v4 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291cc6 // and v6 v6 v9
+	MOVD $constants<>+2080(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91cc6 // orr v6 v6 v9
+	FMOVQ F6, 832(R11)
+	WORD $0x4e27d4a6 // fadd v6 v5 v7
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+2112(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	FMOVQ F6, 896(R11)
+	WORD $0x4e28d463 // fadd v3 v3 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c63 // and v3 v3 v6
+	MOVD $constants<>+2144(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61c63 // orr v3 v3 v6
+	FMOVQ F3, 960(R11)
+	WORD $0x4e28d483 // fadd v3 v4 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+2176(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1024(R11)
+	WORD $0x4e28d4a3 // fadd v3 v5 v8
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+2208(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1088(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 64(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f2c54a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 64(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 64(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a5 // fsub v5 v5 v6
+	FMOVQ 64(R1), F6
+	WORD $0x6e26dca6 // fmul v6 v5 v6
+	WORD $0x6e25dcc5 // fmul v5 v6 v5
+	MOVD lattice+72(FP), R12
+	FMOVQ 80(R0), F6
+	WORD $0x6e26dc26 // fmul v6 v1 v6
+	FMOVS 36(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	FMOVS 32(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4e28ccc7 // fmla v7 v6 v8
+	FMOVQ 0(R3), F8
+	WORD $0x4f285508 // shl v8 v8
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4e291d08 // and v8 v8 v9
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F9
+	WORD $0x4ea91d08 // orr v8 v8 v9
+	WORD $0x4f000409 // movi v9
+	WORD $0x6ea8e528 // fcmgt v8 v9 v8
+	WORD $0x6e661ce8 // bsl v8 v7 v6
+	FMOVS 0(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d506 // fsub v6 v8 v6
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 4(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d507 // fsub v7 v8 v7
+	FMOVQ 80(R1), F9
+	WORD $0x6e29dce9 // fmul v9 v7 v9
+	WORD $0x6e27dd27 // fmul v7 v9 v7
+	FMOVS 8(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d508 // fsub v8 v8 v9
+	FMOVQ 80(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	WORD $0x4e26d469 // fadd v9 v3 v6
+	WORD $0x4e26d48a // fadd v10 v4 v6
+	WORD $0x4e26d4a6 // fadd v6 v5 v6
+	WORD $0x4e27d46b // fadd v11 v3 v7
+	WORD $0x4e27d48c // fadd v12 v4 v7
+	WORD $0x4e27d4a7 // fadd v7 v5 v7
+	WORD $0x4e28d463 // fadd v3 v3 v8
+	WORD $0x4e28d484 // fadd v4 v4 v8
+	WORD $0x4e28d4a5 // fadd v5 v5 v8
+	MOVD $9, R12
+loop588:
+	FMOVQ 576(R11), F8
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d0d // and v13 v8 v13
+	WORD $0x4e29d50e // fadd v14 v8 v9
+	WORD $0x4f00040f // movi v15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 0(R10)
+	WORD $0x4e2ad50e // fadd v14 v8 v10
+	MOVD $constants<>+2240(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 64(R10)
+	WORD $0x4e26d50e // fadd v14 v8 v6
+	MOVD $constants<>+2272(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 128(R10)
+	WORD $0x4e2bd50e // fadd v14 v8 v11
+	MOVD $constants<>+2304(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 192(R10)
+	WORD $0x4e2cd50e // fadd v14 v8 v12
+	MOVD $constants<>+2336(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 256(R10)
+	WORD $0x4e27d50e // fadd v14 v8 v7
+	MOVD $constants<>+2368(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 320(R10)
+	WORD $0x4e23d50e // fadd v14 v8 v3
+	MOVD $constants<>+2400(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 384(R10)
+	WORD $0x4e24d50e // fadd v14 v8 v4
+	MOVD $constants<>+2432(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 448(R10)
+	WORD $0x4e25d508 // fadd v8 v8 v5
+	MOVD $constants<>+2464(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1dad // orr v13 v13 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4e2e1d08 // and v8 v8 v14
+	WORD $0x4ead1d08 // orr v8 v8 v13
+	FMOVQ F8, 512(R10)
+	ADD $576, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop588
+	MOVD scratch+96(FP), R10
+	MOVD rectangles+80(FP), R11
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	MOVD count+88(FP), R12
+loop682:
+	MOVWU 0(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F4
+	MOVWU 4(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 8(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 12(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 16(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	MOVWU 20(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 24(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 28(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	WORD $0x4e25d486 // fadd v6 v4 v5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251cc5 // and v5 v6 v5
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	WORD $0x4ea36c83 // smin v3 v4 v3
+	ADD $32, R11
+	SUBS $8, R12
+	BGT loop682
+	MOVD $constants<>+2496(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
+	MOVD $constants<>+2528(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c65 // and v5 v3 v5
+	WORD $0x4f2e54a5 // shl v5 v5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	WORD $0x4ea0d465 // fsub v5 v3 v0
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea2e4c6 // fcmgt v6 v6 v2
+	WORD $0x6e651c46 // bsl v6 v2 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	WORD $0x4f000405 // movi v5
+	FMOVQ 0(R2), F7
+	WORD $0x6ea6e4a5 // fcmgt v5 v5 v6
+	WORD $0x6e671c85 // bsl v5 v4 v7
+	FMOVQ F5, 0(R2)
+	WORD $0x4f000404 // movi v4
+	WORD $0x6ea6e484 // fcmgt v4 v4 v6
+	WORD $0x6e601c64 // bsl v4 v3 v0
+	WORD $0x4ea41c80 // mov v0 v4 v4
+	WORD $0x4f000402 // movi v2
+	ADD $16, R3
+	SUBS $1, R9
+	BGT loop31
+	MOVD grid+64(FP), R9
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F2
+	FMOVQ 20(R9), F3
+	FMOVQ 0(R2), F4
+	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e040063 // tbl v3 v3 v4
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 0(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 0(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f380464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 32(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 32(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f300464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 64(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 64(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f280463 // ushr v3 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	WORD $0x4e21d863 // scvtf v3 v3
+	FMOVS 8(R9), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d463 // fsub v3 v3 v4
+	FMOVQ 96(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	FMOVQ 96(R0), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	WORD $0x4e23cc82 // fmla v2 v4 v3
+	FMOVQ 20(R9), F3
+	FMOVQ 0(R2), F4
+	WORD $0x6f3c0484 // ushr v4 v4
+	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e040063 // tbl v3 v3 v4
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 16(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 16(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f380464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 48(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 48(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f300464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 80(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 80(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f280463 // ushr v3 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	WORD $0x4e21d863 // scvtf v3 v3
+	FMOVS 8(R9), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d463 // fsub v3 v3 v4
+	FMOVQ 112(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	FMOVQ 112(R0), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	WORD $0x4e23cc82 // fmla v2 v4 v3
+	FMOVQ F0, 0(R4)
+	FMOVQ F2, 0(R5)
+	ADD $16, R2
+	ADD $128, R0
+	ADD $128, R1
+	SUBS $8, R8
+	BGT loop26
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $1, R7
+	BGT loop8
+	RET
+
+TEXT ·nearestQuadsNEON(SB), NOSPLIT, $0-120
+	MOVD x+32(FP), R0
+	MOVD importance+40(FP), R1
+	MOVD codes+0(FP), R2
+	MOVD signs+48(FP), R3
+	MOVD crosses+8(FP), R4
+	MOVD squares+16(FP), R5
+	MOVD scales+24(FP), R6
+	MOVD groups+112(FP), R7
+loop8:
+	FMOVQ 0(R6), F0
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4e211c01 // and v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x6e20fc40 // fdiv v0 v2 v0
+	MOVD $constants<>+32(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea1e441 // fcmgt v1 v2 v1
+	WORD $0x6e601c61 // bsl v1 v3 v0
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 0(R4)
+	WORD $0x4f000400 // movi v0
+	FMOVQ F0, 0(R5)
+	MOVD size+104(FP), R8
+loop26:
+	WORD $0x4f000400 // movi v0
+	MOVD $constants<>+1408(SB), R16
+	FMOVQ (R16), F2
+	MOVD choices+56(FP), R9
+loop31:
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $0, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 16(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3854a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 16(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 16(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a6 // fsub v6 v5 v6
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 12(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4a7 // fsub v7 v5 v7
+	FMOVQ 16(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 16(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4a8 // fsub v8 v5 v8
+	FMOVQ 16(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 20(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4a9 // fsub v9 v5 v9
+	FMOVQ 16(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 24(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4aa // fsub v10 v5 v10
+	FMOVQ 16(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 28(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4a5 // fsub v5 v5 v11
+	FMOVQ 16(R1), F11
+	WORD $0x6e2bdcab // fmul v11 v5 v11
+	WORD $0x6e25dd65 // fmul v5 v11 v5
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1c63 // and v3 v3 v11
+	WORD $0x4f00040b // movi v11
+	WORD $0x4eab1c63 // orr v3 v3 v11
+	FMOVQ F3, 576(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c83 // and v3 v4 v3
+	MOVD $constants<>+1792(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 640(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231cc3 // and v3 v6 v3
+	MOVD $constants<>+1888(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 704(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231ce3 // and v3 v7 v3
+	MOVD $constants<>+2560(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 768(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d03 // and v3 v8 v3
+	MOVD $constants<>+2304(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 832(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d23 // and v3 v9 v3
+	MOVD $constants<>+2592(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 896(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d43 // and v3 v10 v3
+	MOVD $constants<>+2624(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 960(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231ca3 // and v3 v5 v3
+	MOVD $constants<>+2656(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1024(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 0(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3c54a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 0(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a6 // fsub v6 v5 v6
+	FMOVQ 0(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 12(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4a7 // fsub v7 v5 v7
+	FMOVQ 0(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 16(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4a8 // fsub v8 v5 v8
+	FMOVQ 0(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 20(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4a9 // fsub v9 v5 v9
+	FMOVQ 0(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 24(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4aa // fsub v10 v5 v10
+	FMOVQ 0(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 28(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4a5 // fsub v5 v5 v11
+	FMOVQ 0(R1), F11
+	WORD $0x6e2bdcab // fmul v11 v5 v11
+	WORD $0x6e25dd65 // fmul v5 v11 v5
+	MOVD $8, R12
+loop227:
+	FMOVQ 576(R11), F11
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2c1d6c // and v12 v11 v12
+	WORD $0x4e23d56d // fadd v13 v11 v3
+	WORD $0x4f00040e // movi v14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 0(R10)
+	WORD $0x4e24d56d // fadd v13 v11 v4
+	MOVD $constants<>+96(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 64(R10)
+	WORD $0x4e26d56d // fadd v13 v11 v6
+	MOVD $constants<>+1760(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 128(R10)
+	WORD $0x4e27d56d // fadd v13 v11 v7
+	MOVD $constants<>+2688(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 192(R10)
+	WORD $0x4e28d56d // fadd v13 v11 v8
+	MOVD $constants<>+2240(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 256(R10)
+	WORD $0x4e29d56d // fadd v13 v11 v9
+	MOVD $constants<>+2720(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 320(R10)
+	WORD $0x4e2ad56d // fadd v13 v11 v10
+	MOVD $constants<>+2752(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 384(R10)
+	WORD $0x4e25d56b // fadd v11 v11 v5
+	MOVD $constants<>+2784(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4ead1d8c // orr v12 v12 v13
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d6b // and v11 v11 v13
+	WORD $0x4eac1d6b // orr v11 v11 v12
+	FMOVQ F11, 448(R10)
+	ADD $512, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop227
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $5184, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 48(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3054a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 48(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 48(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a6 // fsub v6 v5 v6
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 12(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4a7 // fsub v7 v5 v7
+	FMOVQ 48(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 16(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4a8 // fsub v8 v5 v8
+	FMOVQ 48(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 20(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4a9 // fsub v9 v5 v9
+	FMOVQ 48(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 24(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4aa // fsub v10 v5 v10
+	FMOVQ 48(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 28(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4a5 // fsub v5 v5 v11
+	FMOVQ 48(R1), F11
+	WORD $0x6e2bdcab // fmul v11 v5 v11
+	WORD $0x6e25dd65 // fmul v5 v11 v5
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F11
+	WORD $0x4e2b1c63 // and v3 v3 v11
+	WORD $0x4f00040b // movi v11
+	WORD $0x4eab1c63 // orr v3 v3 v11
+	FMOVQ F3, 576(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c83 // and v3 v4 v3
+	MOVD $constants<>+1536(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 640(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231cc3 // and v3 v6 v3
+	MOVD $constants<>+1632(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 704(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231ce3 // and v3 v7 v3
+	MOVD $constants<>+2816(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 768(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d03 // and v3 v8 v3
+	MOVD $constants<>+2048(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 832(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d23 // and v3 v9 v3
+	MOVD $constants<>+2848(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 896(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231d43 // and v3 v10 v3
+	MOVD $constants<>+2880(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 960(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231ca3 // and v3 v5 v3
+	MOVD $constants<>+2912(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	FMOVQ F3, 1024(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 32(R0), F3
+	WORD $0x6e23dc23 // fmul v3 v1 v3
+	FMOVS 36(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	FMOVS 32(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4e25cc64 // fmla v4 v3 v5
+	FMOVQ 0(R3), F5
+	WORD $0x4f3454a5 // shl v5 v5
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea5e4c5 // fcmgt v5 v6 v5
+	WORD $0x6e631c85 // bsl v5 v4 v3
+	FMOVS 0(R12), F3
+	WORD $0x4e040463 // dup v3 v3
+	WORD $0x4ea3d4a3 // fsub v3 v5 v3
+	FMOVQ 32(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	FMOVS 4(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 32(R1), F6
+	WORD $0x6e26dc86 // fmul v6 v4 v6
+	WORD $0x6e24dcc4 // fmul v4 v6 v4
+	FMOVS 8(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4ea6d4a6 // fsub v6 v5 v6
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dcc7 // fmul v7 v6 v7
+	WORD $0x6e26dce6 // fmul v6 v7 v6
+	FMOVS 12(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4a7 // fsub v7 v5 v7
+	FMOVQ 32(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 16(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4a8 // fsub v8 v5 v8
+	FMOVQ 32(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 20(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4a9 // fsub v9 v5 v9
+	FMOVQ 32(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 24(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4aa // fsub v10 v5 v10
+	FMOVQ 32(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 28(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4a5 // fsub v5 v5 v11
+	FMOVQ 32(R1), F11
+	WORD $0x6e2bdcab // fmul v11 v5 v11
+	WORD $0x6e25dd65 // fmul v5 v11 v5
+	MOVD $8, R12
+loop502:
+	FMOVQ 576(R11), F11
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2c1d6c // and v12 v11 v12
+	WORD $0x4e23d56d // fadd v13 v11 v3
+	WORD $0x4f00040e // movi v14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 0(R10)
+	WORD $0x4e24d56d // fadd v13 v11 v4
+	MOVD $constants<>+1472(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 64(R10)
+	WORD $0x4e26d56d // fadd v13 v11 v6
+	MOVD $constants<>+1504(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 128(R10)
+	WORD $0x4e27d56d // fadd v13 v11 v7
+	MOVD $constants<>+2944(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 192(R10)
+	WORD $0x4e28d56d // fadd v13 v11 v8
+	MOVD $constants<>+1984(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 256(R10)
+	WORD $0x4e29d56d // fadd v13 v11 v9
+	MOVD $constants<>+2976(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 320(R10)
+	WORD $0x4e2ad56d // fadd v13 v11 v10
+	MOVD $constants<>+3008(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1d8e // orr v14 v12 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4e2f1dad // and v13 v13 v15
+	WORD $0x4eae1dad // orr v13 v13 v14
+	FMOVQ F13, 384(R10)
+	WORD $0x4e25d56b // fadd v11 v11 v5
+	MOVD $constants<>+3040(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4ead1d8c // orr v12 v12 v13
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d6b // and v11 v11 v13
+	WORD $0x4eac1d6b // orr v11 v11 v12
+	FMOVQ F11, 448(R10)
+	ADD $512, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop502
+	MOVD scratch+96(FP), R10
+	MOVD rectangles+80(FP), R11
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F3
+	MOVD count+88(FP), R12
+loop587:
+	MOVWU 0(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F4
+	MOVWU 4(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 8(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 12(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	WORD $0x4ea56c84 // smin v4 v4 v5
+	MOVWU 16(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	MOVWU 20(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 24(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 28(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	WORD $0x4e25d486 // fadd v6 v4 v5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251cc5 // and v5 v6 v5
+	WORD $0x4ea41ca4 // orr v4 v5 v4
+	WORD $0x4ea36c83 // smin v3 v4 v3
+	ADD $32, R11
+	SUBS $8, R12
+	BGT loop587
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $0, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 80(R0), F4
+	WORD $0x6e24dc24 // fmul v4 v1 v4
+	FMOVS 36(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	FMOVS 32(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4e26cc85 // fmla v5 v4 v6
+	FMOVQ 0(R3), F6
+	WORD $0x4f2854c6 // shl v6 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea6e4e6 // fcmgt v6 v7 v6
+	WORD $0x6e641ca6 // bsl v6 v5 v4
+	FMOVS 0(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 80(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x6e24dca4 // fmul v4 v5 v4
+	FMOVS 4(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d4c5 // fsub v5 v6 v5
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dca7 // fmul v7 v5 v7
+	WORD $0x6e25dce5 // fmul v5 v7 v5
+	FMOVS 8(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4c7 // fsub v7 v6 v7
+	FMOVQ 80(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 12(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4c8 // fsub v8 v6 v8
+	FMOVQ 80(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 16(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4c9 // fsub v9 v6 v9
+	FMOVQ 80(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 20(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4ca // fsub v10 v6 v10
+	FMOVQ 80(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 24(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4cb // fsub v11 v6 v11
+	FMOVQ 80(R1), F12
+	WORD $0x6e2cdd6c // fmul v12 v11 v12
+	WORD $0x6e2bdd8b // fmul v11 v12 v11
+	FMOVS 28(R12), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4eacd4c6 // fsub v6 v6 v12
+	FMOVQ 80(R1), F12
+	WORD $0x6e2cdccc // fmul v12 v6 v12
+	WORD $0x6e26dd86 // fmul v6 v12 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2c1c84 // and v4 v4 v12
+	WORD $0x4f00040c // movi v12
+	WORD $0x4eac1c84 // orr v4 v4 v12
+	FMOVQ F4, 576(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241ca4 // and v4 v5 v4
+	MOVD $constants<>+1792(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 640(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241ce4 // and v4 v7 v4
+	MOVD $constants<>+1888(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 704(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d04 // and v4 v8 v4
+	MOVD $constants<>+2560(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 768(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d24 // and v4 v9 v4
+	MOVD $constants<>+2304(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 832(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d44 // and v4 v10 v4
+	MOVD $constants<>+2592(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 896(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d64 // and v4 v11 v4
+	MOVD $constants<>+2624(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 960(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241cc4 // and v4 v6 v4
+	MOVD $constants<>+2656(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 1024(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 64(R0), F4
+	WORD $0x6e24dc24 // fmul v4 v1 v4
+	FMOVS 36(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	FMOVS 32(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4e26cc85 // fmla v5 v4 v6
+	FMOVQ 0(R3), F6
+	WORD $0x4f2c54c6 // shl v6 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea6e4e6 // fcmgt v6 v7 v6
+	WORD $0x6e641ca6 // bsl v6 v5 v4
+	FMOVS 0(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 64(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x6e24dca4 // fmul v4 v5 v4
+	FMOVS 4(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d4c5 // fsub v5 v6 v5
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dca7 // fmul v7 v5 v7
+	WORD $0x6e25dce5 // fmul v5 v7 v5
+	FMOVS 8(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4c7 // fsub v7 v6 v7
+	FMOVQ 64(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 12(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4c8 // fsub v8 v6 v8
+	FMOVQ 64(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 16(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4c9 // fsub v9 v6 v9
+	FMOVQ 64(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 20(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4ca // fsub v10 v6 v10
+	FMOVQ 64(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 24(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4cb // fsub v11 v6 v11
+	FMOVQ 64(R1), F12
+	WORD $0x6e2cdd6c // fmul v12 v11 v12
+	WORD $0x6e2bdd8b // fmul v11 v12 v11
+	FMOVS 28(R12), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4eacd4c6 // fsub v6 v6 v12
+	FMOVQ 64(R1), F12
+	WORD $0x6e2cdccc // fmul v12 v6 v12
+	WORD $0x6e26dd86 // fmul v6 v12 v6
+	MOVD $8, R12
+loop826:
+	FMOVQ 576(R11), F12
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d8d // and v13 v12 v13
+	WORD $0x4e24d58e // fadd v14 v12 v4
+	WORD $0x4f00040f // movi v15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 0(R10)
+	WORD $0x4e25d58e // fadd v14 v12 v5
+	MOVD $constants<>+96(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 64(R10)
+	WORD $0x4e27d58e // fadd v14 v12 v7
+	MOVD $constants<>+1760(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 128(R10)
+	WORD $0x4e28d58e // fadd v14 v12 v8
+	MOVD $constants<>+2688(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 192(R10)
+	WORD $0x4e29d58e // fadd v14 v12 v9
+	MOVD $constants<>+2240(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 256(R10)
+	WORD $0x4e2ad58e // fadd v14 v12 v10
+	MOVD $constants<>+2720(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 320(R10)
+	WORD $0x4e2bd58e // fadd v14 v12 v11
+	MOVD $constants<>+2752(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 384(R10)
+	WORD $0x4e26d58c // fadd v12 v12 v6
+	MOVD $constants<>+2784(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1dad // orr v13 v13 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4e2e1d8c // and v12 v12 v14
+	WORD $0x4ead1d8c // orr v12 v12 v13
+	FMOVQ F12, 448(R10)
+	ADD $512, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop826
+	MOVD scratch+96(FP), R10
+	MOVD scratch+96(FP), R11
+	ADD $5184, R10
+	ADD $10368, R11
+	MOVD lattice+72(FP), R12
+	FMOVQ 112(R0), F4
+	WORD $0x6e24dc24 // fmul v4 v1 v4
+	FMOVS 36(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	FMOVS 32(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4e26cc85 // fmla v5 v4 v6
+	FMOVQ 0(R3), F6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea6e4e6 // fcmgt v6 v7 v6
+	WORD $0x6e641ca6 // bsl v6 v5 v4
+	FMOVS 0(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 112(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x6e24dca4 // fmul v4 v5 v4
+	FMOVS 4(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d4c5 // fsub v5 v6 v5
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dca7 // fmul v7 v5 v7
+	WORD $0x6e25dce5 // fmul v5 v7 v5
+	FMOVS 8(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4c7 // fsub v7 v6 v7
+	FMOVQ 112(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 12(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4c8 // fsub v8 v6 v8
+	FMOVQ 112(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 16(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4c9 // fsub v9 v6 v9
+	FMOVQ 112(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 20(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4ca // fsub v10 v6 v10
+	FMOVQ 112(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 24(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4cb // fsub v11 v6 v11
+	FMOVQ 112(R1), F12
+	WORD $0x6e2cdd6c // fmul v12 v11 v12
+	WORD $0x6e2bdd8b // fmul v11 v12 v11
+	FMOVS 28(R12), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4eacd4c6 // fsub v6 v6 v12
+	FMOVQ 112(R1), F12
+	WORD $0x6e2cdccc // fmul v12 v6 v12
+	WORD $0x6e26dd86 // fmul v6 v12 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F12
+	WORD $0x4e2c1c84 // and v4 v4 v12
+	WORD $0x4f00040c // movi v12
+	WORD $0x4eac1c84 // orr v4 v4 v12
+	FMOVQ F4, 576(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241ca4 // and v4 v5 v4
+	MOVD $constants<>+1536(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 640(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241ce4 // and v4 v7 v4
+	MOVD $constants<>+1632(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 704(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d04 // and v4 v8 v4
+	MOVD $constants<>+2816(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 768(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d24 // and v4 v9 v4
+	MOVD $constants<>+2048(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 832(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d44 // and v4 v10 v4
+	MOVD $constants<>+2848(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 896(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241d64 // and v4 v11 v4
+	MOVD $constants<>+2880(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 960(R11)
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241cc4 // and v4 v6 v4
+	MOVD $constants<>+2912(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea51c84 // orr v4 v4 v5
+	FMOVQ F4, 1024(R11)
+	MOVD lattice+72(FP), R12
+	FMOVQ 96(R0), F4
+	WORD $0x6e24dc24 // fmul v4 v1 v4
+	FMOVS 36(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	FMOVS 32(R12), F6
+	WORD $0x4e0404c6 // dup v6 v6
+	WORD $0x4e26cc85 // fmla v5 v4 v6
+	FMOVQ 0(R3), F6
+	WORD $0x4f2454c6 // shl v6 v6
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e271cc6 // and v6 v6 v7
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4ea71cc6 // orr v6 v6 v7
+	WORD $0x4f000407 // movi v7
+	WORD $0x6ea6e4e6 // fcmgt v6 v7 v6
+	WORD $0x6e641ca6 // bsl v6 v5 v4
+	FMOVS 0(R12), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d4c4 // fsub v4 v6 v4
+	FMOVQ 96(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x6e24dca4 // fmul v4 v5 v4
+	FMOVS 4(R12), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d4c5 // fsub v5 v6 v5
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dca7 // fmul v7 v5 v7
+	WORD $0x6e25dce5 // fmul v5 v7 v5
+	FMOVS 8(R12), F7
+	WORD $0x4e0404e7 // dup v7 v7
+	WORD $0x4ea7d4c7 // fsub v7 v6 v7
+	FMOVQ 96(R1), F8
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e27dd07 // fmul v7 v8 v7
+	FMOVS 12(R12), F8
+	WORD $0x4e040508 // dup v8 v8
+	WORD $0x4ea8d4c8 // fsub v8 v6 v8
+	FMOVQ 96(R1), F9
+	WORD $0x6e29dd09 // fmul v9 v8 v9
+	WORD $0x6e28dd28 // fmul v8 v9 v8
+	FMOVS 16(R12), F9
+	WORD $0x4e040529 // dup v9 v9
+	WORD $0x4ea9d4c9 // fsub v9 v6 v9
+	FMOVQ 96(R1), F10
+	WORD $0x6e2add2a // fmul v10 v9 v10
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	FMOVS 20(R12), F10
+	WORD $0x4e04054a // dup v10 v10
+	WORD $0x4eaad4ca // fsub v10 v6 v10
+	FMOVQ 96(R1), F11
+	WORD $0x6e2bdd4b // fmul v11 v10 v11
+	WORD $0x6e2add6a // fmul v10 v11 v10
+	FMOVS 24(R12), F11
+	WORD $0x4e04056b // dup v11 v11
+	WORD $0x4eabd4cb // fsub v11 v6 v11
+	FMOVQ 96(R1), F12
+	WORD $0x6e2cdd6c // fmul v12 v11 v12
+	WORD $0x6e2bdd8b // fmul v11 v12 v11
+	FMOVS 28(R12), F12
+	WORD $0x4e04058c // dup v12 v12
+	WORD $0x4eacd4c6 // fsub v6 v6 v12
+	FMOVQ 96(R1), F12
+	WORD $0x6e2cdccc // fmul v12 v6 v12
+	WORD $0x6e26dd86 // fmul v6 v12 v6
+	MOVD $8, R12
+loop1100:
+	FMOVQ 576(R11), F12
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F13
+	WORD $0x4e2d1d8d // and v13 v12 v13
+	WORD $0x4e24d58e // fadd v14 v12 v4
+	WORD $0x4f00040f // movi v15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 0(R10)
+	WORD $0x4e25d58e // fadd v14 v12 v5
+	MOVD $constants<>+1472(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 64(R10)
+	WORD $0x4e27d58e // fadd v14 v12 v7
+	MOVD $constants<>+1504(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 128(R10)
+	WORD $0x4e28d58e // fadd v14 v12 v8
+	MOVD $constants<>+2944(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 192(R10)
+	WORD $0x4e29d58e // fadd v14 v12 v9
+	MOVD $constants<>+1984(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 256(R10)
+	WORD $0x4e2ad58e // fadd v14 v12 v10
+	MOVD $constants<>+2976(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 320(R10)
+	WORD $0x4e2bd58e // fadd v14 v12 v11
+	MOVD $constants<>+3008(SB), R16
+	FMOVQ (R16), F15
+	WORD $0x4eaf1daf // orr v15 v13 v15
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F16
+	WORD $0x4e301dce // and v14 v14 v16
+	WORD $0x4eaf1dce // orr v14 v14 v15
+	FMOVQ F14, 384(R10)
+	WORD $0x4e26d58c // fadd v12 v12 v6
+	MOVD $constants<>+3040(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4eae1dad // orr v13 v13 v14
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F14
+	WORD $0x4e2e1d8c // and v12 v12 v14
+	WORD $0x4ead1d8c // orr v12 v12 v13
+	FMOVQ F12, 448(R10)
+	ADD $512, R10
+	ADD $64, R11
+	SUBS $1, R12
+	BGT loop1100
+	MOVD scratch+96(FP), R10
+	MOVD rectangles+80(FP), R11
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F4
+	MOVD count+88(FP), R12
+loop1185:
+	MOVWU 0(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F5
+	MOVWU 4(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 8(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 12(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	WORD $0x4ea66ca5 // smin v5 v5 v6
+	MOVWU 16(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F6
+	MOVWU 20(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F7
+	WORD $0x4ea76cc6 // smin v6 v6 v7
+	MOVWU 24(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F7
+	WORD $0x4ea76cc6 // smin v6 v6 v7
+	MOVWU 28(R11), R13
+	ADD R13, R10, R16
+	FMOVQ (R16), F7
+	WORD $0x4ea76cc6 // smin v6 v6 v7
+	WORD $0x4e26d4a7 // fadd v7 v5 v6
+	WORD $0x4ea61ca5 // orr v5 v5 v6
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ca5 // and v5 v5 v6
+	MOVD $constants<>+1440(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261ce6 // and v6 v7 v6
+	WORD $0x4ea51cc5 // orr v5 v6 v5
+	WORD $0x4ea46ca4 // smin v4 v5 v4
+	ADD $32, R11
+	SUBS $8, R12
+	BGT loop1185
+	WORD $0x4e24d465 // fadd v5 v3 v4
+	MOVD $constants<>+1728(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e261c63 // and v3 v3 v6
+	WORD $0x4f305484 // shl v4 v4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea0d4a4 // fsub v4 v5 v0
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea2e4c6 // fcmgt v6 v6 v2
+	WORD $0x6e641c46 // bsl v6 v2 v4
+	FMOVQ 0(R3), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4f000404 // movi v4
+	FMOVQ 0(R2), F7
+	WORD $0x6ea6e484 // fcmgt v4 v4 v6
+	WORD $0x6e671c64 // bsl v4 v3 v7
+	FMOVQ F4, 0(R2)
+	WORD $0x4f000403 // movi v3
+	WORD $0x6ea6e463 // fcmgt v3 v3 v6
+	WORD $0x6e601ca3 // bsl v3 v5 v0
+	WORD $0x4ea31c60 // mov v0 v3 v3
+	WORD $0x4f000402 // movi v2
+	ADD $16, R3
+	SUBS $1, R9
+	BGT loop31
+	MOVD grid+64(FP), R9
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F2
+	FMOVQ 20(R9), F3
+	FMOVQ 0(R2), F4
+	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e040063 // tbl v3 v3 v4
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 0(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 0(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f380464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 32(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 32(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f300464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 64(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 64(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f280463 // ushr v3 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	WORD $0x4e21d863 // scvtf v3 v3
+	FMOVS 8(R9), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d463 // fsub v3 v3 v4
+	FMOVQ 96(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	FMOVQ 96(R0), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	WORD $0x4e23cc82 // fmla v2 v4 v3
+	FMOVQ 20(R9), F3
+	FMOVQ 0(R2), F4
+	WORD $0x6f3c0484 // ushr v4 v4
+	MOVD $constants<>+1280(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e040063 // tbl v3 v3 v4
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c64 // and v4 v3 v4
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 16(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 16(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f380464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 48(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 48(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f300464 // ushr v4 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4e251c84 // and v4 v4 v5
+	WORD $0x4e21d884 // scvtf v4 v4
+	FMOVS 8(R9), F5
+	WORD $0x4e0404a5 // dup v5 v5
+	WORD $0x4ea5d484 // fsub v4 v4 v5
+	FMOVQ 80(R1), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	FMOVQ 80(R0), F6
+	WORD $0x4e26cca0 // fmla v0 v5 v6
+	WORD $0x4e24cca2 // fmla v2 v5 v4
+	WORD $0x6f280463 // ushr v3 v3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	WORD $0x4e21d863 // scvtf v3 v3
+	FMOVS 8(R9), F4
+	WORD $0x4e040484 // dup v4 v4
+	WORD $0x4ea4d463 // fsub v3 v3 v4
+	FMOVQ 112(R1), F4
+	WORD $0x6e24dc64 // fmul v4 v3 v4
+	FMOVQ 112(R0), F5
+	WORD $0x4e25cc80 // fmla v0 v4 v5
+	WORD $0x4e23cc82 // fmla v2 v4 v3
+	FMOVQ F0, 0(R4)
+	FMOVQ F2, 0(R5)
+	ADD $16, R2
+	ADD $128, R0
+	ADD $128, R1
+	SUBS $8, R8
+	BGT loop26
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $1, R7
+	BGT loop8
+	RET
+
+TEXT ·octetSignsNEON(SB), NOSPLIT, $0-24
+	MOVD x+8(FP), R0
+	MOVD signs+0(FP), R1
+	MOVD octets+16(FP), R2
+loop3:
+	WORD $0x4f000400 // movi v0
+	FMOVQ 0(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f240421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 16(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f280421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 32(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f2c0421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 48(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f300421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 64(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f340421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 80(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f380421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 96(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f3c0421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 112(R0), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ F0, 0(R1)
+	ADD $16, R1
+	ADD $128, R0
+	SUBS $1, R2
+	BGT loop3
+	RET
+
+TEXT ·evenSignsNEON(SB), NOSPLIT, $0-32
+	MOVD signs+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD importance+16(FP), R2
+	MOVD octets+24(FP), R3
+loop4:
+	WORD $0x4f000400 // movi v0
+	FMOVQ 0(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f240421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 16(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f280421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 32(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f2c0421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 48(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f300421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 64(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f340421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 80(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f380421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 96(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x6f3c0421 // ushr v1 v1
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	FMOVQ 112(R1), F1
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	WORD $0x4ea01c20 // orr v0 v1 v0
+	WORD $0x6f300401 // ushr v1 v0
+	WORD $0x6e211c01 // eor v1 v0 v1
+	WORD $0x6f380422 // ushr v2 v1
+	WORD $0x6e221c21 // eor v1 v1 v2
+	WORD $0x6f3c0422 // ushr v2 v1
+	WORD $0x6e221c21 // eor v1 v1 v2
+	MOVD $constants<>+2272(SB), R16
+	FMOVQ (R16), F2
+	WORD $0x4e221c21 // and v1 v1 v2
+	MOVD $constants<>+0(SB), R16
+	FMOVQ (R16), F2
+	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	WORD $0x4f000404 // movi v4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+2240(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+2272(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+3104(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 64(R1), F3
+	FMOVQ 64(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+1792(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 80(R1), F3
+	FMOVQ 80(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+3136(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 96(R1), F3
+	FMOVQ 96(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+3168(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	FMOVQ 112(R1), F3
+	FMOVQ 112(R2), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+3072(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e241c63 // and v3 v3 v4
+	MOVD $constants<>+3200(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4ea41c63 // orr v3 v3 v4
+	WORD $0x4ea26c62 // smin v2 v3 v2
+	MOVD $constants<>+3232(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e231c42 // and v2 v2 v3
+	WORD $0x6ea24421 // ushl v1 v1 v2
+	WORD $0x6e211c00 // eor v0 v0 v1
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $128, R1
+	ADD $128, R2
+	SUBS $1, R3
+	BGT loop4
+	RET
+
+TEXT ·dotGroupsNEON(SB), NOSPLIT, $0-40
+	MOVD x+8(FP), R0
+	MOVD y+16(FP), R1
+	MOVD dst+0(FP), R2
+	MOVD groups+32(FP), R3
+loop4:
+	WORD $0x4f000400 // movi v0
+	WORD $0x4f000401 // movi v1
+	MOVD size+24(FP), R4
+loop8:
+	FMOVQ 0(R0), F2
+	FMOVQ 0(R1), F3
+	WORD $0x4e23cc40 // fmla v0 v2 v3
+	FMOVQ 16(R0), F2
+	FMOVQ 16(R1), F3
+	WORD $0x4e23cc41 // fmla v1 v2 v3
+	FMOVQ 32(R0), F2
+	FMOVQ 32(R1), F3
+	WORD $0x4e23cc40 // fmla v0 v2 v3
+	FMOVQ 48(R0), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e23cc41 // fmla v1 v2 v3
+	ADD $64, R0
+	ADD $64, R1
+	SUBS $4, R4
+	BGT loop8
+	WORD $0x4e21d400 // fadd v0 v0 v1
+	FMOVQ F0, 0(R2)
+	ADD $16, R2
+	SUBS $1, R3
+	BGT loop4
+	RET
+
 DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+16(SB)/8, $0x7fffffff7fffffff
@@ -11752,4 +14269,236 @@ DATA constants<>+1376(SB)/8, $0x8080808080808080
 DATA constants<>+1384(SB)/8, $0x8080808080808080
 DATA constants<>+1392(SB)/8, $0x8080808080808080
 DATA constants<>+1400(SB)/8, $0x8080808080808080
-GLOBL constants<>(SB), RODATA|NOPTR, $1408
+DATA constants<>+1408(SB)/8, $0xbf800000bf800000
+DATA constants<>+1416(SB)/8, $0xbf800000bf800000
+DATA constants<>+1424(SB)/8, $0xbf800000bf800000
+DATA constants<>+1432(SB)/8, $0xbf800000bf800000
+DATA constants<>+1440(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1448(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1456(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1464(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1472(SB)/8, $0x0000010000000100
+DATA constants<>+1480(SB)/8, $0x0000010000000100
+DATA constants<>+1488(SB)/8, $0x0000010000000100
+DATA constants<>+1496(SB)/8, $0x0000010000000100
+DATA constants<>+1504(SB)/8, $0x0000020000000200
+DATA constants<>+1512(SB)/8, $0x0000020000000200
+DATA constants<>+1520(SB)/8, $0x0000020000000200
+DATA constants<>+1528(SB)/8, $0x0000020000000200
+DATA constants<>+1536(SB)/8, $0x0000100000001000
+DATA constants<>+1544(SB)/8, $0x0000100000001000
+DATA constants<>+1552(SB)/8, $0x0000100000001000
+DATA constants<>+1560(SB)/8, $0x0000100000001000
+DATA constants<>+1568(SB)/8, $0x0000110000001100
+DATA constants<>+1576(SB)/8, $0x0000110000001100
+DATA constants<>+1584(SB)/8, $0x0000110000001100
+DATA constants<>+1592(SB)/8, $0x0000110000001100
+DATA constants<>+1600(SB)/8, $0x0000120000001200
+DATA constants<>+1608(SB)/8, $0x0000120000001200
+DATA constants<>+1616(SB)/8, $0x0000120000001200
+DATA constants<>+1624(SB)/8, $0x0000120000001200
+DATA constants<>+1632(SB)/8, $0x0000200000002000
+DATA constants<>+1640(SB)/8, $0x0000200000002000
+DATA constants<>+1648(SB)/8, $0x0000200000002000
+DATA constants<>+1656(SB)/8, $0x0000200000002000
+DATA constants<>+1664(SB)/8, $0x0000210000002100
+DATA constants<>+1672(SB)/8, $0x0000210000002100
+DATA constants<>+1680(SB)/8, $0x0000210000002100
+DATA constants<>+1688(SB)/8, $0x0000210000002100
+DATA constants<>+1696(SB)/8, $0x0000220000002200
+DATA constants<>+1704(SB)/8, $0x0000220000002200
+DATA constants<>+1712(SB)/8, $0x0000220000002200
+DATA constants<>+1720(SB)/8, $0x0000220000002200
+DATA constants<>+1728(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+1736(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+1744(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+1752(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+1760(SB)/8, $0x0000000200000002
+DATA constants<>+1768(SB)/8, $0x0000000200000002
+DATA constants<>+1776(SB)/8, $0x0000000200000002
+DATA constants<>+1784(SB)/8, $0x0000000200000002
+DATA constants<>+1792(SB)/8, $0x0000001000000010
+DATA constants<>+1800(SB)/8, $0x0000001000000010
+DATA constants<>+1808(SB)/8, $0x0000001000000010
+DATA constants<>+1816(SB)/8, $0x0000001000000010
+DATA constants<>+1824(SB)/8, $0x0000001100000011
+DATA constants<>+1832(SB)/8, $0x0000001100000011
+DATA constants<>+1840(SB)/8, $0x0000001100000011
+DATA constants<>+1848(SB)/8, $0x0000001100000011
+DATA constants<>+1856(SB)/8, $0x0000001200000012
+DATA constants<>+1864(SB)/8, $0x0000001200000012
+DATA constants<>+1872(SB)/8, $0x0000001200000012
+DATA constants<>+1880(SB)/8, $0x0000001200000012
+DATA constants<>+1888(SB)/8, $0x0000002000000020
+DATA constants<>+1896(SB)/8, $0x0000002000000020
+DATA constants<>+1904(SB)/8, $0x0000002000000020
+DATA constants<>+1912(SB)/8, $0x0000002000000020
+DATA constants<>+1920(SB)/8, $0x0000002100000021
+DATA constants<>+1928(SB)/8, $0x0000002100000021
+DATA constants<>+1936(SB)/8, $0x0000002100000021
+DATA constants<>+1944(SB)/8, $0x0000002100000021
+DATA constants<>+1952(SB)/8, $0x0000002200000022
+DATA constants<>+1960(SB)/8, $0x0000002200000022
+DATA constants<>+1968(SB)/8, $0x0000002200000022
+DATA constants<>+1976(SB)/8, $0x0000002200000022
+DATA constants<>+1984(SB)/8, $0x0000040000000400
+DATA constants<>+1992(SB)/8, $0x0000040000000400
+DATA constants<>+2000(SB)/8, $0x0000040000000400
+DATA constants<>+2008(SB)/8, $0x0000040000000400
+DATA constants<>+2016(SB)/8, $0x0000080000000800
+DATA constants<>+2024(SB)/8, $0x0000080000000800
+DATA constants<>+2032(SB)/8, $0x0000080000000800
+DATA constants<>+2040(SB)/8, $0x0000080000000800
+DATA constants<>+2048(SB)/8, $0x0000400000004000
+DATA constants<>+2056(SB)/8, $0x0000400000004000
+DATA constants<>+2064(SB)/8, $0x0000400000004000
+DATA constants<>+2072(SB)/8, $0x0000400000004000
+DATA constants<>+2080(SB)/8, $0x0000440000004400
+DATA constants<>+2088(SB)/8, $0x0000440000004400
+DATA constants<>+2096(SB)/8, $0x0000440000004400
+DATA constants<>+2104(SB)/8, $0x0000440000004400
+DATA constants<>+2112(SB)/8, $0x0000480000004800
+DATA constants<>+2120(SB)/8, $0x0000480000004800
+DATA constants<>+2128(SB)/8, $0x0000480000004800
+DATA constants<>+2136(SB)/8, $0x0000480000004800
+DATA constants<>+2144(SB)/8, $0x0000800000008000
+DATA constants<>+2152(SB)/8, $0x0000800000008000
+DATA constants<>+2160(SB)/8, $0x0000800000008000
+DATA constants<>+2168(SB)/8, $0x0000800000008000
+DATA constants<>+2176(SB)/8, $0x0000840000008400
+DATA constants<>+2184(SB)/8, $0x0000840000008400
+DATA constants<>+2192(SB)/8, $0x0000840000008400
+DATA constants<>+2200(SB)/8, $0x0000840000008400
+DATA constants<>+2208(SB)/8, $0x0000880000008800
+DATA constants<>+2216(SB)/8, $0x0000880000008800
+DATA constants<>+2224(SB)/8, $0x0000880000008800
+DATA constants<>+2232(SB)/8, $0x0000880000008800
+DATA constants<>+2240(SB)/8, $0x0000000400000004
+DATA constants<>+2248(SB)/8, $0x0000000400000004
+DATA constants<>+2256(SB)/8, $0x0000000400000004
+DATA constants<>+2264(SB)/8, $0x0000000400000004
+DATA constants<>+2272(SB)/8, $0x0000000800000008
+DATA constants<>+2280(SB)/8, $0x0000000800000008
+DATA constants<>+2288(SB)/8, $0x0000000800000008
+DATA constants<>+2296(SB)/8, $0x0000000800000008
+DATA constants<>+2304(SB)/8, $0x0000004000000040
+DATA constants<>+2312(SB)/8, $0x0000004000000040
+DATA constants<>+2320(SB)/8, $0x0000004000000040
+DATA constants<>+2328(SB)/8, $0x0000004000000040
+DATA constants<>+2336(SB)/8, $0x0000004400000044
+DATA constants<>+2344(SB)/8, $0x0000004400000044
+DATA constants<>+2352(SB)/8, $0x0000004400000044
+DATA constants<>+2360(SB)/8, $0x0000004400000044
+DATA constants<>+2368(SB)/8, $0x0000004800000048
+DATA constants<>+2376(SB)/8, $0x0000004800000048
+DATA constants<>+2384(SB)/8, $0x0000004800000048
+DATA constants<>+2392(SB)/8, $0x0000004800000048
+DATA constants<>+2400(SB)/8, $0x0000008000000080
+DATA constants<>+2408(SB)/8, $0x0000008000000080
+DATA constants<>+2416(SB)/8, $0x0000008000000080
+DATA constants<>+2424(SB)/8, $0x0000008000000080
+DATA constants<>+2432(SB)/8, $0x0000008400000084
+DATA constants<>+2440(SB)/8, $0x0000008400000084
+DATA constants<>+2448(SB)/8, $0x0000008400000084
+DATA constants<>+2456(SB)/8, $0x0000008400000084
+DATA constants<>+2464(SB)/8, $0x0000008800000088
+DATA constants<>+2472(SB)/8, $0x0000008800000088
+DATA constants<>+2480(SB)/8, $0x0000008800000088
+DATA constants<>+2488(SB)/8, $0x0000008800000088
+DATA constants<>+2496(SB)/8, $0x0000333300003333
+DATA constants<>+2504(SB)/8, $0x0000333300003333
+DATA constants<>+2512(SB)/8, $0x0000333300003333
+DATA constants<>+2520(SB)/8, $0x0000333300003333
+DATA constants<>+2528(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+2536(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+2544(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+2552(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+2560(SB)/8, $0x0000003000000030
+DATA constants<>+2568(SB)/8, $0x0000003000000030
+DATA constants<>+2576(SB)/8, $0x0000003000000030
+DATA constants<>+2584(SB)/8, $0x0000003000000030
+DATA constants<>+2592(SB)/8, $0x0000005000000050
+DATA constants<>+2600(SB)/8, $0x0000005000000050
+DATA constants<>+2608(SB)/8, $0x0000005000000050
+DATA constants<>+2616(SB)/8, $0x0000005000000050
+DATA constants<>+2624(SB)/8, $0x0000006000000060
+DATA constants<>+2632(SB)/8, $0x0000006000000060
+DATA constants<>+2640(SB)/8, $0x0000006000000060
+DATA constants<>+2648(SB)/8, $0x0000006000000060
+DATA constants<>+2656(SB)/8, $0x0000007000000070
+DATA constants<>+2664(SB)/8, $0x0000007000000070
+DATA constants<>+2672(SB)/8, $0x0000007000000070
+DATA constants<>+2680(SB)/8, $0x0000007000000070
+DATA constants<>+2688(SB)/8, $0x0000000300000003
+DATA constants<>+2696(SB)/8, $0x0000000300000003
+DATA constants<>+2704(SB)/8, $0x0000000300000003
+DATA constants<>+2712(SB)/8, $0x0000000300000003
+DATA constants<>+2720(SB)/8, $0x0000000500000005
+DATA constants<>+2728(SB)/8, $0x0000000500000005
+DATA constants<>+2736(SB)/8, $0x0000000500000005
+DATA constants<>+2744(SB)/8, $0x0000000500000005
+DATA constants<>+2752(SB)/8, $0x0000000600000006
+DATA constants<>+2760(SB)/8, $0x0000000600000006
+DATA constants<>+2768(SB)/8, $0x0000000600000006
+DATA constants<>+2776(SB)/8, $0x0000000600000006
+DATA constants<>+2784(SB)/8, $0x0000000700000007
+DATA constants<>+2792(SB)/8, $0x0000000700000007
+DATA constants<>+2800(SB)/8, $0x0000000700000007
+DATA constants<>+2808(SB)/8, $0x0000000700000007
+DATA constants<>+2816(SB)/8, $0x0000300000003000
+DATA constants<>+2824(SB)/8, $0x0000300000003000
+DATA constants<>+2832(SB)/8, $0x0000300000003000
+DATA constants<>+2840(SB)/8, $0x0000300000003000
+DATA constants<>+2848(SB)/8, $0x0000500000005000
+DATA constants<>+2856(SB)/8, $0x0000500000005000
+DATA constants<>+2864(SB)/8, $0x0000500000005000
+DATA constants<>+2872(SB)/8, $0x0000500000005000
+DATA constants<>+2880(SB)/8, $0x0000600000006000
+DATA constants<>+2888(SB)/8, $0x0000600000006000
+DATA constants<>+2896(SB)/8, $0x0000600000006000
+DATA constants<>+2904(SB)/8, $0x0000600000006000
+DATA constants<>+2912(SB)/8, $0x0000700000007000
+DATA constants<>+2920(SB)/8, $0x0000700000007000
+DATA constants<>+2928(SB)/8, $0x0000700000007000
+DATA constants<>+2936(SB)/8, $0x0000700000007000
+DATA constants<>+2944(SB)/8, $0x0000030000000300
+DATA constants<>+2952(SB)/8, $0x0000030000000300
+DATA constants<>+2960(SB)/8, $0x0000030000000300
+DATA constants<>+2968(SB)/8, $0x0000030000000300
+DATA constants<>+2976(SB)/8, $0x0000050000000500
+DATA constants<>+2984(SB)/8, $0x0000050000000500
+DATA constants<>+2992(SB)/8, $0x0000050000000500
+DATA constants<>+3000(SB)/8, $0x0000050000000500
+DATA constants<>+3008(SB)/8, $0x0000060000000600
+DATA constants<>+3016(SB)/8, $0x0000060000000600
+DATA constants<>+3024(SB)/8, $0x0000060000000600
+DATA constants<>+3032(SB)/8, $0x0000060000000600
+DATA constants<>+3040(SB)/8, $0x0000070000000700
+DATA constants<>+3048(SB)/8, $0x0000070000000700
+DATA constants<>+3056(SB)/8, $0x0000070000000700
+DATA constants<>+3064(SB)/8, $0x0000070000000700
+DATA constants<>+3072(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3080(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3088(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3096(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3104(SB)/8, $0x0000000c0000000c
+DATA constants<>+3112(SB)/8, $0x0000000c0000000c
+DATA constants<>+3120(SB)/8, $0x0000000c0000000c
+DATA constants<>+3128(SB)/8, $0x0000000c0000000c
+DATA constants<>+3136(SB)/8, $0x0000001400000014
+DATA constants<>+3144(SB)/8, $0x0000001400000014
+DATA constants<>+3152(SB)/8, $0x0000001400000014
+DATA constants<>+3160(SB)/8, $0x0000001400000014
+DATA constants<>+3168(SB)/8, $0x0000001800000018
+DATA constants<>+3176(SB)/8, $0x0000001800000018
+DATA constants<>+3184(SB)/8, $0x0000001800000018
+DATA constants<>+3192(SB)/8, $0x0000001800000018
+DATA constants<>+3200(SB)/8, $0x0000001c0000001c
+DATA constants<>+3208(SB)/8, $0x0000001c0000001c
+DATA constants<>+3216(SB)/8, $0x0000001c0000001c
+DATA constants<>+3224(SB)/8, $0x0000001c0000001c
+DATA constants<>+3232(SB)/8, $0x0000001f0000001f
+DATA constants<>+3240(SB)/8, $0x0000001f0000001f
+DATA constants<>+3248(SB)/8, $0x0000001f0000001f
+DATA constants<>+3256(SB)/8, $0x0000001f0000001f
+GLOBL constants<>(SB), RODATA|NOPTR, $3264

@@ -473,3 +473,23 @@ func carryOnE2M1Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Poi
 func carryOnE4M3Active(misses unsafe.Pointer, state unsafe.Pointer, x unsafe.Pointer, shares unsafe.Pointer, pitch int, weights unsafe.Pointer, grid unsafe.Pointer, size int, rest int) {
 	carryOnE4M3Portable(misses, state, x, shares, pitch, weights, grid, size, rest)
 }
+
+func nearestOctetsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	nearestOctetsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+func nearestQuadsActive(codes unsafe.Pointer, crosses unsafe.Pointer, squares unsafe.Pointer, scales unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, signs unsafe.Pointer, choices int, grid unsafe.Pointer, lattice unsafe.Pointer, rectangles unsafe.Pointer, count int, scratch unsafe.Pointer, size int, groups int) {
+	nearestQuadsPortable(codes, crosses, squares, scales, x, importance, signs, choices, grid, lattice, rectangles, count, scratch, size, groups)
+}
+
+func octetSignsActive(signs unsafe.Pointer, x unsafe.Pointer, octets int) {
+	octetSignsPortable(signs, x, octets)
+}
+
+func evenSignsActive(signs unsafe.Pointer, x unsafe.Pointer, importance unsafe.Pointer, octets int) {
+	evenSignsPortable(signs, x, importance, octets)
+}
+
+func dotGroupsActive(dst unsafe.Pointer, x unsafe.Pointer, y unsafe.Pointer, size int, groups int) {
+	dotGroupsPortable(dst, x, y, size, groups)
+}

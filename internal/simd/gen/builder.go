@@ -31,6 +31,8 @@ type lowering interface {
 
 	// load takes any operand, a register included.
 	load(dst *register, src value)
+	// loadIndexed loads the vector that lies a number of bytes past base.
+	loadIndexed(dst, base, offset *register)
 	store(dst value, src *register)
 	// apply sets dst, which an accumulating operation also reads.
 	apply(o op, dst *register, args ...value)

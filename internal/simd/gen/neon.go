@@ -92,6 +92,11 @@ func (a arm64) load(dst *register, src value) {
 	}
 }
 
+func (a arm64) loadIndexed(dst, base, offset *register) {
+	a.emit("ADD %v, %v, R16", a.scalar(offset), a.scalar(base))
+	a.emit("FMOVQ (R16), %v", numbered("F", dst))
+}
+
 func (a arm64) store(dst value, src *register) {
 	a.emit("%s %v, %d(%v)", neonTransfers[dst.kind], numbered("F", src), dst.offset, a.scalar(dst.reg))
 }

@@ -105,6 +105,10 @@ func (g plainGo) load(dst *register, src value) {
 	}
 }
 
+func (g plainGo) loadIndexed(dst, base, offset *register) {
+	g.emit("%v = %v.word(%v)", local(dst), local(base), local(offset))
+}
+
 func (g plainGo) store(dst value, src *register) {
 	setter := "setWord"
 	if dst.kind == inHalves {

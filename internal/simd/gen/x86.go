@@ -104,6 +104,10 @@ func (x x86) load(dst *register, src value) {
 	}
 }
 
+func (x x86) loadIndexed(dst, base, offset *register) {
+	x.emit("VMOVUPS (%v)(%v*1), %v", x.scalar(base), x.scalar(offset), x.full(dst))
+}
+
 func (x x86) store(dst value, src *register) {
 	switch dst.kind {
 	case inHalves:
