@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func (r *longRun) calibrate(ctx context.Context, complete bool) (*calibration, e
 		}
 	}
 	if complete || !onlyImatrix(r.plan) {
-		measured, err := r.measure(ctx)
+		measured, err := r.measure(ctx, summaryFile)
 		switch {
 		case errors.Is(err, tune.ErrMemory) && !complete:
 			r.notice(fmt.Sprintf("calibrating is skipped: %v", err))
@@ -107,8 +108,13 @@ func (c *calibration) coverage(p plan.Plan) (layers []Coverage) {
 	return layers
 }
 
-// measure runs the model on the plan's text, unless the store has the result.
-func (r *longRun) measure(ctx context.Context) (*tune.Calibration, error) {
+// A calibration is stored twice. The summary lacks what only refining reads, and loads far faster.
+const summaryFile, wholeFile = "summary", "whole"
+
+func isSummary(c *tune.Calibration) bool { return c.TokenWeights == nil }
+
+// measure runs the model on the plan's text, unless the store has the result in the given file.
+func (r *longRun) measure(ctx context.Context, file string) (*tune.Calibration, error) {
 	if _, err := llm.Places(r.Checkpoint); err != nil {
 		return nil, fmt.Errorf("calibrating runs the model, and this one cannot be run: %w; an --imatrix with a preset needs no run", err)
 	}
@@ -119,7 +125,7 @@ func (r *longRun) measure(ctx context.Context) (*tune.Calibration, error) {
 	}
 	defer entry.Close()
 	measured := new(tune.Calibration)
-	if !entry.Load("calibration", measured) {
+	if !entry.Load(file, measured) {
 		corpus, err := r.corpus(ctx, text)
 		if err != nil {
 			return nil, err
@@ -127,7 +133,9 @@ func (r *longRun) measure(ctx context.Context) (*tune.Calibration, error) {
 		if measured, err = r.Calibrate(ctx, corpus, r.plan.Target()); err != nil {
 			return nil, err
 		}
-		r.keep(entry.Save("calibration", measured))
+		summary := *measured
+		summary.TokenWeights, summary.Ends = nil, nil
+		r.keep(cmp.Or(entry.Save(wholeFile, measured), entry.Save(summaryFile, summary)))
 		r.store.Trim(0)
 	}
 	for _, notice := range measured.Notices {

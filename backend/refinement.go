@@ -88,6 +88,11 @@ func (r *longRun) refine(ctx context.Context, measured *tune.Calibration, result
 		}
 		return nil
 	}
+	if isSummary(measured) {
+		if measured, err = r.measure(ctx, wholeFile); err != nil {
+			return err
+		}
+	}
 	r.store.Trim(r.plan.Totals().TensorBytes)
 	r.forecast(tune.Refining)
 	whole = outline{}

@@ -130,6 +130,13 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 	if r.store, err = store.Default(); err != nil {
 		return err
 	}
+	if problem := r.store.Check(); problem != nil {
+		if r.store.Dir, err = os.MkdirTemp("", "gqtui-"); err != nil {
+			return problem
+		}
+		defer os.RemoveAll(r.store.Dir) // what is mapped outlives its file
+		r.notice(fmt.Sprintf("nothing is kept for next time: %v", problem))
+	}
 	return work(r)
 }
 

@@ -94,6 +94,16 @@ func TestACacheOfNothingStillWorks(t *testing.T) {
 	}
 }
 
+func TestACacheThatCannotBeWrittenChangesNoResult(t *testing.T) {
+	ownStore(t)
+	dir := narrow().Dir(t)
+	want, _ := exportAnew(t, dir)
+	t.Setenv(store.DirVariable, filepath.Join(dir, "config.json"))
+	if got, _ := exportAnew(t, dir); !bytes.Equal(got, want) {
+		t.Error("the bytes differ")
+	}
+}
+
 func TestMeasureWaitsForACalibrationAndAnEditDropsTheRefinement(t *testing.T) {
 	ownStore(t)
 	r := open(t, narrow().Dir(t), 2)

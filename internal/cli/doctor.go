@@ -45,7 +45,10 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tuning, _ := store.Default() // it has no folder if the user has none
+			tuning, err := store.Default()
+			if err != nil {
+				return err
+			}
 			d := diagnosis{
 				Version: version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Threads: a.threads,
 				Device: device.Name(), InstructionSets: instructionSets(), MLX: findMLX(),

@@ -224,3 +224,26 @@ func TestAnExpertThatIsNeverPicked(t *testing.T) {
 	}
 	contains(t, asJSON(r.child("calibration")["notices"]), "expert")
 }
+
+func TestHeldOutKLFallsWithTheBudgetAndKeepsUpWithThePresets(t *testing.T) {
+	model := narrow().Dir(t)
+	kl := func(flags ...string) float64 {
+		return query(t, with([]string{"eval", model, "--chunks", "1"}, flags...)...).number("kl_mean")
+	}
+	fitted := func(bytes float64) float64 { return kl("--size", fmt.Sprintf("%.0f", bytes), "--effort", "quick") }
+	last := math.Inf(1)
+	for step := range 10 {
+		now := fitted(float64(100_000 + 8_000*step))
+		if now >= last {
+			t.Errorf("step %d has KL %g, after %g", step, now, last)
+		}
+		last = now
+	}
+	for _, preset := range []string{"q2_k", "q3_k_m", "iq4_xs", "q4_0", "q4_k_m", "q5_k_m", "q6_k"} {
+		bytes := query(t, model, "--preset", preset).child("total").number("file_bytes")
+		// Near 8 bits there is nothing to choose, and the fit's longer recipe takes some of the bytes.
+		if ours, theirs := fitted(bytes), kl("--preset", preset); ours > 1.1*theirs {
+			t.Errorf("%s has KL %g, and the fit to its size %g", preset, theirs, ours)
+		}
+	}
+}

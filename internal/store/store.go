@@ -17,6 +17,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -37,7 +38,7 @@ type Store struct {
 	Cap int64
 }
 
-// Default returns the user's store. It creates nothing.
+// Default returns the user's store. It creates nothing, and has no Dir if the user has no cache folder.
 func Default() (Store, error) {
 	s := Store{Cap: defaultCap}
 	if text := os.Getenv(CapVariable); text != "" {
@@ -46,13 +47,22 @@ func Default() (Store, error) {
 			return s, fmt.Errorf("%s is %q; give a size such as 20GB", CapVariable, text)
 		}
 	}
-	usual, err := os.UserCacheDir()
-	cache := cmp.Or(os.Getenv(DirVariable), usual)
-	if cache == "" {
-		return s, unwritable(err)
+	usual, _ := os.UserCacheDir()
+	if cache := cmp.Or(os.Getenv(DirVariable), usual); cache != "" {
+		s.Dir = filepath.Join(cache, "gqtui", "tuning")
 	}
-	s.Dir = filepath.Join(cache, "gqtui", "tuning")
 	return s, nil
+}
+
+// Check creates the folder, or says why it cannot be written in.
+func (s Store) Check() error {
+	if s.Dir == "" {
+		return unwritable(errors.New("the user has no cache folder"))
+	}
+	if err := cmp.Or(os.MkdirAll(s.Dir, 0o700), unix.Access(s.Dir, unix.W_OK)); err != nil {
+		return unwritable(err)
+	}
+	return nil
 }
 
 // Open returns the entry for the facts that its contents depend on, creating it
