@@ -4,6 +4,7 @@ package interop
 
 import (
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -34,6 +35,7 @@ func checkSameMeans(t *testing.T, got, want map[string][]float32, limit float64)
 	if len(got) != len(want) {
 		t.Errorf("%d entries, want %d", len(got), len(want))
 	}
+	worst := 0.0
 	for name, values := range want {
 		if len(got[name]) != len(values) {
 			t.Errorf("%s has %d values, want %d", name, len(got[name]), len(values))
@@ -46,7 +48,21 @@ func checkSameMeans(t *testing.T, got, want map[string][]float32, limit float64)
 		if gap > limit*total {
 			t.Errorf("%s is off by %.3g", name, gap/total)
 		}
+		worst = max(worst, gap/total)
 	}
+	t.Logf("off by %.2g at most", worst)
+}
+
+// randomText returns the path of a few chunks of letters and spaces.
+func randomText(t *testing.T) string {
+	t.Helper()
+	const letters = "abcdefghijklmnopqrstuvwxyz   ,."
+	random, text, path := rand.New(rand.NewPCG(1, 2)), make([]byte, 2200), filepath.Join(t.TempDir(), "text.txt")
+	for i := range text {
+		text[i] = letters[random.IntN(len(letters))]
+	}
+	must(t, os.WriteFile(path, text, 0o600))
+	return path
 }
 
 func TestImatrixBesideLlamaCpp(t *testing.T) {
@@ -61,16 +77,14 @@ func checkImatrix(t *testing.T, model string) {
 	t.Helper()
 	dir, source := t.TempDir(), quantize(t, model, "source.gguf", "--scheme", "f32").path
 	in := func(name string) string { return filepath.Join(dir, name) }
-	prose, err := os.ReadFile("../docs/formats.md")
-	must(t, err)
-	must(t, os.WriteFile(in("text.txt"), prose[:3000], 0o600))
+	text := randomText(t)
 
-	llama(t, "llama-imatrix", "-m", source, "-f", in("text.txt"), "-c", "512", "--no-ppl", "--no-escape", "--process-output", "-o", in("theirs.gguf"))
+	llama(t, "llama-imatrix", "-m", source, "-f", text, "-c", "512", "--no-ppl", "--no-escape", "--process-output", "-o", in("theirs.gguf"))
 	llama(t, "llama-imatrix", "-m", source, "--in-file", in("theirs.gguf"), "--output-format", "dat", "-o", in("theirs.dat"))
-	gqtui(t, "imatrix", model, "--calibration", in("text.txt"), "-o", in("ours.gguf"))
+	gqtui(t, "imatrix", model, "--calibration", text, "-o", in("ours.gguf"))
 	theirs := meanSquares(t, in("theirs.gguf"))
 	checkSameMeans(t, meanSquares(t, in("theirs.dat")), theirs, 1e-5)
-	checkSameMeans(t, meanSquares(t, in("ours.gguf")), theirs, 0.1) // the two cut the text differently
+	checkSameMeans(t, meanSquares(t, in("ours.gguf")), theirs, 0.03) // llama.cpp attends in 16 bits, and may route a token otherwise
 
 	// llama-quantize refuses this type unless every weight has an entry.
 	llama(t, "llama-quantize", "--imatrix", in("ours.gguf"), source, in("q.gguf"), "Q2_K_S")
@@ -85,7 +99,7 @@ func TestFitsRunInTheirRuntimes(t *testing.T) {
 	limits := map[string]float64{"gguf": 0.2, "mlx": mlxLimit} // llama.cpp rounds activations to 8 bits
 	var parities []parity
 	for name, target := range map[string]string{"fit.gguf": "gguf", "fit-mlx": "mlx"} {
-		fitted := quantize(t, model, name, "--size", "800kB", "--target", target, "--calibration", "../docs/hub.md")
+		fitted := quantize(t, model, name, "--size", "800kB", "--target", target, "--calibration", randomText(t))
 		if checkSize(t, fitted); fitted.Total.FileBytes > 800_000 || fitted.Total.FileBytes < 792_000 {
 			t.Errorf("%s has %d bytes", name, fitted.Total.FileBytes)
 		}

@@ -86,6 +86,16 @@ func TestBudgetsOnTextThatTheModelWrites(t *testing.T) {
 	contains(t, succeed(t, with(flags, "--size", "1GB", "--calibration-seed", "7")...).stdout, "method = 'calibrated'", "effort = 'quick'", "seed = 7")
 }
 
+func TestRowsThatNoLargeBlockFitsStillMeetTheBudget(t *testing.T) {
+	model := testmodel.Llama(testmodel.Dims{Layers: 1, Hidden: 896, FFN: 256, Heads: 2, KVHeads: 1, HeadDim: 32, Vocab: 320}).Dir(t)
+	flags := []string{model, "--bpw", "4.6", "--effort", "quick", "--calibration", write(t, "text.txt", someText())}
+	total := query(t, with([]string{"fit"}, flags...)...).child("total")
+	total.expect(t, object{"file_bytes": len(exported(t, flags...))})
+	if bits := total.number("bits_per_weight"); bits > 4.6 || bits < 4.55 {
+		t.Errorf("%g bpw", bits)
+	}
+}
+
 func TestStatsEvalAndExportReadTheSameTensors(t *testing.T) {
 	source, out := temp(t, "source.gguf"), temp(t, "out.gguf")
 	succeed(t, "quantize", narrow().Dir(t), "--scheme", "bf16", "-o", source)
