@@ -23,6 +23,9 @@ type score struct {
 	ReferencePerplexity float64 `json:"reference_perplexity"`
 }
 
+// referenceRuns holds what llama-perplexity printed as it saved each file of logits.
+var referenceRuns = map[string]string{}
+
 // llamaScore has llama-perplexity score a GGUF file against a reference, on the
 // text and chunks of the flags. The reference's logits are computed once.
 func llamaScore(tb testing.TB, reference, model string) score {
@@ -34,11 +37,12 @@ func llamaScore(tb testing.TB, reference, model string) score {
 		return printed.stdout + printed.stderr
 	}
 	if !exists(logits) {
-		run(reference)
+		referenceRuns[logits] = run(reference)
 	}
-	printed := run(model, "--kl-divergence")
+	// The second run's PPL(base) is too low: the saved logits stop 16 nats under the top.
+	printed := referenceRuns[logits] + run(model, "--kl-divergence")
 	figure := func(label string) float64 {
-		match := regexp.MustCompile(`Mean\s+` + regexp.QuoteMeta(label) + `\s*:\s*(\S+)`).FindStringSubmatch(printed)
+		match := regexp.MustCompile(label + `\s*[:=]\s*(\S+)`).FindStringSubmatch(printed)
 		if match == nil {
 			tb.Fatalf("no %s in\n%s", label, tail(printed))
 		}
@@ -46,5 +50,5 @@ func llamaScore(tb testing.TB, reference, model string) score {
 		must(tb, err)
 		return value
 	}
-	return score{figure("KLD"), figure("PPL(Q)"), figure("PPL(base)")}
+	return score{figure(`Mean\s+KLD`), figure(`Mean PPL\(Q\)`), figure(`Final estimate: PPL`)}
 }
