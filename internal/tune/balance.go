@@ -82,42 +82,25 @@ func (j *job) poolHeads(figures []float32) {
 
 // balanced returns a layer's values, with every scaling folded in that touches only tensors which are to be
 // encoded anew. The layer computes the same. Those that are neither scaled nor encoded are left out.
-func (r *refiner) balanced(layer int) map[*ioformats.Tensor][]float32 {
-	values := map[*ioformats.Tensor][]float32{}
-	open := func(t *ioformats.Tensor) matrix {
-		if values[t] == nil {
-			values[t] = decoded(t.Weights, 0, t.Rows())
-		}
-		return flat(values[t], t.Cols())
-	}
-	readers := map[site][]*ioformats.Tensor{}
-	var sites []site
-	for _, t := range r.matrices(layer) {
+func (r *refiner) balanced(layer int) changes {
+	values, tensors := changes{}, r.matrices(layer)
+	for _, t := range tensors {
 		if r.encodes(t) {
-			open(t)
+			values.open(t)
 		}
-		if at := siteOf(t.Role, 0); r.Tensors[t.Name].Scales != nil {
-			sites, readers[at] = append(sites, at), append(readers[at], t)
-		}
-	}
-	for _, at := range sites {
-		tensors, producer := readers[at], r.producer(at, layer)
-		if delete(readers, at); tensors == nil || slices.ContainsFunc(append(tensors, producer), r.resistsScaling) {
+		at, scales := siteOf(t.Role, 0), r.Tensors[t.Name].Scales
+		elsewhere := func(other *ioformats.Tensor) bool { return siteOf(other.Role, 0) != at }
+		readers, producer := slices.DeleteFunc(slices.Clone(tensors), elsewhere), r.producer(at, layer)
+		if scales == nil || r.resistsScaling(producer) || slices.ContainsFunc(readers, r.resistsScaling) {
 			continue
 		}
-		scales := r.Tensors[tensors[0].Name].Scales
-		for _, t := range tensors {
-			for row := range slices.Chunk(values[t], t.Cols()) {
-				simd.Mul(row, row, scales)
-			}
+		if values.scaleColumns(t, r.Tensors[t.Name]); t != readers[0] {
+			continue
 		}
 		if at.role == arch.Output {
 			scales = r.valueScales(scales)
 		}
-		r.divideOutputs(open(producer), scales, producer.Role.IsNorm())
-		if bias := r.places[arch.Place{Role: producer.Role, Layer: layer, Bias: true}]; bias != nil {
-			r.divideOutputs(open(bias), scales, false)
-		}
+		r.divideOutputs(values, producer, scales)
 	}
 	return values
 }
@@ -135,21 +118,44 @@ func (j *job) valueScales(scales []float32) (kept []float32) {
 	return kept
 }
 
-// divideOutputs scales a vector's last entries or a matrix's last rows, where a fused one has the values or the up projection.
-func (j *job) divideOutputs(m matrix, scales []float32, isGain bool) {
-	if m.rows > 1 {
+// divideOutputs divides what a norm or a matrix gives, bias and all. A fused matrix has the values or the up projection last.
+func (j *job) divideOutputs(values changes, t *ioformats.Tensor, scales []float32) {
+	if m := values.open(t); t.Role.IsNorm() {
+		simd.Offset(m.Values, m.Values, j.config.GainOffset)
+		simd.Divide(m.Values, m.Values, scales)
+		simd.Offset(m.Values, m.Values, -j.config.GainOffset)
+	} else {
 		for i, scale := range scales {
 			row := m.row(m.rows - len(scales) + i)
 			simd.DivideBy(row, row, scale)
 		}
-		return
 	}
-	var offset float32
-	if isGain {
-		offset = j.config.GainOffset
+	if bias := j.places[arch.Place{Role: t.Role, Layer: t.Layer, Bias: true}]; bias != nil {
+		entries := values.open(bias).Values[bias.Cols()-len(scales):]
+		simd.Divide(entries, entries, scales)
 	}
-	entries := m.row(0)[m.cols-len(scales):]
-	for i, scale := range scales {
-		entries[i] = (entries[i]+offset)/scale - offset
+}
+
+// changes holds tensors' new values.
+type changes map[*ioformats.Tensor][]float32
+
+func (c changes) open(t *ioformats.Tensor) matrix {
+	if c[t] == nil {
+		c[t] = decoded(t.Weights, 0, t.Rows())
 	}
+	return flat(c[t], t.Cols())
+}
+
+func (c changes) scaleColumns(t *ioformats.Tensor, p *Profile) {
+	m := c.open(t)
+	for i := range m.rows {
+		scaleAbout(m.row(i), p.Scales, p.Centers)
+	}
+}
+
+func (c changes) source(t *ioformats.Tensor) quant.Source {
+	if c[t] == nil {
+		return t.Weights
+	}
+	return floats(c[t], t.Cols())
 }

@@ -260,21 +260,33 @@ func (c *calibrator) describeLayers() {
 	}
 }
 
-// describeEnds gives a tied embedding the sum of its two costs.
 func (c *calibrator) describeEnds() {
 	head := c.ends[site{role: arch.Head}]
+	exposureAs := func(t *ioformats.Tensor, role arch.Role) exposure {
+		m := c.ends[site{role: role}]
+		return exposure{tensor: t, hessian: m.hessian(), rows: scaled(m.outputs[role], 1/float32(head.tokens))}
+	}
 	for _, t := range c.matrices(arch.NoLayer) {
-		m, p := c.ends[site{role: t.Role}], c.profile(t)
-		e := exposure{tensor: t, hessian: m.hessian(), rows: scaled(m.outputs[t.Role], 1/float32(head.tokens))}
-		if t.Role == arch.Head || t.Role == arch.Embedding && c.config.TiedHead {
-			asHead := exposure{tensor: t, rows: scaled(head.outputs[arch.Head], 1/float32(head.tokens))}
-			e.rounding, p.Energy = c.roundingCosts(asHead, &head.sums), scaled(head.plain, 1/float32(head.tokens))
-			if t.Role == arch.Embedding {
-				asHead.hessian = head.hessian()
-				e.merge(asHead)
-			}
+		e, p := exposureAs(t, t.Role), c.profile(t)
+		p.Counts[0], p.Importance = head.tokens, c.importance(e.energy)
+		var stretching float64
+		switch {
+		case t.Role == arch.Head:
+			e.rounding = c.roundingCosts(e, &head.sums)
+		case t.Role == arch.Embedding && c.config.TiedHead:
+			asHead := exposureAs(t, arch.Head)
+			p.Importance = c.importance(added(scaled(e.energy, simd.Sum(e.rows)), scaled(asHead.energy, simd.Sum(asHead.rows))))
+			asHead, stretching = c.stretch(asHead, e, &head.sums)
+			e.rounding = c.roundingCosts(asHead, &head.sums)
+			e.merge(asHead)
 		}
-		p.Counts[0], p.Importance, p.KL = head.tokens, c.importance(e.energy), c.price(e)
+		if c.multiplies(t) {
+			p.Energy = scaled(head.plain, 1/float32(head.tokens))
+		}
+		p.Scales, p.Centers = e.scales, e.centers
+		for name, kl := range c.price(e) {
+			p.KL[name] = kl + stretching
+		}
 		for i := range e.hessian.rows {
 			c.Ends[t.Role] = append(c.Ends[t.Role], e.row(i)...)
 		}

@@ -33,8 +33,8 @@ type Profile struct {
 	Importance []float32
 	// KL predicts, by a scheme's name, what the tensor adds to the model's KL, in nats.
 	KL map[string]float64
-	// Scales multiply the columns when the tensor is refined, and are divided out of its input.
-	Scales []float32
+	// When the tensor is refined, Scales multiply its columns, about any Centers, and are divided out of its input.
+	Scales, Centers []float32
 }
 
 // ImportanceOf returns one expert's importance, for quant.Options, or nil if the corpus never reached it.

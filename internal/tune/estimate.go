@@ -51,7 +51,7 @@ func (t *Tuner) memory(stage Stage, threads int) int64 {
 		shared = calibrationBatch*length*hidden*float64(2*c.Layers+8) + max(8*layer+hessians, 4*head)
 		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
 	case Refining:
-		shared = 8*float64(load.sequences)*length*hidden + max(10*layer+hessians, 4*head)
+		shared = 8*float64(load.sequences)*length*hidden + max(10*layer+hessians, 8*head)
 		each = 4 * length * 16 * (hidden + wide)
 	}
 	return int64(shared + float64(threads)*each)

@@ -87,12 +87,17 @@ func (j *job) newWeight(t *ioformats.Tensor, source quant.Source) *weight {
 	return w
 }
 
+// multiplies reports whether the forward pass multiplies by a tensor.
+func (j *job) multiplies(t *ioformats.Tensor) bool {
+	return len(t.Shape) > 1 && t.Role != arch.Positions && (t.Role != arch.Embedding || j.config.TiedHead)
+}
+
 // transpose readies a part's matrices for a backward pass.
 func (j *job) transpose(p *part) {
 	weights := slices.Collect(maps.Values(p.weights))
 	j.each(len(weights), func(w *worker, i int) {
 		t := weights[i]
-		if t.vector != nil || t.Role == arch.Positions || t.Role == arch.Embedding && !j.config.TiedHead {
+		if !j.multiplies(t.Tensor) {
 			return
 		}
 		rows, cols := t.Rows()/experts(t.Tensor), t.Cols()

@@ -17,7 +17,8 @@ type exposure struct {
 	expert int
 	*hessian
 	rows   []float32
-	scales []float32 // of the columns, if they are balanced; the Hessian has them already
+	// As in a Profile. The Hessian has them already.
+	scales, centers []float32
 	// What the runtime's rounding of activations adds, by how many of them share a scale.
 	rounding map[int]float64
 }
@@ -34,7 +35,7 @@ func (e *exposure) merge(other exposure) {
 	for i := range e.hessian.rows {
 		mix(e.row(i), other.row(i))
 	}
-	e.tokens = other.tokens
+	e.tokens, e.scales, e.centers = other.tokens, other.scales, other.centers
 	simd.Add(e.rows, e.rows, other.rows)
 }
 
@@ -43,7 +44,7 @@ func (e exposure) values(w *worker, row int) []float32 {
 	row += e.expert * len(e.rows)
 	values := w.decode(e.tensor.Weights, row, row+1)
 	if e.scales != nil {
-		simd.Mul(values, values, e.scales)
+		scaleAbout(values, e.scales, e.centers)
 	}
 	return values
 }
@@ -201,17 +202,22 @@ func (c *calibrator) roundingCosts(e exposure, s *sums) map[int]float64 {
 
 // columnEnergies sums each column's squares, by the rows' weights. What all of a head's rows share changes no probability.
 func (e exposure) columnEnergies(w *worker) []float32 {
+	means, squares := e.columnMoments(w)
+	if e.tensor.Layer == arch.NoLayer {
+		addSquares(squares, means, means, -1)
+		simd.Clamp(squares, squares, 0, math.MaxFloat32)
+	}
+	return scaled(squares, simd.Sum(e.rows))
+}
+
+// columnMoments returns each column's mean and mean square, by the rows' weights.
+func (e exposure) columnMoments(w *worker) (means, squares []float32) {
 	const count = 4 * pricedRows
-	m := flat(e.sample(w, count), e.tensor.Cols())
-	energies, mean := make([]float32, m.cols), make([]float32, m.cols)
-	for i := range m.rows {
-		simd.AddScaled(mean, mean, m.row(i), 1.0/count)
+	cols := e.tensor.Cols()
+	means, squares = make([]float32, cols), make([]float32, cols)
+	for row := range slices.Chunk(e.sample(w, count), cols) {
+		simd.AddScaled(means, means, row, 1.0/count)
+		addSquares(squares, row, row, 1.0/count)
 	}
-	for i := range m.rows {
-		if e.tensor.Layer == arch.NoLayer {
-			simd.AddScaled(m.row(i), m.row(i), mean, -1)
-		}
-		addSquares(energies, m.row(i), m.row(i), simd.Sum(e.rows)/count)
-	}
-	return energies
+	return means, squares
 }

@@ -37,7 +37,7 @@ type refiner struct {
 	original, actual [][]float32
 
 	// The layer at hand: its balanced values, the original, and that with the tensors encoded so far.
-	values             map[*ioformats.Tensor][]float32
+	values             changes
 	reference, current *part
 	encoded            []Encoded
 }
@@ -81,11 +81,12 @@ func (r *refiner) encodes(t *ioformats.Tensor) bool {
 
 // open loads a part. Its vectors need no text, so they are encoded at once.
 func (r *refiner) open(layer int, saved []Encoded) {
-	r.values, r.encoded = nil, nil
-	if layer != arch.NoLayer {
+	if r.encoded = nil; layer == arch.NoLayer {
+		r.values, r.reference = r.stretched(), r.load(layer, stored)
+	} else {
 		r.values = r.balanced(layer)
+		r.reference = r.load(layer, r.values.source)
 	}
-	r.reference = r.load(layer, r.source)
 	if r.current = r.reference; saved != nil {
 		r.adopt(saved...)
 		return
@@ -97,13 +98,6 @@ func (r *refiner) open(layer int, saved []Encoded) {
 			r.adopt(e)
 		}
 	}
-}
-
-func (r *refiner) source(t *ioformats.Tensor) quant.Source {
-	if values := r.values[t]; values != nil {
-		return floats(values, t.Cols())
-	}
-	return t.Weights
 }
 
 func (r *refiner) adopt(tensors ...Encoded) {
@@ -292,7 +286,7 @@ func (r *refiner) regress(m *moments, h *hessian, scheme *quant.Scheme, direct b
 
 // encode encodes a tensor, an expert at a time.
 func (r *refiner) encode(t *ioformats.Tensor, aimOf func(expert int) aim) Encoded {
-	scheme, source := r.schemes[t.Index], r.source(t)
+	scheme, source := r.schemes[t.Index], r.values.source(t)
 	result, options := Encoded{Tensor: t.Index, Matrix: quant.NewMatrix(scheme, t.Rows(), t.Cols())}, quant.Options{Shared: r.shared(t)}
 	rows, width := t.Rows()/experts(t), simd.StripWidth()
 	figures := make([]quant.Figures, ceilDiv(rows, width))

@@ -34,7 +34,7 @@ type workload struct {
 	tries             int // of scalings for each group, when refining
 }
 
-var workloads = [...]workload{Normal: {64, 512, 40}, Quick: {16, 128, 0}, Max: {256, 512, 160}}
+var workloads = [...]workload{Normal: {32, 512, 32}, Quick: {16, 128, 0}, Max: {256, 512, 128}}
 
 // A Stage is one of a Tuner's long jobs.
 type Stage int
