@@ -32,8 +32,7 @@ func llamaScore(tb testing.TB, reference, model string) score {
 	tb.Helper()
 	logits := filepath.Join(scratch, filepath.Base(reference)+".logits")
 	run := func(model string, more ...string) string {
-		args := []string{"-m", model, "-f", *scoredText, "--chunks", fmt.Sprint(*scoredChunks), "-c", "512", "--no-escape", "--no-warmup", "--kl-divergence-base", logits}
-		printed := llama(tb, "llama-perplexity", append(args, more...)...)
+		printed := llama(tb, "llama-perplexity", append(perplexityArgs(model, *scoredText, logits), more...)...)
 		return printed.stdout + printed.stderr
 	}
 	if !exists(logits) {
@@ -41,14 +40,21 @@ func llamaScore(tb testing.TB, reference, model string) score {
 	}
 	// The second run's PPL(base) is too low: the saved logits stop 16 nats under the top.
 	printed := referenceRuns[logits] + run(model, "--kl-divergence")
-	figure := func(label string) float64 {
-		match := regexp.MustCompile(label + `\s*[:=]\s*(\S+)`).FindStringSubmatch(printed)
-		if match == nil {
-			tb.Fatalf("no %s in\n%s", label, tail(printed))
-		}
-		value, err := strconv.ParseFloat(match[1], 64)
-		must(tb, err)
-		return value
+	return score{figure(tb, printed, `Mean\s+KLD`), figure(tb, printed, `Mean PPL\(Q\)`), figure(tb, printed, `Final estimate: PPL`)}
+}
+
+func perplexityArgs(model, text, logits string) []string {
+	return []string{"-m", model, "-f", text, "--chunks", fmt.Sprint(*scoredChunks), "-c", "512", "--no-escape", "--no-warmup", "--kl-divergence-base", logits}
+}
+
+// figure reads the number that llama-perplexity printed after a label, which is a regular expression.
+func figure(tb testing.TB, printed, label string) float64 {
+	tb.Helper()
+	match := regexp.MustCompile(label + `\s*[:=]\s*(\S+)`).FindStringSubmatch(printed)
+	if match == nil {
+		tb.Fatalf("no %s in\n%s", label, tail(printed))
 	}
-	return score{figure(`Mean\s+KLD`), figure(`Mean PPL\(Q\)`), figure(`Final estimate: PPL`)}
+	value, err := strconv.ParseFloat(match[1], 64)
+	must(tb, err)
+	return value
 }

@@ -7,15 +7,15 @@ const (
 	// The power of a token's squared gradient that is its weight.
 	tokenPower float32 = 0.7
 	// The Hessian's diagonal grows by a share of itself: the first, and the second for each column to a token.
-	baseDamping   float32 = 0.02
+	baseDamping   float32 = 0.14
 	sparseDamping float32 = 0.5
 	// It also grows by this share of its median.
-	floorDamping float32 = 0.02
+	floorDamping float32 = 0.15
 	// The power of a column's cost over its size that is its scale.
 	balancePower float32 = 0.25
 	// How much of the drift that a regression finds is corrected, before a matrix and after it.
-	inputTrust  float32 = 1
-	outputTrust float32 = 1
+	inputTrust  float32 = 0.8
+	outputTrust float32 = 0.8
 	// With this many tokens for each column, only half of that is.
 	halfTrustTokens float32 = 3
 )
