@@ -82,16 +82,24 @@ func (c *Compensator) pass(first, count, from, to int) {
 
 // fitTile gives a tile the targets from first on, and the scaling that suits them without feedback.
 func (c *Compensator) fitTile(t *tile, first int) {
-	resizeAll(t.weights(), &t.values, &t.work)
-	t.importance = t.work
-	for i, weight := range c.Weights[first:][:t.record] {
-		spreadStrip(t.values, t.record, i, stripAt(c.targets, first+i))
-		simd.Fill(t.importance[i*simd.Lanes:][:simd.Lanes], weight)
+	resizeAll(t.weights(), &t.values, &t.work, &t.importance)
+	weights := c.Weights
+	if t.lattice != nil {
+		weights = c.unaidedWeights(t.group)
+	}
+	for i, weight := range weights[first:][:t.record] {
+		col := c.Order[first+i] % t.record
+		spreadStrip(t.values, t.record, col, stripAt(c.targets, first+i))
+		simd.Fill(t.importance[col*simd.Lanes:][:simd.Lanes], weight)
 	}
 	for panel, size := 1, t.record*simd.Lanes; panel < t.panels; panel++ {
 		copy(t.importance[panel*size:], t.importance[:size])
 	}
-	t.describe()
+	if t.describe(); t.lattice != nil {
+		t.prepareLattice()
+		t.fitOnLattice()
+		return
+	}
 	_ = t.fit() // Native does not fail
 }
 
@@ -115,18 +123,52 @@ func (c *Compensator) roundRecord(first int) {
 	}
 	for at := first; at < first+t.record; at += t.group {
 		c.pass(at, t.group, first, at)
-		c.searchGroup(at)
-		simd.Add(c.costs, c.costs, c.carry.Run(c.best))
-		c.pass(at, t.group, at, at+t.group) // rounding these targets plainly gives the same codes
-		for i := at; i < at+t.group; i++ {
-			spreadStrip(t.values, t.record, c.Order[i]%t.record, stripAt(c.targets, i))
+		if t.lattice != nil {
+			c.roundOnLattice(at)
+		} else {
+			c.roundGroup(at)
 		}
-		group := c.Order[at] % t.record / t.group
-		spreadStrip(t.Scales, t.groups(), group, c.best.Scales)
-		spreadStrip(t.Biases, t.groups(), group, c.best.Biases)
 	}
-	t.encodeScaling()
-	t.quantize()
+	if t.encodeScaling(); t.lattice == nil {
+		t.quantize()
+	}
+}
+
+func (c *Compensator) roundGroup(first int) {
+	t := &c.record
+	c.searchGroup(first)
+	simd.Add(c.costs, c.costs, c.carry.Run(c.best))
+	c.pass(first, t.group, first, first+t.group) // rounding these targets plainly gives the same codes
+	for i := first; i < first+t.group; i++ {
+		spreadStrip(t.values, t.record, c.Order[i]%t.record, stripAt(c.targets, i))
+	}
+	group := c.Order[first] % t.record / t.group
+	spreadStrip(t.Scales, t.groups(), group, c.best.Scales)
+	spreadStrip(t.Biases, t.groups(), group, c.best.Biases)
+}
+
+// roundOnLattice takes a group's points all at once, so only later groups make up for them.
+func (c *Compensator) roundOnLattice(first int) {
+	t, g := &c.record, &c.group
+	c.fitTile(g, first)
+	g.chooseOddSteps([]float32{-0.5, 0.5})
+	group, words := c.Order[first]%t.record/t.group, t.group/8*simd.Lanes
+	spreadStrip(t.Scales, t.groups(), group, g.Scales)
+	for panel := range t.panels {
+		copy(t.onLattice.best.codes[(panel*t.groups()+group)*words:][:words], g.onLattice.best.codes[panel*words:])
+	}
+	t.takeCodes(simd.Cast[uint32](t.onLattice.best.codes))
+	t.dequantize(t.work)
+	for i := first; i < first+t.group; i++ {
+		c.pass(i, 1, first, i)
+		miss, col := stripAt(c.misses, i), c.Order[i]%t.record
+		for row := 0; row < len(miss); row += simd.Lanes {
+			copy(miss[row:row+simd.Lanes], t.work[row*t.record+col*simd.Lanes:])
+		}
+		simd.AddScaled(miss, stripAt(c.targets, i), miss, -1)
+		simd.MulScaled(c.least, miss, miss, c.Weights[i])
+		simd.Add(c.costs, c.costs, c.least)
+	}
 }
 
 // searchGroup tries the usual scalings, and then others ever nearer to the best so far.

@@ -3,6 +3,7 @@ package quant
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"gqtui/internal/simd"
 )
@@ -15,11 +16,30 @@ type Coupling struct {
 	// Shares[j][i] is how much of column i's miss is added to column j. It is zero unless i < j.
 	Shares  simd.View
 	Weights []float32
+
+	once    sync.Once
+	unaided []float32
+}
+
+// unaidedWeights returns what a squared error costs in each column if none in its own group
+// makes up for it. A coupling serves one nesting, and so one size of group.
+func (c *Coupling) unaidedWeights(group int) []float32 {
+	c.once.Do(func() {
+		for col := range c.Weights {
+			misses, cost := []float32{1}, c.Weights[col]
+			for later := col + 1; later%group != 0; later++ {
+				miss := simd.Dot(misses, c.Shares.From(later, col).Values)
+				misses, cost = append(misses, miss), cost+c.Weights[later]*miss*miss
+			}
+			c.unaided = append(c.unaided, cost)
+		}
+	})
+	return c.unaided
 }
 
 // A Nesting is the runs of columns that a scheme must round together, widest first.
 // Schemes with the same one can share a Coupling.
-type Nesting [4]int
+type Nesting [2]int
 
 // Nesting returns the scheme's nesting. ok is false if Compensate cannot take rows of this length.
 func (s *Scheme) Nesting(cols int) (nesting Nesting, ok bool) {
@@ -27,7 +47,7 @@ func (s *Scheme) Nesting(cols int) (nesting Nesting, ok bool) {
 		return Nesting{}, false
 	}
 	f := s.blocks()
-	return Nesting{f.record, f.group, 1, 1}, cols%f.record == 0 && f.search.starts != nil
+	return Nesting{f.record, f.group}, cols%f.record == 0
 }
 
 // Order puts first the runs, and within them the columns, that have the most energy:

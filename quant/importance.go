@@ -61,7 +61,14 @@ func sampleMedian(x, scratch []float32) float32 {
 
 // UsesImportance reports whether Options.Importance changes what a method gives.
 func (s *Scheme) UsesImportance(method Method) bool {
-	return method == Search && !s.IsFloat() && s.rowwise == nil
+	return method == Search && !s.IsFloat() && !s.perTensor()
+}
+
+func (o Options) importanceOf(col int) float32 {
+	if o.Importance == nil {
+		return 1
+	}
+	return o.Importance[col]
 }
 
 // columnWeights lays a tensor's importance out as tiles have their values.

@@ -20,7 +20,7 @@ func (e *Encoder) encodeRows(dst Matrix, values []float32) error {
 			simd.Fill(e.Scales, e.options.Shared.scale)
 			simd.Fill(e.Biases, e.options.Shared.bias)
 		case e.options.Method == Search:
-			e.weighColumns(dst.Cols, func(int) float32 { return 1 })
+			e.weighColumns(dst.Cols, e.options.importanceOf)
 			if err := e.searchRows(); err != nil {
 				return err
 			}

@@ -50,7 +50,7 @@ func (c *calibrator) balance(at site, h *hessian, exposures []exposure) []float3
 	for _, e := range exposures {
 		sizes = added(sizes, e.columnEnergies(c.workers[0]))
 	}
-	coupling, costs := c.coupling(h, quant.Nesting{1, 1, 1, 1}), make([]float32, h.rows)
+	coupling, costs := c.coupling(h, quant.Nesting{1, 1}), make([]float32, h.rows)
 	for i, col := range coupling.Order {
 		costs[col] = coupling.Weights[i]
 	}

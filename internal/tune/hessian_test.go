@@ -13,10 +13,12 @@ import (
 func correlated(seed uint64, rows, cols int) matrix {
 	random, m := rand.New(rand.NewPCG(seed, 0)), newMatrix(rows, cols)
 	for i := range rows {
-		var level float32
+		var levels [23]float32
+		for k := range levels {
+			levels[k] = float32(random.NormFloat64())
+		}
 		for col := range cols {
-			level = 0.9*level + float32(random.NormFloat64())
-			m.row(i)[col] = level * float32(1+col%5)
+			m.row(i)[col] = (levels[col%len(levels)] + 0.3*float32(random.NormFloat64())) * float32(1+col%5)
 		}
 	}
 	return m
@@ -52,7 +54,8 @@ func TestCompensationOnEveryInstructionSet(t *testing.T) {
 		h.couplings = nil
 		succeed(t, tuner.run(t.Context(), Refining, func(j *job) {
 			for _, scheme := range []*quant.Scheme{
-				quant.Q8_0, quant.Q4_1, quant.IQ4_XS, quant.Q2_K, quant.Q6_K, quant.TQ1_0, quant.NVFP4, quant.MXFP8, quant.Affine(3, 128, quant.BF16),
+				quant.Q8_0, quant.Q4_1, quant.IQ4_XS, quant.Q2_K, quant.Q6_K, quant.TQ1_0, quant.IQ3_S, quant.IQ2_XS, quant.IQ1_S,
+				quant.NVFP4, quant.MXFP8, quant.Affine(3, 128, quant.BF16),
 			} {
 				w, m := j.workers[0], quant.NewMatrix(scheme, rows, cols)
 				must(w.encoder.Encode(&m, values, quant.Options{Importance: h.energy}))

@@ -16,7 +16,7 @@ type exposure struct {
 	tensor *ioformats.Tensor
 	expert int
 	*hessian
-	rows   []float32
+	rows []float32
 	// As in a Profile. The Hessian has them already.
 	scales, centers []float32
 	// What the runtime's rounding of activations adds, by how many of them share a scale.

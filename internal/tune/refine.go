@@ -272,7 +272,7 @@ func (r *refiner) encodeAll(tensors []*ioformats.Tensor, seen survey, direct boo
 func (r *refiner) regress(m *moments, h *hessian, scheme *quant.Scheme, direct bool) matrix {
 	coupling := r.couplingFor(h, scheme)
 	if coupling == nil {
-		coupling = r.coupling(h, quant.Nesting{1, 1, 1, 1})
+		coupling = r.coupling(h, quant.Nesting{1, 1})
 	}
 	trust := inputTrust
 	if direct {

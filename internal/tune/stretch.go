@@ -60,4 +60,3 @@ func (r *refiner) stretched() changes {
 	}
 	return values
 }
-
