@@ -22,13 +22,16 @@ def best_seconds(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def with_ggml(library: str, scheme: str, weights: npt.NDArray[np.float32]) -> tuple[float, npt.NDArray[np.float32]]:
+def with_ggml(
+    library: str, scheme: str, weights: npt.NDArray[np.float32], importance: npt.NDArray[np.float32] | None = None
+) -> tuple[float, npt.NDArray[np.float32]]:
     kind = gguf.GGMLQuantizationType[scheme.upper()]
     packed = np.zeros(gguf.quant_shape_to_byte_shape(weights.shape, kind), np.uint8)
     addresses = [ctypes.c_void_p(array.ctypes.data) for array in (weights, packed)]
     counts = [ctypes.c_int64(count) for count in (0, *weights.shape)]
     quantize = ctypes.CDLL(library).ggml_quantize_chunk
-    return best_seconds(lambda: quantize(kind.value, *addresses, *counts, None)), gguf.dequantize(packed, kind)
+    columns = None if importance is None else ctypes.c_void_p(importance.ctypes.data)
+    return best_seconds(lambda: quantize(kind.value, *addresses, *counts, columns)), gguf.dequantize(packed, kind)
 
 
 def with_mlx(scheme: str, weights: npt.NDArray[np.float32]) -> tuple[float, npt.NDArray[np.float32]]:

@@ -41,13 +41,20 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-// tunedLlama runs one of llama.cpp's programs on a ggml built for this processor.
-func tunedLlama(tb testing.TB, program string, args ...string) output {
+// tunedGGML returns the folder of a ggml built for this processor.
+func tunedGGML(tb testing.TB) string {
 	tb.Helper()
 	folder := os.Getenv("GQTUI_TUNED_GGML")
 	if folder == "" {
 		tb.Skip("a llama.cpp without vector kernels is no fair peer: set GQTUI_TUNED_GGML")
 	}
+	return folder
+}
+
+// tunedLlama runs one of llama.cpp's programs on that ggml.
+func tunedLlama(tb testing.TB, program string, args ...string) output {
+	tb.Helper()
+	folder := tunedGGML(tb)
 	// Replacing libggml too keeps llama.cpp from handing large batches to a slower BLAS.
 	preload := fmt.Sprintf("LD_PRELOAD=%s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", folder)
 	return execute(tb, "env", append([]string{preload, filepath.Join(setting(tb, "GQTUI_LLAMA_BIN"), program)}, args...)...)
