@@ -23,7 +23,10 @@ def best_seconds(work: Callable[[], object]) -> float:
 
 
 def with_ggml(
-    library: str, scheme: str, weights: npt.NDArray[np.float32], importance: npt.NDArray[np.float32] | None = None
+    library: str,
+    scheme: str,
+    weights: npt.NDArray[np.float32],
+    importance: npt.NDArray[np.float32] | None = None,
 ) -> tuple[float, npt.NDArray[np.float32]]:
     kind = gguf.GGMLQuantizationType[scheme.upper()]
     packed = np.zeros(gguf.quant_shape_to_byte_shape(weights.shape, kind), np.uint8)
@@ -31,7 +34,8 @@ def with_ggml(
     counts = [ctypes.c_int64(count) for count in (0, *weights.shape)]
     quantize = ctypes.CDLL(library).ggml_quantize_chunk
     columns = None if importance is None else ctypes.c_void_p(importance.ctypes.data)
-    return best_seconds(lambda: quantize(kind.value, *addresses, *counts, columns)), gguf.dequantize(packed, kind)
+    seconds = best_seconds(lambda: quantize(kind.value, *addresses, *counts, columns))
+    return seconds, gguf.dequantize(packed, kind)
 
 
 def with_mlx(scheme: str, weights: npt.NDArray[np.float32]) -> tuple[float, npt.NDArray[np.float32]]:
@@ -40,18 +44,25 @@ def with_mlx(scheme: str, weights: npt.NDArray[np.float32]) -> tuple[float, npt.
         mode, (bits, group) = "affine", map(int, scheme.removeprefix("affine").split("_g"))
     source = mx.array(weights).astype(mx.bfloat16)
     seconds = best_seconds(lambda: mx.eval(mx.quantize(source, group, bits, mode)))
-    codes, *scales = mx.quantize(source, group, bits, mode)
+    codes, scales, *rest = mx.quantize(source, group, bits, mode)
+    biases = None
     if mode == "affine":
-        scales = [array.astype(mx.float32) for array in scales]
-    return seconds, np.array(mx.dequantize(codes, *scales, group_size=group, bits=bits, mode=mode, dtype=mx.float32))
+        scales, biases = scales.astype(mx.float32), rest[0].astype(mx.float32)
+    decoded = mx.dequantize(codes, scales, biases, group_size=group, bits=bits, mode=mode, dtype=mx.float32)
+    return seconds, np.array(decoded)
 
 
 def main(library: str, path: str, cols: str, *schemes: str) -> None:
     weights = np.frombuffer(Path(path).read_bytes(), np.float32).reshape(-1, int(cols))
     results = {}
     for scheme in schemes:
-        seconds, decoded = with_mlx(scheme, weights) if library == "mlx" else with_ggml(library, scheme, weights)
-        results[scheme] = {"seconds": seconds, "error": float(np.sum((weights - decoded).astype(np.float64) ** 2))}
+        seconds, decoded = (
+            with_mlx(scheme, weights) if library == "mlx" else with_ggml(library, scheme, weights)
+        )
+        results[scheme] = {
+            "seconds": seconds,
+            "error": float(np.sum((weights - decoded).astype(np.float64) ** 2)),
+        }
     json.dump(results, sys.stdout)
 
 

@@ -19,8 +19,8 @@ def main(library: str, path: str, count: str, cols: str, *schemes: str) -> None:
         for sample in samples:
             importance, weights = sample[0], sample[1:]
             seconds, decoded = with_ggml(library, scheme, weights, importance)
-            error = np.sum(importance * (weights - decoded).astype(np.float64) ** 2)
-            results[scheme].append({"seconds": seconds, "error": float(error)})
+            error = float(np.sum(importance * (weights - decoded).astype(np.float64) ** 2))
+            results[scheme].append({"seconds": seconds, "error": error})
     json.dump(results, sys.stdout)
 
 

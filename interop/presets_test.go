@@ -124,7 +124,11 @@ func TestLlamaRunsEveryPreset(t *testing.T) {
 			theirs := strings.TrimSuffix(complete(t, path, text, 1), "\n\n")
 			ours := decode[comparison](t, gqtui(t, "prompt", path, text, "--raw", "--compare", "--max-tokens", "1", "--json")).Steps[0].Quantized
 			at := slices.IndexFunc(ours, func(c candidate) bool { return c.Piece == theirs })
-			if at < 0 || ours[at].Probability < 0.7*ours[0].Probability {
+			tie := 0.7
+			if strings.HasPrefix(preset, "iq1") || strings.HasPrefix(preset, "iq2") {
+				tie = 0.5 // so damaged a model is swayed more by how each side rounds activations
+			}
+			if at < 0 || ours[at].Probability < tie*ours[0].Probability {
 				t.Errorf("llama.cpp goes on with %q, and we expect %v", theirs, ours)
 			}
 		})
