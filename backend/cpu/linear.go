@@ -42,7 +42,7 @@ func (s *stream) product(x llm.Array, w *weights, from, to int) llm.Array {
 		job.multiply = mulPairs
 	}
 	job.x, job.strips = s.arrays[x], ceilDiv(to-job.first, width)
-	job.dst = s.newArray(paddedRows(job.x.rows), job.strips*width).View
+	job.dst = s.newSkewed(paddedRows(job.x.rows), job.strips*width)
 	job.parts = s.partsFor(job.strips, job.x.rows*(to-from)*w.cols)
 	s.productJob = job
 	s.share(job.parts, multiplyStrips)
@@ -90,7 +90,7 @@ func (s *stream) narrowActivations(x *array) {
 		return
 	}
 	s.usedBF16 = true
-	x.pairs = s.newArray(paddedRows(x.rows), x.cols/2).View
+	x.pairs = s.newSkewed(paddedRows(x.rows), x.cols/2)
 	clear(x.pairs.From(x.rows, 0).Values)
 	s.runRows(rowJob{x: *x, dst: array{View: x.pairs, cols: x.cols / 2}, each: func(_ *rowJob, _ *scratch, dst, x []float32, _ int) {
 		simd.NarrowBF16(simd.Bytes(dst), x)

@@ -78,6 +78,12 @@ func (s *stream) newArray(rows, cols int) array {
 	return array{View: simd.View{Values: s.arena.take(rows * cols), Pitch: cols}, rows: rows, cols: cols}
 }
 
+// newSkewed returns memory for a product, which walks down columns. Rows a power of
+// two apart would all fall in the same few sets of the cache.
+func (s *stream) newSkewed(rows, cols int) simd.View {
+	return s.newArray(rows, cols+simd.MaxLanes).View
+}
+
 func (s *stream) Input(values []float32, width int) llm.Array {
 	a := s.newArray(len(values)/width, width)
 	copy(a.Values, values)
@@ -112,25 +118,21 @@ func (s *stream) Eval(x llm.Array, dst []float32) error {
 	return nil
 }
 
-// An arena hands out memory until it is reset. It settles at the most that was needed at once.
+// An arena hands out memory until it is reset. When it runs out it moves on to a block
+// twice as large, so it soon holds the most that is needed at once.
 type arena struct {
 	memory []float32
 	used   int
 }
 
 func (a *arena) take(length int) []float32 {
+	if a.used+length > len(a.memory) {
+		a.memory, a.used = simd.Resize[float32](nil, 2*max(len(a.memory), length)), 0
+		simd.PreferHugePages(simd.Bytes(a.memory))
+	}
 	start := a.used
 	a.used += roundUp(length, simd.MaxLanes)
-	if a.used > len(a.memory) {
-		return simd.Resize[float32](nil, length)
-	}
 	return a.memory[start : start+length : start+length]
 }
 
-func (a *arena) reset() {
-	if a.used > len(a.memory) {
-		a.memory = simd.Resize(a.memory, a.used)
-		simd.PreferHugePages(simd.Bytes(a.memory))
-	}
-	a.used = 0
-}
+func (a *arena) reset() { a.used = 0 }

@@ -42,23 +42,24 @@ var rowProducts = map[*quant.Scheme]func(dst []float32, weights []byte, x []floa
 
 // mulInPlace reads float weights where they lie.
 func mulInPlace(j *productJob, _ *scratch, dst simd.View, firstRow int) {
-	m := j.w.matrix.Slice(firstRow, min(firstRow+simd.StripWidth(), j.w.rows))
+	m := j.w.rowsFrom(firstRow, simd.StripWidth())
 	for row := range j.x.rows {
 		rowProducts[m.Scheme](dst.From(row, 0).Values[:m.Rows], m.Data, j.x.row(row))
 	}
 }
 
-// A slab of a strip this deep stays in cache while every row of activations passes.
-const slab = 512
-
 // mulDecoded works in float32 throughout.
 func mulDecoded(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
+	// A slab of a strip this deep stays in cache while every row of activations passes.
+	const slab = 512
 	cols := j.w.cols
 	strip := scratch.newStrip(roundUp(cols, simd.ChunkCols))
 	for col := 0; col < strip.Pitch; col += simd.Lanes {
 		j.w.decodePanel(strip.From(0, col), firstRow+col, scratch)
 	}
-	clearStrip(dst, j.x.rows)
+	for row := range j.x.rows {
+		clear(dst.From(row, 0).Values[:strip.Pitch])
+	}
 	for first := 0; first < cols; first += slab {
 		simd.MulStrip(dst, j.x.From(0, first), strip.From(first, 0), j.x.rows, min(slab, cols-first))
 	}
@@ -66,33 +67,34 @@ func mulDecoded(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
 
 // mulPairs multiplies bfloats by bfloats, two to a word.
 func mulPairs(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
-	rows, words := paddedRows(j.x.rows), j.w.cols/2
-	strip := scratch.newStrip(slab)
-	stored := simd.Cast[float32](j.w.matrix.Slice(firstRow, min(firstRow+strip.Pitch, j.w.rows)).Data)
+	words := j.w.cols / 2
+	strip := scratch.newStrip(words)
+	stored := simd.Cast[float32](j.w.rowsFrom(firstRow, strip.Pitch).Data)
 	if len(stored) < strip.Pitch*words {
 		scratch.rows = simd.Resize(scratch.rows, strip.Pitch*words)
 		clear(scratch.rows[copy(scratch.rows, stored):])
 		stored = scratch.rows
 	}
-	clearStrip(dst, rows)
-	for first := 0; first < words; first += slab {
-		depth := min(slab, words-first)
-		for col := 0; col < strip.Pitch; col += simd.Lanes {
-			simd.Gather(simd.Cast[uint32](strip.Values[col:]), strip.Pitch, stored[col*words+first:], 4*words, depth/4, 1)
-		}
-		simd.MulStripBF16(dst, j.x.pairs.From(0, first), strip, rows, depth)
+	for col := 0; col < strip.Pitch; col += simd.Lanes {
+		simd.Gather(simd.Cast[uint32](strip.Values[col:]), strip.Pitch, stored[col*words:], 4*words, words/4, 1)
 	}
+	// The next strip comes from memory bit by bit, while the tiles compute.
+	next, tiles := j.w.rowsFrom(firstRow+strip.Pitch, strip.Pitch).Data, ceilDiv(j.x.rows, simd.TileRows)
+	for tile := range tiles {
+		from, to := portion(len(next), tile, tiles)
+		simd.Prefetch(next[from:to])
+		simd.MulTileBF16(dst.From(tile*simd.TileRows, 0), j.x.pairs.From(tile*simd.TileRows, 0), strip, words)
+	}
+}
+
+// rowsFrom returns up to count rows of a matrix that is not in panels.
+func (w *weights) rowsFrom(first, count int) quant.Matrix {
+	return w.matrix.Slice(min(first, w.rows), min(first+count, w.rows))
 }
 
 func (s *scratch) newStrip(depth int) simd.View {
 	s.strip = simd.Resize(s.strip, depth*simd.StripWidth())
 	return simd.View{Values: s.strip, Pitch: simd.StripWidth()}
-}
-
-func clearStrip(dst simd.View, rows int) {
-	for row := range rows {
-		clear(dst.From(row, 0).Values[:simd.StripWidth()])
-	}
 }
 
 // decodePanel writes a vector for each column, of Lanes rows. Rows past the last are zeros.
@@ -101,7 +103,7 @@ func (w *weights) decodePanel(dst simd.View, firstRow int, scratch *scratch) {
 		scratch.Decode(dst, w.panels, firstRow/simd.Lanes)
 		return
 	}
-	m := w.matrix.Slice(min(firstRow, w.rows), min(firstRow+simd.Lanes, w.rows))
+	m := w.rowsFrom(firstRow, simd.Lanes)
 	scratch.rows = simd.Resize(scratch.rows, simd.Lanes*w.cols+4)
 	m.Decode(scratch.rows)
 	clear(scratch.rows[m.Rows*w.cols:])

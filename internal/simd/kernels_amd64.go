@@ -1229,6 +1229,24 @@ func chooseOnE4M3Active(scales unsafe.Pointer, candidateScales unsafe.Pointer, x
 }
 
 //go:noescape
+func prefetchAVX512(memory unsafe.Pointer, length int)
+
+//go:noescape
+func prefetchAVX2(memory unsafe.Pointer, length int)
+
+func prefetchActive(memory unsafe.Pointer, length int) {
+	if active == AVX512 {
+		prefetchAVX512(memory, length)
+		return
+	}
+	if active == AVX2 {
+		prefetchAVX2(memory, length)
+		return
+	}
+	prefetchPortable(memory, length)
+}
+
+//go:noescape
 func mulRowsF32AVX512(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Pointer, rows int, cols int)
 
 //go:noescape

@@ -966,6 +966,16 @@ func chooseOnE4M3(scales []float32, candidateScales []float32, x []float32, impo
 	chooseOnE4M3Active(address(scales), address(candidateScales), address(x), address(importance), unsafe.Pointer(grid), unsafe.Pointer(scratch), candidates, size, groups)
 }
 
+// Prefetch starts to load memory into the cache.
+func Prefetch(memory []byte) {
+	length := len(memory)
+	if length == 0 {
+		return
+	}
+	_ = memory[length-1]
+	prefetchActive(address(memory), length)
+}
+
 // MulRowsF32 sets dst to the product of packed F32 rows and x, whose length is a
 // multiple of 4·Lanes.
 func MulRowsF32(dst []float32, weights []byte, x []float32) {

@@ -753,6 +753,17 @@ func chooseOnE4M3Active(scales unsafe.Pointer, candidateScales unsafe.Pointer, x
 }
 
 //go:noescape
+func prefetchNEON(memory unsafe.Pointer, length int)
+
+func prefetchActive(memory unsafe.Pointer, length int) {
+	if active == NEON {
+		prefetchNEON(memory, length)
+		return
+	}
+	prefetchPortable(memory, length)
+}
+
+//go:noescape
 func mulRowsF32NEON(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Pointer, rows int, cols int)
 
 func mulRowsF32Active(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Pointer, rows int, cols int) {

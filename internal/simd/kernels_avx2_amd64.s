@@ -3148,6 +3148,17 @@ loop26:
 	VZEROUPPER
 	RET
 
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-16
+	MOVQ memory+0(FP), AX
+	MOVQ length+8(FP), BX
+loop2:
+	PREFETCHT0 0(AX)
+	ADDQ $64, AX
+	SUBQ $64, BX
+	JGT loop2
+	VZEROUPPER
+	RET
+
 TEXT ·mulRowsF32AVX2(SB), NOSPLIT, $0-40
 	MOVQ dst+0(FP), AX
 	MOVQ weights+8(FP), BX

@@ -3833,6 +3833,17 @@ loop26:
 	BGT loop5
 	RET
 
+TEXT ·prefetchNEON(SB), NOSPLIT, $0-16
+	MOVD memory+0(FP), R0
+	MOVD length+8(FP), R1
+loop2:
+	ADD $0, R0, R16
+	PRFM (R16), PLDL1KEEP
+	ADD $64, R0
+	SUBS $64, R1
+	BGT loop2
+	RET
+
 TEXT ·mulRowsF32NEON(SB), NOSPLIT, $0-40
 	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1

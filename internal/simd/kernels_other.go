@@ -278,6 +278,10 @@ func chooseOnE4M3Active(scales unsafe.Pointer, candidateScales unsafe.Pointer, x
 	chooseOnE4M3Portable(scales, candidateScales, x, importance, grid, scratch, candidates, size, groups)
 }
 
+func prefetchActive(memory unsafe.Pointer, length int) {
+	prefetchPortable(memory, length)
+}
+
 func mulRowsF32Active(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Pointer, rows int, cols int) {
 	mulRowsF32Portable(dst, weights, x, rows, cols)
 }

@@ -2853,6 +2853,16 @@ func chooseOnE4M3Portable(scales unsafe.Pointer, candidateScales unsafe.Pointer,
 	}
 }
 
+func prefetchPortable(memory unsafe.Pointer, length int) {
+	var p0 cursor
+	var i1 int
+	p0 = cursor{base: memory}
+	i1 = length
+	for ; i1 > 0; i1 -= 64 {
+		p0.offset += 64
+	}
+}
+
 func mulRowsF32Portable(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Pointer, rows int, cols int) {
 	var v0, v1, v2, v3 lane
 	var p0, p1, p3 cursor
@@ -2958,44 +2968,31 @@ func mulRowsBF16Portable(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Po
 func bfloatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28 lane
 	var p0, p1, p2, p3, p4, p5, p6 cursor
-	var i1, i2, i3, i4, i5, i6, i7, i8 int
-	p0 = cursor{base: dst}
-	v0 = p0.word(0)
-	v1 = p0.word(4)
-	v2 = p0.word(8)
-	v3 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
-	v4 = p0.word(0)
-	v5 = p0.word(4)
-	v6 = p0.word(8)
-	v7 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
-	v8 = p0.word(0)
-	v9 = p0.word(4)
-	v10 = p0.word(8)
-	v11 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
-	v12 = p0.word(0)
-	v13 = p0.word(4)
-	v14 = p0.word(8)
-	v15 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
-	v16 = p0.word(0)
-	v17 = p0.word(4)
-	v18 = p0.word(8)
-	v19 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
-	v20 = p0.word(0)
-	v21 = p0.word(4)
-	v22 = p0.word(8)
-	v23 = p0.word(12)
-	i1 = dstPitch
-	p0.offset += i1 << 2
+	var i2, i3, i4, i5, i6, i7, i8, i1 int
+	v0 = 0x0
+	v1 = 0x0
+	v2 = 0x0
+	v3 = 0x0
+	v4 = 0x0
+	v5 = 0x0
+	v6 = 0x0
+	v7 = 0x0
+	v8 = 0x0
+	v9 = 0x0
+	v10 = 0x0
+	v11 = 0x0
+	v12 = 0x0
+	v13 = 0x0
+	v14 = 0x0
+	v15 = 0x0
+	v16 = 0x0
+	v17 = 0x0
+	v18 = 0x0
+	v19 = 0x0
+	v20 = 0x0
+	v21 = 0x0
+	v22 = 0x0
+	v23 = 0x0
 	p0 = cursor{base: a}
 	p1 = p0
 	i2 = aPitch

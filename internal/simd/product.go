@@ -45,6 +45,11 @@ func MulStripF16(dst, a, b View, rows, depth int) { halfTiles.multiply(dst, a, b
 // depth, for a multiple of TileRows rows. Call it only if HasBF16.
 func MulStripBF16(dst, a, b View, rows, depth int) { bfloatTiles.multiply(dst, a, b, rows, depth) }
 
+// MulTileBF16 is MulStripBF16 for TileRows rows, which it sets without reading them.
+func MulTileBF16(dst, a, b View, depth int) {
+	bfloatTileFresh6(dst.Values, dst.Pitch, a.Values, a.Pitch, b.Values, b.Pitch, depth)
+}
+
 const (
 	// ChunkCols is how many columns share one scale of 8-bit activations.
 	ChunkCols = 32

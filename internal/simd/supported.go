@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// HasBF16 reports whether MulStripBF16 is faster than MulStrip.
+// HasBF16 reports whether MulTileBF16 is faster than MulStrip.
 func HasBF16() bool { return active == AVX512 && cpu.X86.HasAVX512BF16 }
 
 // Supported lists the sets that this machine can run, the fastest last.

@@ -39,7 +39,9 @@ func declarations(b *builder) string {
 				}
 			}
 		}
-		fmt.Fprintf(&text, "var %s %s\n", strings.Join(names, ", "), goTypes[class])
+		if names != nil {
+			fmt.Fprintf(&text, "var %s %s\n", strings.Join(names, ", "), goTypes[class])
+		}
 	}
 	return text.String()
 }

@@ -8,8 +8,11 @@ const prefetchDistance = 4096
 // tileRows is simd.TileRows.
 const tileRows = 6
 
-// bfloatTile is the one kernel that only some instruction sets have; see simd.HasBF16.
-const bfloatTile = "bfloatTile"
+// Only AVX-512 has these two; see simd.HasBF16. The second sets dst, where every other tile adds to it.
+const (
+	bfloatTile = "bfloatTile"
+	freshTile  = bfloatTile + "Fresh"
+)
 
 // stripVectors matches simd.StripWidth: the tile's sums must leave registers for one row of b.
 func (b *builder) stripVectors() int { return b.vectors / 8 }
@@ -67,7 +70,11 @@ func floatTile(name string, product op, format floatFormat, rows int) kernel {
 	return kernel{name: fmt.Sprint(name, rows), params: params, body: func(b *builder) {
 		width := b.stripVectors()
 		sums := make([]value, rows*width)
-		b.eachOutput(rows, width, func(i int, place value) { sums[i] = b.variable(place) })
+		if name == freshTile {
+			sums = b.variables(rows*width, number(0))
+		} else {
+			b.eachOutput(rows, width, func(i int, place value) { sums[i] = b.variable(place) })
+		}
 		left, right, pitch := b.rowPointers("a", "aPitch", 4, rows), b.arg("b"), b.arg("bPitch")
 		b.repeat("depth", 1, func() {
 			if format.widen != nil { // the attention cache, which comes from memory
@@ -124,8 +131,22 @@ func (b *builder) prefetchAhead(stream *register, bytes int) {
 	}
 }
 
+var prefetch = kernel{
+	"Prefetch", "starts to load memory into the cache.", []param{slice("memory", "byte", "length"), derived("length", "len(memory)")},
+	func(b *builder) {
+		line := b.arg("memory")
+		b.repeat("length", 64, func() {
+			b.out.prefetch(line, 0)
+			b.advance(64, line)
+		})
+	},
+}
+
 func floatProductKernels() []kernel {
-	kernels := []kernel{floatRows(f32), floatRows(f16), floatRows(bf16), floatTile(bfloatTile, opDotBF16, f32, tileRows)}
+	kernels := []kernel{
+		prefetch, floatRows(f32), floatRows(f16), floatRows(bf16),
+		floatTile(bfloatTile, opDotBF16, f32, tileRows), floatTile(freshTile, opDotBF16, f32, tileRows),
+	}
 	for rows := 1; rows <= tileRows; rows++ {
 		kernels = append(kernels, floatTile("floatTile", opFMA, f32, rows), floatTile("halfTile", opFMA, f16, rows))
 	}
