@@ -1312,6 +1312,17 @@ func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitc
 }
 
 //go:noescape
+func bfloatTileFresh6AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
+
+func bfloatTileFresh6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	if active == AVX512 {
+		bfloatTileFresh6AVX512(dst, dstPitch, a, aPitch, b, bPitch, depth)
+		return
+	}
+	bfloatTileFresh6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
+//go:noescape
 func floatTile1AVX512(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int)
 
 //go:noescape

@@ -1034,6 +1034,13 @@ func bfloatTile6(dst []float32, dstPitch int, a []float32, aPitch int, b []float
 	bfloatTile6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
 }
 
+func bfloatTileFresh6(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
+	_ = dst[5*dstPitch+StripWidth()-1]
+	_ = a[5*aPitch+depth-1]
+	_ = b[(depth-1)*bPitch+StripWidth()*4/4-1]
+	bfloatTileFresh6Active(address(dst), dstPitch, address(a), aPitch, address(b), bPitch, depth)
+}
+
 func floatTile1(dst []float32, dstPitch int, a []float32, aPitch int, b []float32, bPitch int, depth int) {
 	_ = dst[0*dstPitch+StripWidth()-1]
 	_ = a[0*aPitch+depth-1]

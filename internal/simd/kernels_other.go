@@ -298,6 +298,10 @@ func bfloatTile6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitc
 	bfloatTile6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }
 
+func bfloatTileFresh6Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	bfloatTileFresh6Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
+}
+
 func floatTile1Active(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	floatTile1Portable(dst, dstPitch, a, aPitch, b, bPitch, depth)
 }

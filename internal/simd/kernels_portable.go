@@ -2968,6 +2968,148 @@ func mulRowsBF16Portable(dst unsafe.Pointer, weights unsafe.Pointer, x unsafe.Po
 func bfloatTile6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28 lane
 	var p0, p1, p2, p3, p4, p5, p6 cursor
+	var i1, i2, i3, i4, i5, i6, i7, i8 int
+	p0 = cursor{base: dst}
+	v0 = p0.word(0)
+	v1 = p0.word(4)
+	v2 = p0.word(8)
+	v3 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v4 = p0.word(0)
+	v5 = p0.word(4)
+	v6 = p0.word(8)
+	v7 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v8 = p0.word(0)
+	v9 = p0.word(4)
+	v10 = p0.word(8)
+	v11 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v12 = p0.word(0)
+	v13 = p0.word(4)
+	v14 = p0.word(8)
+	v15 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v16 = p0.word(0)
+	v17 = p0.word(4)
+	v18 = p0.word(8)
+	v19 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	v20 = p0.word(0)
+	v21 = p0.word(4)
+	v22 = p0.word(8)
+	v23 = p0.word(12)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0 = cursor{base: a}
+	p1 = p0
+	i2 = aPitch
+	p1.offset += i2 << 2
+	p2 = p1
+	i3 = aPitch
+	p2.offset += i3 << 2
+	p3 = p2
+	i4 = aPitch
+	p3.offset += i4 << 2
+	p4 = p3
+	i5 = aPitch
+	p4.offset += i5 << 2
+	p5 = p4
+	i6 = aPitch
+	p5.offset += i6 << 2
+	p6 = cursor{base: b}
+	i7 = bPitch
+	i8 = depth
+	for ; i8 > 0; i8 -= 1 {
+		v24 = p6.word(0)
+		v25 = p6.word(4)
+		v26 = p6.word(8)
+		v27 = p6.word(12)
+		v28 = p0.word(0)
+		v0 = dotBF16(v28, v24, v0)
+		v1 = dotBF16(v28, v25, v1)
+		v2 = dotBF16(v28, v26, v2)
+		v3 = dotBF16(v28, v27, v3)
+		v28 = p1.word(0)
+		v4 = dotBF16(v28, v24, v4)
+		v5 = dotBF16(v28, v25, v5)
+		v6 = dotBF16(v28, v26, v6)
+		v7 = dotBF16(v28, v27, v7)
+		v28 = p2.word(0)
+		v8 = dotBF16(v28, v24, v8)
+		v9 = dotBF16(v28, v25, v9)
+		v10 = dotBF16(v28, v26, v10)
+		v11 = dotBF16(v28, v27, v11)
+		v28 = p3.word(0)
+		v12 = dotBF16(v28, v24, v12)
+		v13 = dotBF16(v28, v25, v13)
+		v14 = dotBF16(v28, v26, v14)
+		v15 = dotBF16(v28, v27, v15)
+		v28 = p4.word(0)
+		v16 = dotBF16(v28, v24, v16)
+		v17 = dotBF16(v28, v25, v17)
+		v18 = dotBF16(v28, v26, v18)
+		v19 = dotBF16(v28, v27, v19)
+		v28 = p5.word(0)
+		v20 = dotBF16(v28, v24, v20)
+		v21 = dotBF16(v28, v25, v21)
+		v22 = dotBF16(v28, v26, v22)
+		v23 = dotBF16(v28, v27, v23)
+		p0.offset += 4
+		p1.offset += 4
+		p2.offset += 4
+		p3.offset += 4
+		p4.offset += 4
+		p5.offset += 4
+		p6.offset += i7 << 2
+	}
+	p0 = cursor{base: dst}
+	p0.setWord(0, v0)
+	p0.setWord(4, v1)
+	p0.setWord(8, v2)
+	p0.setWord(12, v3)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v4)
+	p0.setWord(4, v5)
+	p0.setWord(8, v6)
+	p0.setWord(12, v7)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v8)
+	p0.setWord(4, v9)
+	p0.setWord(8, v10)
+	p0.setWord(12, v11)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v12)
+	p0.setWord(4, v13)
+	p0.setWord(8, v14)
+	p0.setWord(12, v15)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v16)
+	p0.setWord(4, v17)
+	p0.setWord(8, v18)
+	p0.setWord(12, v19)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+	p0.setWord(0, v20)
+	p0.setWord(4, v21)
+	p0.setWord(8, v22)
+	p0.setWord(12, v23)
+	i1 = dstPitch
+	p0.offset += i1 << 2
+}
+
+func bfloatTileFresh6Portable(dst unsafe.Pointer, dstPitch int, a unsafe.Pointer, aPitch int, b unsafe.Pointer, bPitch int, depth int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28 lane
+	var p0, p1, p2, p3, p4, p5, p6 cursor
 	var i2, i3, i4, i5, i6, i7, i8, i1 int
 	v0 = 0x0
 	v1 = 0x0
