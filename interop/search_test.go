@@ -36,14 +36,8 @@ func TestSearchBeatsLlamaQuantize(t *testing.T) {
 		reference := quantize(t, model, "f32.gguf", "--scheme", "f32").path
 		for _, mix := range mixes {
 			t.Run(filepath.Base(model)+"/"+mix, func(t *testing.T) {
-				theirs := filepath.Join(t.TempDir(), "theirs.gguf")
-				ourFlags, theirFlags := []string{"--preset", mix}, []string{reference, theirs, mix}
-				if model == gpt2 {
-					// llama.cpp rounds the input of a quantized head, which here alone costs 0.35 nats and drowns the rest.
-					ourFlags, theirFlags = append(ourFlags, "--set", "*wte*=f16"), append([]string{"--token-embedding-type", "f16"}, theirFlags...)
-				}
-				ours := quantize(t, model, mix+".gguf", ourFlags...).path
-				llama(t, "llama-quantize", theirFlags...)
+				ours, theirs := quantize(t, model, mix+".gguf", "--preset", mix).path, filepath.Join(t.TempDir(), "theirs.gguf")
+				llama(t, "llama-quantize", reference, theirs, mix)
 				ourKL, theirKL := llamaScore(t, reference, ours).KL, llamaScore(t, reference, theirs).KL
 				errorRatio := squaredError(t, reference, ours) / squaredError(t, reference, theirs)
 				t.Logf("KL %.4g, %.2f of theirs; squared error %.3f of theirs", ourKL, ourKL/theirKL, errorRatio)
