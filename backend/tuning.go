@@ -12,6 +12,7 @@ import (
 	"github.com/pbnjay/memory"
 
 	"gqtui/backend/cpu"
+	"gqtui/internal/atomicfile"
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/internal/tune"
@@ -131,10 +132,12 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 		return err
 	}
 	if problem := r.store.Check(); problem != nil {
-		if r.store.Dir, err = os.MkdirTemp("", "gqtui-"); err != nil {
+		scratch, err := atomicfile.Open(os.TempDir())
+		if err != nil {
 			return problem
 		}
-		defer os.RemoveAll(r.store.Dir) // what is mapped outlives its file
+		defer scratch.Close() // what is mapped outlives its file
+		r.store.Dir = scratch.Dir()
 		r.notice(fmt.Sprintf("nothing is kept for next time: %v", problem))
 	}
 	return work(r)

@@ -165,9 +165,9 @@ func (d destination) recordOf(name string) (record map[string]string, ours bool)
 }
 
 // checkSpace counts nothing that will be replaced, since that goes only at the end.
-func (d destination) checkSpace(needed int64) error {
+func (d destination) checkSpace(dir string, needed int64) error {
 	var disk unix.Statfs_t
-	if err := unix.Statfs(d.dir(), &disk); err != nil {
+	if err := unix.Statfs(dir, &disk); err != nil {
 		return fmt.Errorf("%s: %w", d.dir(), err)
 	}
 	// Some network file systems report no blocks at all.

@@ -106,7 +106,7 @@ func TestUnfinishedExportLeavesNothing(t *testing.T) {
 }
 
 func TestNoRoom(t *testing.T) {
-	wantError(t, destination{path: filepath.Join(t.TempDir(), "x")}.checkSpace(1<<62), "needs 4.6 EB", "free")
+	wantError(t, destination{path: "x"}.checkSpace(t.TempDir(), 1<<62), "needs 4.6 EB", "free")
 
 	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), GGUF, "keep", "x.gguf")
 	writeFile(t, e.Path, "older")

@@ -1,44 +1,48 @@
 package ioformats
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/renameio/v2"
+
+	"gqtui/internal/atomicfile"
 )
 
 // writebackBytes is how much is written between requests to flush it.
 const writebackBytes = 4 << 20
 
-// staging holds an export's files under temporary names until all are whole.
+// staging holds an export's files in a hidden folder until all are whole.
 type staging struct {
 	destination
-	files   []*renameio.PendingFile
-	madeDir bool
+	area      *atomicfile.Area
+	newFolder string // the export's name, where it is a folder that does not exist yet
+	files     []*os.File
 
 	written  atomic.Int64
 	flushing sync.Mutex
 }
 
 func stage(d destination, sizes []int64, space int64) (*staging, error) {
-	if _, err := d.check(); err != nil {
-		return nil, err
+	s, dir := &staging{destination: d}, d.dir()
+	if _, err := os.Lstat(d.path); d.isFolder && errors.Is(err, fs.ErrNotExist) {
+		dir, s.newFolder = filepath.Split(strings.TrimRight(d.path, "/"))
 	}
-	s := &staging{destination: d}
-	if d.isFolder {
-		err := os.Mkdir(d.path, 0o777)
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, writeError(d.path, err)
-		}
-		s.madeDir = err == nil
+	// The area comes first, since opening it settles what a killed export left.
+	area, areaErr := atomicfile.Open(cmp.Or(dir, "."))
+	s.area = area
+	_, err := d.check()
+	if err = cmp.Or(err, atomicfile.Failure(d.path, areaErr)); err == nil {
+		err = s.create(sizes, space)
 	}
-	if err := s.create(sizes, space); err != nil {
+	if err != nil {
 		s.abort()
 		return nil, err
 	}
@@ -46,50 +50,37 @@ func stage(d destination, sizes []int64, space int64) (*staging, error) {
 }
 
 func (s *staging) create(sizes []int64, space int64) error {
-	if err := s.checkSpace(space); err != nil {
+	if err := s.checkSpace(s.area.Dir(), space); err != nil {
 		return err
 	}
 	for i, name := range s.names {
-		file, err := s.pending(name)
+		file, err := s.area.Create(name)
 		if err != nil {
-			return err
+			return s.failure(i, err)
 		}
 		s.files = append(s.files, file)
-		if err := reserve(file.File, sizes[i]); err != nil {
-			return writeError(humanize.Bytes(uint64(sizes[i]))+" to "+s.pathOf(name), err)
+		if err := reserve(file, sizes[i]); err != nil {
+			return atomicfile.Failure(humanize.Bytes(uint64(sizes[i]))+" to "+s.pathOf(name), err)
 		}
 	}
 	return nil
 }
 
-func (s *staging) pending(name string) (*renameio.PendingFile, error) {
-	file, err := renameio.NewPendingFile(s.pathOf(name), renameio.WithTempDir(s.dir()), renameio.WithPermissions(0o666),
-		renameio.WithExistingPermissions())
-	return file, writeError(s.pathOf(name), err)
-}
-
-// writeError names the file that the user asked for, not its temporary.
-func writeError(what string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	return fmt.Errorf("cannot write %s: %w", what, err)
+func (s *staging) failure(file int, err error) error {
+	return atomicfile.Failure(s.pathOf(s.names[file]), err)
 }
 
 // write may be called from many goroutines.
 func (s *staging) write(file int, offset int64, data []byte) error {
 	if _, err := s.files[file].WriteAt(data, offset); err != nil {
-		return writeError(s.pathOf(s.names[file]), err)
+		return s.failure(file, err)
 	}
 	// The disk works while we encode, so that the final sync has little left to do.
 	after := s.written.Add(int64(len(data)))
 	if after/writebackBytes > (after-int64(len(data)))/writebackBytes && s.flushing.TryLock() {
 		go func() {
 			defer s.flushing.Unlock()
-			startWriteback(s.files[file].File)
+			startWriteback(s.files[file])
 		}()
 	}
 	return nil
@@ -99,14 +90,17 @@ func (s *staging) write(file int, offset int64, data []byte) error {
 func (s *staging) rewrite(convert func(dst io.Writer, staged io.ReaderAt) error) error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
-	final, err := s.pending(s.names[0])
-	if err != nil {
-		return err
-	}
 	staged := s.files[0]
-	defer staged.Cleanup() //nolint:errcheck // nothing more could be done
+	if err := os.Remove(staged.Name()); err != nil {
+		return s.failure(0, err)
+	}
+	final, err := s.area.Create(s.names[0])
+	if err != nil {
+		return s.failure(0, err)
+	}
+	defer staged.Close()
 	s.files[0] = final
-	return writeError(s.pathOf(s.names[0]), convert(final, staged))
+	return s.failure(0, convert(final, staged))
 }
 
 // commit replaces nothing until every file is on the disk.
@@ -115,8 +109,8 @@ func (s *staging) commit() (result Result, err error) {
 	defer s.flushing.Unlock()
 	for i, file := range s.files {
 		info, err := file.Stat()
-		if err = errors.Join(err, file.Sync()); err != nil {
-			return Result{}, writeError(s.pathOf(s.names[i]), err)
+		if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+			return Result{}, s.failure(i, err)
 		}
 		result.Files, result.Bytes = append(result.Files, s.pathOf(s.names[i])), result.Bytes+info.Size()
 	}
@@ -124,16 +118,10 @@ func (s *staging) commit() (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	for i, file := range s.files {
-		if err := file.CloseAtomicallyReplace(); err != nil {
-			return Result{}, writeError(result.Files[i], err)
-		}
+	if s.newFolder != "" {
+		return result, atomicfile.Failure(s.path, s.area.CommitFolder(s.newFolder))
 	}
-	s.madeDir = false
-	for _, name := range stale {
-		err = errors.Join(err, os.Remove(s.pathOf(name)))
-	}
-	return result, err
+	return result, atomicfile.Failure(s.path, s.area.Commit(s.names, stale))
 }
 
 // abort removes whatever commit has not put in place.
@@ -141,9 +129,10 @@ func (s *staging) abort() {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	for _, file := range s.files {
-		_ = file.Cleanup()
+		_ = file.Close()
 	}
-	if s.madeDir {
-		_ = os.Remove(s.path)
+	if s.area != nil {
+		s.area.Close()
+		s.area = nil
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"gqtui/internal/atomicfile"
 )
 
 // A record is the result of checking a library.
@@ -55,6 +55,6 @@ func recall(library string) (r record, found bool) {
 // save may fail, and the library is then checked again.
 func (r record) save(library string) {
 	if saved, err := json.Marshal(r); err == nil && os.MkdirAll(CacheDir(), 0o700) == nil {
-		_ = renameio.WriteFile(recordPath(library), saved, 0o600)
+		_ = atomicfile.Write(recordPath(library), saved)
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"gqtui/backend"
+	"gqtui/internal/atomicfile"
 	"gqtui/ioformats"
 	"gqtui/quant"
 )
@@ -103,7 +103,7 @@ func (a *app) imatrix() *cobra.Command {
 }
 
 func (s *session) writeImatrix(path string, data []byte) error {
-	if err := renameio.WriteFile(path, data, 0o666); err != nil {
+	if err := atomicfile.Write(path, data); err != nil {
 		return err
 	}
 	r := struct {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
 
+	"gqtui/internal/atomicfile"
 	"gqtui/quant"
 )
 
@@ -117,5 +117,5 @@ func (r Recipe) TOML() string {
 
 // Save writes the recipe to a file, whole or not at all.
 func (r Recipe) Save(path string) error {
-	return renameio.WriteFile(path, []byte(r.relativeTo(folderOf(path)).TOML()), 0o666)
+	return atomicfile.Write(path, []byte(r.relativeTo(folderOf(path)).TOML()))
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"gqtui/internal/atomicfile"
 )
 
 // CacheDir returns the folder that holds downloaded models.
@@ -110,7 +110,7 @@ func save(name string, data []byte) error {
 	if err := makeParent(name); err != nil {
 		return err
 	}
-	return renameio.WriteFile(name, data, 0o666)
+	return atomicfile.Write(name, data)
 }
 
 func makeParent(name string) error { return os.MkdirAll(filepath.Dir(name), 0o777) }
