@@ -141,7 +141,7 @@ type changes map[*ioformats.Tensor][]float32
 
 func (c changes) open(t *ioformats.Tensor) matrix {
 	if c[t] == nil {
-		c[t] = decoded(t.Weights, 0, t.Rows())
+		c[t] = decoded(t.Weights)
 	}
 	return flat(c[t], t.Cols())
 }

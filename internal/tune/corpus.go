@@ -48,7 +48,7 @@ func (t *Tuner) Read(text string) (Corpus, error) {
 	case len(tokens) == 0:
 		return nil, errors.New("the calibration text is empty: give a few pages at least, or none, and the model writes its own")
 	case err != nil: // too short for a chunk, which Calibrate will remark on
-		return Corpus{tokens[:min(len(tokens), t.Checkpoint.Config.Context)]}, nil
+		return Corpus{tokens[:min(len(tokens), t.Checkpoint.Config.Context)]}, nil //nolint:nilerr // as above
 	}
 	t.random(0).Shuffle(len(chunks), func(a, b int) { chunks[a], chunks[b] = chunks[b], chunks[a] })
 	return chunks[:min(len(chunks), load.sequences)], nil

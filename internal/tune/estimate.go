@@ -19,9 +19,6 @@ func (t *Tuner) Estimate(stage Stage) (duration time.Duration, bytes int64) {
 	// Multiplications for each token, with the rest of the work counted as more of them.
 	work := [...]float64{Sampling: 3.5 * (body + head), Calibrating: 6*body + 3*head, Refining: 6.5 * body}[stage]
 	work *= float64(load.sequences * load.length)
-	if stage == Sampling {
-		threads = min(threads, ceilDiv(load.sequences, sampleBatch))
-	}
 	rate := 6e9 * float64(simd.Lanes) // of one thread
 	if simd.HasBF16() {
 		rate *= 2
@@ -46,7 +43,7 @@ func (t *Tuner) memory(stage Stage, threads int) int64 {
 	var shared, each float64
 	switch stage {
 	case Sampling:
-		each = 4 * sampleBatch * (length*float64(2*c.Layers*c.KVHeads*c.HeadDim) + float64(c.Vocab))
+		shared, each = t.samplingCopy(), t.samplingCache()
 	case Calibrating:
 		shared = calibrationBatch*length*hidden*float64(2*c.Layers+8) + max(8*layer+hessians, 4*head)
 		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
@@ -57,9 +54,28 @@ func (t *Tuner) memory(stage Stage, threads int) int64 {
 	return int64(shared + float64(threads)*each)
 }
 
+// samplingCache is the bytes of one batch's keys, values and logits.
+func (t *Tuner) samplingCache() float64 {
+	c := t.Checkpoint.Config
+	return 4 * sampleBatch * (float64(workloads[t.Effort].length)*float64(2*c.Layers*c.KVHeads*c.HeadDim) + float64(c.Vocab))
+}
+
+// samplingCopy is the bytes for a copy of the model in 8 bits, which is faster to sample from, or 0 if they are too many.
+func (t *Tuner) samplingCopy() float64 {
+	c := t.Checkpoint.Config
+	bytes := 2 * (float64(c.Layers)*t.layerWeights(max(c.Experts, 1)) + float64(c.Vocab)*float64(c.Hidden))
+	if !t.allows(int64(bytes + t.samplingCache())) {
+		return 0
+	}
+	return bytes
+}
+
 // threadsWithin returns the most threads that the memory allows, and at least one.
 func (t *Tuner) threadsWithin(stage Stage) int {
 	threads := max(t.Threads, 1)
+	if stage == Sampling {
+		threads = min(threads, ceilDiv(workloads[t.Effort].sequences, sampleBatch))
+	}
 	for threads > 1 && !t.allows(t.memory(stage, threads)) {
 		threads--
 	}

@@ -93,7 +93,7 @@ func encodeAlone(t *testing.T, tuner *Tuner, schemes []*quant.Scheme) map[int]qu
 	sources := map[int]quant.Source{}
 	for i, tensor := range tuner.Checkpoint.Tensors {
 		m := quant.NewMatrix(schemes[i], tensor.Rows(), tensor.Cols())
-		_, err := quant.NewEncoder(quant.Native).Encode(&m, decoded(tensor.Weights, 0, m.Rows), quant.Options{})
+		_, err := quant.NewEncoder(quant.Native).Encode(&m, decoded(tensor.Weights), quant.Options{})
 		succeed(t, err)
 		sources[i] = m
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gqtui/internal/llm"
 	"gqtui/internal/simd"
 	"gqtui/quant"
 )
@@ -64,7 +65,7 @@ func (j *job) coupling(h *hessian, nesting quant.Nesting) *quant.Coupling {
 	order := nesting.Order(h.energy)
 	for damping := h.damping(); ; damping *= 10 {
 		if !isFinite(damping) {
-			check(errNonFinite)
+			check(llm.ErrNonFinite)
 		}
 		if m := h.reversed(order, damping); j.invertRoot(m) {
 			if h.couplings == nil {

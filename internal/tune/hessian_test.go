@@ -34,7 +34,7 @@ func TestCompensationOnEveryInstructionSet(t *testing.T) {
 		values[i] = float32(random.NormFloat64())
 	}
 	outputError := func(m quant.Matrix) (total float32) {
-		misses := flat(decoded(m, 0, rows), cols)
+		misses := flat(decoded(m), cols)
 		misses.add(flat(values, cols), -1)
 		for i := range rows * tokens {
 			y := simd.Dot(misses.row(i%rows), x.row(i/rows))
@@ -62,7 +62,7 @@ func TestCompensationOnEveryInstructionSet(t *testing.T) {
 				plain := outputError(m)
 				reported := simd.Sum(w.compensator.Encode(&m, values, j.couplingFor(h, scheme), quant.Shared{}))
 				actual := outputError(m)
-				for i, value := range decoded(m, 0, rows) { // the report also counts the damping
+				for i, value := range decoded(m) { // the report also counts the damping
 					reported -= (value - values[i]) * (value - values[i]) * (h.damping()*h.energy[i%cols] + floorDamping*typical(h.energy))
 				}
 				if actual > 0.5*plain || reported < 0.98*actual || reported > 1.02*actual {

@@ -119,7 +119,7 @@ func (m matrix) addMoments(a, b matrix, rows, col int, scratch *matrix) {
 	}
 }
 
-// addSquares adds factor·x² to sums.
+// addSquares adds factor·x² to sums, and leaves it in scratch, which may be x.
 func addSquares(sums, x, scratch []float32, factor float32) {
 	simd.MulScaled(scratch[:len(x)], x, x, factor)
 	simd.Add(sums, sums, scratch)
@@ -127,4 +127,4 @@ func addSquares(sums, x, scratch []float32, factor float32) {
 
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
 
-func isFinite(x float32) bool { return x-x == 0 } //nolint:staticcheck,gocritic // false for NaN and the infinities
+func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }

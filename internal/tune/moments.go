@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gqtui/internal/arch"
+	"gqtui/internal/llm"
 	"gqtui/internal/simd"
 )
 
@@ -180,7 +181,7 @@ func scaled(values []float32, factor float32) []float32 {
 func (m *moments) hessian() *hessian {
 	h := &hessian{matrix: m.second, energy: scaled(m.weighted, 1/m.mass), tokens: m.tokens}
 	if !isFinite(simd.Sum(h.energy)) {
-		check(errNonFinite)
+		check(llm.ErrNonFinite)
 	}
 	var mirrored matrix
 	mirrored.transpose(h.matrix)

@@ -75,7 +75,7 @@ func (p *part) weight(role arch.Role) *weight {
 func (j *job) newWeight(t *ioformats.Tensor, source quant.Source) *weight {
 	w := &weight{Tensor: t, source: source}
 	if t.Rows() == 1 {
-		w.vector = decoded(source, 0, 1)
+		w.vector = decoded(source)
 	}
 	for expert, rows := 0, t.Rows()/experts(t); expert < experts(t); expert++ {
 		m := source.Slice(expert*rows, (expert+1)*rows)
@@ -115,8 +115,9 @@ func (j *job) transpose(p *part) {
 	})
 }
 
-func decoded(source quant.Source, from, to int) []float32 {
-	return new(worker).decode(source, from, to)
+func decoded(source quant.Source) []float32 {
+	_, rows, _ := source.Form()
+	return new(worker).decode(source, 0, rows)
 }
 
 // decode returns some rows, which are valid until the next call.
@@ -139,7 +140,7 @@ func converted(source quant.Source, scheme *quant.Scheme) quant.Matrix {
 	for first := 0; first < rows; first += edge {
 		dst := m.Slice(first, min(first+edge, rows))
 		if _, err := w.encoder.Encode(&dst, w.decode(source, first, first+dst.Rows), quant.Options{Method: quant.Nearest}); err != nil {
-			check(errNonFinite)
+			check(llm.ErrNonFinite)
 		}
 	}
 	return m

@@ -47,20 +47,13 @@ func (t *Tuner) Sample(ctx context.Context) (corpus Corpus, err error) {
 	return corpus, nil
 }
 
-// loadForSampling returns each layer and then the ends. A copy in 8 bits, if it fits, is read twice as fast.
+// loadForSampling returns each layer and then the ends.
 func (j *job) loadForSampling() (parts []*part) {
-	var size int64
-	for _, t := range j.places {
-		size += int64(t.Rows()) * int64(t.Cols())
-	}
-	source := stored
-	if j.Memory > 0 && j.allows(j.memory(Sampling, len(j.workers))+2*size) || j.Memory == 0 {
-		source = func(t *ioformats.Tensor) quant.Source {
-			if t.IsQuantized() || t.Rows() == 1 || t.Role == arch.Positions || !quant.Q8_0.Fits(t.Cols()) {
-				return t.Weights
-			}
-			return converted(t.Weights, quant.Q8_0)
+	source := func(t *ioformats.Tensor) quant.Source {
+		if j.samplingCopy() == 0 || t.IsQuantized() || len(t.Shape) < 2 || t.Role == arch.Positions || !quant.Q8_0.Fits(t.Cols()) {
+			return t.Weights
 		}
+		return converted(t.Weights, quant.Q8_0)
 	}
 	for layer := range j.config.Layers {
 		parts = append(parts, j.load(layer, source))
@@ -143,7 +136,7 @@ func draw(probabilities []float32, random *rand.Rand) int32 {
 		for ; first+span < len(probabilities); first += span {
 			mass := simd.Sum(probabilities[first : first+span])
 			if !isFinite(mass) {
-				check(errNonFinite)
+				check(llm.ErrNonFinite)
 			}
 			if point < mass {
 				break

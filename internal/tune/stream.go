@@ -8,8 +8,6 @@ import (
 	"gqtui/internal/simd"
 )
 
-var errNonFinite = llm.ErrNonFinite
-
 // A hostStream keeps its arrays where we can read them.
 type hostStream interface {
 	llm.Stream
