@@ -1,7 +1,7 @@
 package tune
 
 import (
-	"slices"
+	"math"
 
 	"gqtui/internal/arch"
 	"gqtui/internal/simd"
@@ -12,7 +12,7 @@ import (
 // runtime's 8-bit rounding wipes out their neighbours. The final norm shrinks those inputs to match.
 //
 // A column is stretched about its mean, which moves all logits alike. The embedding that it also
-// is does change, so this is done only as far as it saves much more than the cost, which is returned.
+// is does change, so this is done only where it saves much more than it risks. The cost is returned.
 func (c *calibrator) stretch(head, embedding exposure, inputs *sums) (best exposure, cost float64) {
 	block := quant.Q8_0.Block
 	least := c.roundingCosts(head, inputs)[block] / 2
@@ -21,23 +21,45 @@ func (c *calibrator) stretch(head, embedding exposure, inputs *sums) (best expos
 	}
 	best = head
 	head.centers, _ = embedding.columnMoments(c.workers[0])
-	spreads := embedding.columnEnergies(c.workers[0])
-	for limit := 4 * sqrt(typical(head.energy)); limit < sqrt(slices.Max(head.energy)); limit *= 1.5 {
-		var change float64
-		head.scales = make([]float32, len(spreads))
+	risks := embedding.worstSpreads(c.workers[0], head.centers)
+	outlying := 16 * typical(head.energy)
+	for keenness := 1e-12; keenness < 1; keenness *= 3 {
+		head.scales = make([]float32, len(risks))
 		for col, energy := range head.energy {
-			scale := max(sqrt(energy)/limit, 1)
-			head.scales[col] = scale
-			change += float64((scale-1)*(scale-1)*spreads[col]*embedding.energy[col]) / 2
+			// Rounding costs energy/s², and stretching risks about s².
+			balanced := math.Pow(keenness*float64(energy/outlying)/(float64(risks[col]*embedding.energy[col])+1e-30), 0.25)
+			head.scales[col] = max(min(float32(balanced), sqrt(energy/outlying)), 1)
 		}
-		if total := change + c.roundingCosts(head, inputs)[block]; total < least {
-			best, cost, least = head, change, total
+		if total := embedding.stretchingCost(head.scales, risks) + c.roundingCosts(head, inputs)[block]; total < least {
+			best, least = head, total
 		}
 	}
-	if best.scales != nil {
-		best.hessian = head.rescaled(best.scales)
+	if best.scales == nil {
+		return best, 0
 	}
-	return best, cost
+	best.hessian = head.rescaled(best.scales)
+	return best, embedding.stretchingCost(best.scales, embedding.columnEnergies(c.workers[0]))
+}
+
+func (e exposure) stretchingCost(scales, spreads []float32) (cost float64) {
+	for col, scale := range scales {
+		cost += float64((scale-1)*(scale-1)*spreads[col]*e.energy[col]) / 2
+	}
+	return cost
+}
+
+// worstSpreads is columnEnergies for a text that is full of each column's oddest token. One
+// that the corpus lacks, such as a tab, may lie far from the rest and be common elsewhere.
+func (e exposure) worstSpreads(w *worker, centers []float32) []float32 {
+	const shareOfText = 0.1
+	worst := make([]float32, len(centers))
+	for row := range e.rows {
+		values := e.values(w, row)
+		simd.AddScaled(values, values, centers, -1)
+		simd.MulScaled(values, values, values, shareOfText)
+		simd.IfLess(worst, worst, values, values, worst)
+	}
+	return worst
 }
 
 // scaleAbout scales a row's columns about their centers, or about zero if there are none.

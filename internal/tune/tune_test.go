@@ -255,3 +255,25 @@ func TestStagesStopAndRefuse(t *testing.T) {
 		t.Errorf("a NaN gave %v", err)
 	}
 }
+
+func TestAHeadIsStretchedOnlyWhereNoTokenSuffers(t *testing.T) {
+	const even, uneven, unseenToken = 3, 100, 300
+	model := family("gpt2")
+	change(model, "transformer.ln_f.bias", func(values []float32) { values[even], values[uneven] = 400, 60 })
+	change(model, "transformer.wte.weight", func(values []float32) {
+		for token := range len(values) / 256 {
+			row := values[token*256:]
+			row[even], row[uneven] = row[even]/256, row[uneven]/256
+		}
+		values[unseenToken*256+uneven] = -8
+	})
+	tuner := newTuner(t, model)
+	calibration := calibrate(t, tuner, prose(1, 4))
+	scales := calibration.Tensors["transformer.wte.weight"].Scales
+	if scales == nil || scales[even] < 4 || scales[uneven] > 1.5 {
+		t.Fatalf("the scales are %v", scales)
+	}
+	if kl := measureKL(t, tuner, refine(t, tuner, calibration, everywhere(tuner, quant.Q8_0)).sources()); kl > 1e-3 {
+		t.Errorf("the KL is %g", kl)
+	}
+}
