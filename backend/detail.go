@@ -73,13 +73,8 @@ func (e *encoding) rowErrors(rows int) []float32 {
 }
 
 // describe sets the error of a tile's rows, and returns the histogram of its finite weights.
-func (d Detail) describe(s *scratch, t tile) (histogram [histogramBins]int) {
-	perBin := histogramBins / 2 / float64(d.Limit)
-	for _, value := range t.original {
-		if isFinite(value) {
-			histogram[int(min(max(float64(value)*perBin+histogramBins/2, 0), histogramBins-1))]++
-		}
-	}
+func (d Detail) describe(s *scratch, t tile) [histogramBins]int {
+	histogram := histogram(t.original, d.Limit)
 	if t.err != nil || d.RowError == nil {
 		return histogram
 	}
@@ -90,6 +85,17 @@ func (d Detail) describe(s *scratch, t tile) (histogram [histogramBins]int) {
 		d.RowError[t.firstRow+row] = float32(math.Sqrt(figures.Error / float64(t.Cols)))
 	}
 	return histogram
+}
+
+// histogram counts the finite values in equal bins from -limit to limit. The outer bins take all beyond.
+func histogram(values []float32, limit float32) (counts [histogramBins]int) {
+	perBin := histogramBins / 2 / float64(limit)
+	for _, value := range values {
+		if isFinite(value) {
+			counts[int(min(max(float64(value)*perBin+histogramBins/2, 0), histogramBins-1))]++
+		}
+	}
+	return counts
 }
 
 // reach returns a histogram's limit: the largest weight, unless outliers would squeeze the rest into a few bins.

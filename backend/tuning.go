@@ -122,12 +122,7 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 	}
 	defer w.tunings.running.release()
 	defer w.turns.enter(foreground)()
-	r := &longRun{w: w, plan: p, report: report}
-	r.Tuner = &tune.Tuner{
-		Checkpoint: w.checkpoint, Device: cpu.New(1), Threads: w.threads, Memory: allowedMemory(),
-		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
-		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
-	}
+	r := w.newLongRun(p, report)
 	if r.store, err = store.Default(); err != nil {
 		return err
 	}
@@ -141,6 +136,16 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 		r.notice(fmt.Sprintf("nothing is kept for next time: %v", problem))
 	}
 	return work(r)
+}
+
+func (w *Worker) newLongRun(p plan.Plan, report func(Report)) *longRun {
+	r := &longRun{w: w, plan: p, report: report}
+	r.Tuner = &tune.Tuner{
+		Checkpoint: w.checkpoint, Device: cpu.New(1), Threads: w.threads, Memory: allowedMemory(),
+		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
+		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
+	}
+	return r
 }
 
 // notice reports a clause as a sentence, once in the worker's life.

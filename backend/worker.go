@@ -98,7 +98,7 @@ func (w *Worker) start(job Job, events *mailbox) JobID {
 		return id
 	}
 	switch job.(type) {
-	case Measure, Size, LiveKL, Fit, Chart:
+	case Measure, Size, LiveKL, Fit, Chart, Magnify:
 		kind := reflect.TypeOf(job)
 		if cancel, ok := w.cancels[w.latest[kind]]; ok {
 			cancel()

@@ -14,11 +14,7 @@ import (
 // Recipe returns a recipe that resolves to the plan: its start, and rules for
 // what has changed since. They name layers by pattern, to carry over to other models.
 func (p Plan) Recipe() Recipe {
-	r := p.start
-	r.Version, r.Target, r.Method = recipeVersion, p.target.Name, p.method.String()
-	if p.method == quant.Calibrated {
-		r = r.withTuning(p.tuning)
-	}
+	r := p.settings()
 	if slices.Equal(p.choices, p.started) {
 		return r
 	}
@@ -27,6 +23,16 @@ func (p Plan) Recipe() Recipe {
 		if changed := slices.DeleteFunc(slices.Clone(g.tensors), p.asStarted); len(changed) > 0 {
 			r.Rules = append(r.Rules, p.rulesFor(g, changed, g.overreaches(groups))...)
 		}
+	}
+	return r
+}
+
+// settings returns the plan's recipe without its rules.
+func (p Plan) settings() Recipe {
+	r := p.start
+	r.Version, r.Target, r.Method = recipeVersion, p.target.Name, p.method.String()
+	if p.method == quant.Calibrated {
+		r = r.withTuning(p.tuning)
 	}
 	return r
 }
@@ -152,7 +158,7 @@ func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
 func commandLine(words []string, out string) string {
 	words = append(words, "-o", out)
 	for i, word := range words {
-		words[i] = shellWord(word)
+		words[i] = ShellWord(word)
 	}
 	return strings.Join(words, " ")
 }
@@ -186,7 +192,8 @@ func (r Rule) String() string {
 
 var plainWord = regexp.MustCompile(`^[\w./:@=+,-]+$`)
 
-func shellWord(word string) string {
+// ShellWord quotes a word for a shell, if it needs that.
+func ShellWord(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

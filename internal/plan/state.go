@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"bytes"
+	"compress/zlib"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"gqtui/ioformats"
+)
+
+// A State is a plan as saved work holds it. Unlike a recipe it names every tensor's
+// scheme, so it is quick to make and stays true when a preset changes, but it suits only one model.
+type State struct {
+	Recipe  string   `json:"recipe"` // with no rules
+	Schemes []string `json:"schemes"`
+	// Choices has a byte for each tensor, its place in Schemes, and is compressed.
+	Choices []byte `json:"choices"`
+	Fitted  bool   `json:"fitted,omitempty"`
+	Edited  bool   `json:"edited,omitempty"` // since it was fitted
+}
+
+// State returns what Restore needs to make the plan again.
+func (p Plan) State() State {
+	s := State{Recipe: p.settings().withPaths(absolute).TOML(), Fitted: p.fitted != nil}
+	s.Edited = s.Fitted && !slices.Equal(p.choices, p.fitted)
+	places := make([]byte, len(p.choices))
+	for i, choice := range p.choices {
+		place := slices.Index(s.Schemes, choice.Requested)
+		if place < 0 {
+			place, s.Schemes = len(s.Schemes), append(s.Schemes, choice.Requested)
+		}
+		places[i] = byte(place)
+	}
+	var packed bytes.Buffer
+	packer, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
+	_, _ = packer.Write(places) // a buffer takes everything
+	_ = packer.Close()
+	s.Choices = packed.Bytes()
+	return s
+}
+
+func absolute(path string) string {
+	path, _ = filepath.Abs(path)
+	return path
+}
+
+var errForeignState = errors.New("the saved plan does not match this model's tensors")
+
+// Restore makes a saved plan again.
+func (s State) Restore(c *ioformats.Checkpoint) (Plan, error) {
+	recipe, err := Parse("the saved plan", []byte(s.Recipe))
+	if err != nil {
+		return Plan{}, err
+	}
+	p, err := Resolve(c, recipe)
+	if err != nil {
+		return Plan{}, err
+	}
+	for _, name := range s.Schemes {
+		if err := checkScheme(p.target, name); err != nil {
+			return Plan{}, err
+		}
+	}
+	places, err := s.places(len(c.Tensors))
+	if err != nil {
+		return Plan{}, err
+	}
+	for i, place := range places {
+		if name := s.Schemes[place]; name != p.choices[i].Requested {
+			p.choices[i] = p.Would(i, name)
+		}
+	}
+	if s.Edited {
+		p.fitted = []Choice{}
+	} else if s.Fitted {
+		p.fitted = p.choices
+	}
+	return p, nil
+}
+
+func (s State) places(tensors int) ([]byte, error) {
+	packed, err := zlib.NewReader(bytes.NewReader(s.Choices))
+	if err != nil {
+		return nil, errForeignState
+	}
+	places, err := io.ReadAll(io.LimitReader(packed, int64(tensors)+1))
+	if err != nil || len(places) != tensors || slices.ContainsFunc(places, func(place byte) bool { return int(place) >= len(s.Schemes) }) {
+		return nil, errForeignState
+	}
+	return places, nil
+}
