@@ -1,0 +1,141 @@
+// Package saved keeps the explorer's work under the XDG state folder: each
+// model's history of plans, its prompts and snapshots, and how long jobs ended.
+package saved
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// version is the newest version of the files.
+const version = 1
+
+// Root returns the folder of all saved work.
+func Root() (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "gqtui"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, ".local", "state", "gqtui"), nil
+}
+
+// A Recent is a model that was explored.
+type Recent struct {
+	Version int       `json:"version"`
+	Model   string    `json:"model"` // an absolute path or a hub id
+	Opened  time.Time `json:"-"`
+}
+
+const recentFile = "model.json"
+
+// Recents lists the models that were explored, the latest first.
+func Recents() (recents []Recent) {
+	root, err := Root()
+	if err != nil {
+		return nil
+	}
+	for _, folder := range newestFirst(root, "*") {
+		path := filepath.Join(folder.path, recentFile)
+		var recent Recent
+		data, _ := os.ReadFile(path)
+		if info, err := os.Stat(path); err == nil && json.Unmarshal(data, &recent) == nil && recent.Model != "" {
+			recent.Opened = info.ModTime()
+			recents = append(recents, recent)
+		}
+	}
+	slices.SortFunc(recents, func(a, b Recent) int { return b.Opened.Compare(a.Opened) })
+	return recents
+}
+
+// makeFolder returns the folder of the model whose weights are at a path, and notes that it was opened.
+func makeFolder(model, weights string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	folder := filepath.Join(root, fmt.Sprintf("%.8x", sha256.Sum256([]byte(canonical(weights)))))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	if _, err := os.Lstat(model); err == nil {
+		model, _ = filepath.Abs(model)
+	}
+	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(Recent{Version: version, Model: model}), 0o600)
+}
+
+// canonical gives one name to the ways of reaching a file. The file's own link is
+// not followed, as in the hub's cache several models may share what it leads to.
+func canonical(path string) string {
+	path, _ = filepath.Abs(path)
+	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(folder, filepath.Base(path))
+	}
+	return path
+}
+
+type entry struct {
+	path     string
+	modified time.Time
+}
+
+func newestFirst(folder, pattern string) (entries []entry) {
+	found, _ := os.ReadDir(folder)
+	for _, f := range found {
+		matched, _ := filepath.Match(pattern, f.Name())
+		if info, err := f.Info(); matched && err == nil {
+			entries = append(entries, entry{filepath.Join(folder, f.Name()), info.ModTime()})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return b.modified.Compare(a.modified) })
+	return entries
+}
+
+// claim opens a file and locks it until it is closed or the process ends. It is nil for one that is in use.
+func claim(path string) *os.File {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
+	if err != nil {
+		return nil
+	}
+	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK {
+		file.Close()
+		return nil
+	}
+	return file
+}
+
+// create makes a file with a name of its own, locked before it has any content.
+func create(folder, pattern string, content []byte) (*os.File, error) {
+	file, err := os.CreateTemp(folder, pattern)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX) // some network file systems have no locks
+	if _, err := file.Write(content); err != nil {
+		discard(file)
+		return nil, err
+	}
+	return file, nil
+}
+
+func discard(file *os.File) {
+	os.Remove(file.Name())
+	file.Close()
+}
+
+func line(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // strings and integers always encode
+	}
+	return append(data, '\n')
+}
