@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	tea "charm.land/bubbletea/v2"
-
 	"gqtui/views"
 )
 
@@ -17,21 +15,24 @@ const (
 	largestFirst
 	worstFirst
 	fewestBitsFirst
+	mostKLFirst
 	orderCount
 )
 
 func (o order) String() string {
-	return [...]string{"model order", "largest first", "lowest SQNR first", "fewest bits first"}[o]
+	return [...]string{"model order", "largest first", "lowest SQNR first", "fewest bits first", "most KL first"}[o]
 }
 
 func (m *model) openSort() {
 	var choices []choice
 	for o := range orderCount {
-		c := newChoice(o.String(), "", func() tea.Cmd {
+		if o == mostKLFirst && m.effects() == nil {
+			continue
+		}
+		c := doing(o.String(), "", func() {
 			m.order = o
 			m.sortList()
 			m.list.cursor = 0
-			return nil
 		})
 		c.Current = o == m.order
 		choices = append(choices, c)
@@ -47,6 +48,8 @@ func (m *model) sortList() {
 			return -float64(m.totalsOf(tensors).TensorBytes)
 		case fewestBitsFirst:
 			return m.totalsOf(tensors).BitsPerWeight()
+		case mostKLFirst:
+			return -m.plannedEffect(tensors).KL
 		case worstFirst:
 			return severity(m.figures.of(tensors).signal())
 		default:
@@ -87,7 +90,7 @@ func (m *model) clearFilter() {
 }
 
 func (m *model) clearSelection() {
-	if len(m.list.filter) > 0 {
+	if !m.list.filter.isEmpty() {
 		m.clearFilter()
 	} else {
 		m.list.toggleMarks(m.list.marks)
@@ -96,7 +99,11 @@ func (m *model) clearSelection() {
 
 func (m *model) markRow() {
 	m.list.toggleMarks(m.list.here())
-	m.list.move(1)
+	if a := m.list.atlas; a != nil {
+		a.slide(1)
+	} else {
+		m.list.move(1)
+	}
 }
 
 func (m *model) markListed() { m.list.toggleMarks(m.list.listed()) }
@@ -112,6 +119,6 @@ func (m *model) subject() string {
 	case len(m.list.marks) > 0:
 		return fmt.Sprintf("%d marked", len(selection))
 	default:
-		return fmt.Sprintf("%s ×%d", m.list.name(m.list.rows[m.list.cursor]), len(selection))
+		return m.list.nameHere()
 	}
 }

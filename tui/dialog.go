@@ -2,9 +2,12 @@ package tui
 
 import (
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
+	"gqtui/backend"
+	"gqtui/internal/plan"
 	"gqtui/views"
 )
 
@@ -18,6 +21,13 @@ type dialog struct {
 	submit  func() (tea.Cmd, error) // a form's; an error keeps it open
 	problem string
 	cursor  int
+	wide    bool
+	back    *dialog // shown again when this one closes
+
+	finder  *finder
+	job     backend.JobID      // whose progress it shows
+	command string             // that can be copied
+	tuning  func() plan.Tuning // that it needs a forecast for
 }
 
 // A choice is an entry of a menu.
@@ -28,6 +38,19 @@ type choice struct {
 
 func newChoice(name, about string, take func() tea.Cmd) choice {
 	return choice{views.Item{Name: name, About: about}, take}
+}
+
+// doing is newChoice for one that starts no command.
+func doing(name, about string, take func()) choice {
+	return newChoice(name, about, func() tea.Cmd { take(); return nil })
+}
+
+func items(choices []choice) []views.Item {
+	list := make([]views.Item, len(choices))
+	for i, c := range choices {
+		list[i] = c.Item
+	}
+	return list
 }
 
 func newMenu(title, text string, choices ...choice) *dialog {
@@ -63,17 +86,18 @@ func (d *dialog) body(width int) (body views.Block, row int) {
 		}
 		value := f.draw(i == d.cursor, width-fieldLabelWidth)
 		body = append(body, views.Labelled(ink.Text(f.label), fieldLabelWidth, views.Block{value})...)
+		if i == d.cursor && f.offers != nil {
+			const mostLines = 3
+			offers := labelled("", views.Accent, strings.Join(f.offers[:min(len(f.offers), width)], "  "), width)
+			body = append(body, offers[:min(len(offers), mostLines)]...)
+		}
 	}
 	body = separated(body, paragraph(views.Bad, d.problem)(width), d.text(width))
 	if len(d.choices) == 0 {
 		return body, d.cursor
 	}
-	items := make([]views.Item, len(d.choices))
-	for i, c := range d.choices {
-		items[i] = c.Item
-	}
-	body = separated(body, views.Menu(items, d.cursor, width))
-	return body, len(body) - len(items) + d.cursor
+	body = separated(body, views.Menu(items(d.choices), d.cursor, width))
+	return body, len(body) - len(d.choices) + d.cursor
 }
 
 // separated stacks the blocks that are not empty, with a blank line between them.
@@ -88,34 +112,80 @@ func separated(blocks ...views.Block) views.Block {
 	return all
 }
 
-func (m *model) drawDialog() views.Block {
-	d := m.dialog
-	body, row := d.body(views.DialogWidth(m.size))
-	if d.scope == inNote {
-		body, row = body[min(d.cursor, m.hiddenLines(body)):], 0
+func (m *model) dialogRoom() views.Size { return views.DialogRoom(m.room(), m.dialog.wide) }
+
+func (m *model) dialogBox() views.Dialog {
+	const tallestPalette = 18
+	d, room := m.dialog, m.dialogRoom()
+	box := views.Dialog{Title: d.title, Hints: m.hints(), Wide: d.wide}
+	switch {
+	case d.finder != nil && d.wide:
+		box.Body = d.finder.draw(room)
+	case d.finder != nil:
+		box.Body = d.finder.draw(views.Size{W: room.W, H: min(room.H, tallestPalette)})
+	case d.scrolls():
+		text := d.text(room.W)
+		box.Body = text[min(d.cursor, max(len(text)-room.H, 0)):]
+	default:
+		box.Body, box.Row = d.body(room.W)
 	}
-	return views.Dialog{Title: d.title, Body: body, Row: row, Hints: m.hints()}.Draw(m.room())
+	return box
 }
 
-func (m *model) hiddenLines(body views.Block) int { return max(len(body)-(m.room().H-2), 0) }
+func (d *dialog) scrolls() bool { return d.scope&(inNote|inCloseup) != 0 }
+
+func (m *model) hiddenLines() int {
+	room := m.dialogRoom()
+	return max(len(m.dialog.text(room.W))-room.H, 0)
+}
 
 func (m *model) moveInDialog(by int) {
-	d := m.dialog
-	count := len(d.choices) + len(d.fields)
-	if d.scope == inNote {
-		count = m.hiddenLines(d.text(views.DialogWidth(m.size))) + 1
+	switch d := m.dialog; {
+	case d.finder != nil:
+		d.finder.move(by)
+	case d.scope == inCurve:
+		m.curve.slide(by)
+	case d.scrolls():
+		d.cursor = moved(d.cursor, by, m.hiddenLines()+1)
+	default:
+		d.cursor = moved(d.cursor, by, len(d.choices)+len(d.fields))
 	}
-	d.cursor = moved(d.cursor, by, count)
 }
 
 func (m *model) nextField() { m.dialog.cursor = (m.dialog.cursor + 1) % len(m.dialog.fields) }
 
 func (m *model) showing(d *dialog) bool { return d != nil && m.dialog == d }
 
-func (m *model) closeDialog() { m.dialog = nil }
+// isOpen reports whether a dialog is shown, or lies under the one that is.
+func (m *model) isOpen(d *dialog) bool {
+	open := m.dialog
+	for open != nil && open != d {
+		open = open.back
+	}
+	return open != nil
+}
+
+// dismiss closes a dialog wherever it lies.
+func (m *model) dismiss(d *dialog) {
+	for open := &m.dialog; *open != nil; open = &(*open).back {
+		if *open == d {
+			*open = d.back
+			return
+		}
+	}
+}
+
+func (m *model) closeDialog() { m.dismiss(m.dialog) }
 
 func (m *model) takeChoice() tea.Cmd {
-	chosen := m.dialog.choices[m.dialog.cursor]
+	choices, cursor := m.dialog.choices, m.dialog.cursor
+	if f := m.dialog.finder; f != nil {
+		choices, cursor = f.found, f.cursor
+	}
+	if len(choices) == 0 {
+		return nil
+	}
+	chosen := choices[cursor]
 	m.closeDialog()
 	return chosen.take()
 }

@@ -10,8 +10,10 @@ import (
 
 	"gqtui/backend"
 	"gqtui/backend/cpu"
+	"gqtui/internal/config"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
+	"gqtui/views"
 )
 
 // A driver runs the explorer on a real worker, with no terminal.
@@ -22,10 +24,38 @@ type driver struct {
 	quit     bool
 }
 
-// explore opens a model at 80×24, in a folder of its own.
-func explore(t *testing.T, path string) *driver {
+// isolate gives a test folders of its own for work, saves, caches and settings.
+func isolate(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	for _, variable := range []string{"XDG_STATE_HOME", "XDG_CONFIG_HOME", "GQTUI_CACHE_HOME", "HF_HUB_CACHE"} {
+		t.Setenv(variable, t.TempDir())
+	}
+}
+
+// explore opens a model at 80×24, with no saved work.
+func explore(t *testing.T, path string) *driver {
+	t.Helper()
+	isolate(t)
+	return reopen(t, path)
+}
+
+func settingsOf(t *testing.T) Settings {
+	t.Helper()
+	c, err := config.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings, err := NewSettings(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return settings
+}
+
+// reopen opens a model with whatever the test has saved so far.
+func reopen(t *testing.T, path string) *driver {
+	t.Helper()
 	checkpoint, err := ioformats.Open(t.Context(), path, ioformats.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -35,9 +65,9 @@ func explore(t *testing.T, path string) *driver {
 		worker.Close()
 		checkpoint.Close()
 	})
-	session := Session{Model: path, Checkpoint: checkpoint, Worker: worker, Device: "cpu", Plan: plan.Default(checkpoint, ioformats.GGUF)}
+	session := Session{Settings: settingsOf(t), Model: path, Checkpoint: checkpoint, Worker: worker, Device: "cpu", First: plan.Default(checkpoint, ioformats.GGUF)}
 	d := &driver{model: newModel(t.Context(), session), t: t, messages: make(chan tea.Msg)}
-	d.start(d.listen)
+	t.Cleanup(d.work.Close)
 	d.send(tea.WindowSizeMsg{Width: 80, Height: 24})
 	return d
 }
@@ -81,9 +111,11 @@ func (d *driver) fill(text string) {
 	d.send(tea.PasteMsg{Content: text})
 }
 
-func (d *driver) screen() string {
+func (d *driver) screen() string { return text(d.draw()) }
+
+func text(block views.Block) string {
 	var lines []string
-	for _, line := range d.draw() {
+	for _, line := range block {
 		lines = append(lines, line.String())
 	}
 	return strings.Join(lines, "\n")
@@ -91,10 +123,12 @@ func (d *driver) screen() string {
 
 func (d *driver) until(what string, met func() bool) {
 	d.t.Helper()
-	for timeout := time.After(time.Minute); !met(); {
+	for timeout := time.After(15*time.Second); !met(); {
 		select {
 		case msg := <-d.messages:
 			d.send(msg)
+		case events := <-d.Worker.Events():
+			d.send(events)
 		case <-timeout:
 			d.t.Fatalf("waited in vain for %s:\n%s", what, d.screen())
 		}

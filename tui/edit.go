@@ -4,47 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
-
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/quant"
 	"gqtui/views"
 )
-
-// An edit is a plan on the other side of a change, and what the change was.
-type edit struct {
-	plan  plan.Plan
-	about string
-}
-
-// change makes a plan the current one, as one step to undo.
-func (m *model) change(next plan.Plan, about string) {
-	if next.Equal(m.plan) {
-		m.warn("No change: the plan already has " + about)
-		return
-	}
-	m.past, m.future = append(m.past, edit{m.plan, about}), nil
-	m.moveTo(next, about)
-}
-
-func (m *model) undo() { m.travel(&m.past, &m.future, "Undid ") }
-func (m *model) redo() { m.travel(&m.future, &m.past, "Redid ") }
-
-func (m *model) travel(from, to *[]edit, verb string) {
-	last := (*from)[len(*from)-1]
-	*from, *to = (*from)[:len(*from)-1], append(*to, edit{m.plan, last.about})
-	m.moveTo(last.plan, verb+last.about)
-}
-
-func (m *model) moveTo(next plan.Plan, about string) {
-	before := m.totals.TensorBytes
-	m.adopt(next)
-	if growth := m.totals.TensorBytes - before; growth != 0 {
-		about += ": " + views.Change(growth)
-	}
-	m.say(about)
-}
 
 func (m *model) step(direction int) {
 	selection := m.list.selection()
@@ -102,14 +66,20 @@ func (m *model) reportSubstitutes(selection []int) {
 	}
 }
 
+// aboutFileBytes takes another plan's headers to be as large as this one's.
+func (m *model) aboutFileBytes(other plan.Totals) int64 {
+	return m.fileSize.bytes + other.TensorBytes - m.totals.TensorBytes
+}
+
+// sizeOf returns another plan's figures, as a column of a menu.
+func (m *model) sizeOf(other plan.Plan) string {
+	totals := other.Totals()
+	return fmt.Sprintf("%8s %5s bpw  ", "~"+views.Bytes(m.aboutFileBytes(totals)), views.Bits(totals.BitsPerWeight()))
+}
+
 // alternative is a menu's entry for another plan, with its size.
 func (m *model) alternative(name, about string, next plan.Plan, change string) choice {
-	totals := next.Totals()
-	figures := fmt.Sprintf("%8s %5s bpw  ", "~"+views.Bytes(m.fileSize.bytes+totals.TensorBytes-m.totals.TensorBytes), views.Bits(totals.BitsPerWeight()))
-	c := newChoice(name, figures+about, func() tea.Cmd {
-		m.change(next, change)
-		return nil
-	})
+	c := doing(name, m.sizeOf(next)+about, func() { m.change(next, change) })
 	c.Current = next.Equal(m.plan)
 	return c
 }
@@ -122,10 +92,10 @@ func (m *model) openPresets() {
 		}
 	}
 	if len(choices) == 0 {
-		m.warn("Target " + m.plan.Target().Name + " has no presets; a marks every tensor, and enter gives them one scheme")
+		m.warn("Target " + m.plan.Target().Name + m.naming(" has no presets; {mark-all} marks every tensor, and {scheme} gives them one scheme"))
 		return
 	}
-	m.dialog = newMenu("Preset", "Every tensor starts again from the preset. u undoes it.", choices...)
+	m.dialog = newMenu("Preset", m.naming("Every tensor starts again from the preset. {undo} undoes it."), choices...)
 }
 
 var targetUsers = map[*ioformats.Target]string{
@@ -141,19 +111,21 @@ func (m *model) openTargets() {
 	for _, target := range ioformats.Targets() {
 		choices = append(choices, m.alternative(target.Name, targetUsers[target], m.plan.WithTarget(target), "target "+target.Name))
 	}
-	m.dialog = newMenu("Target", "Each tensor moves to the target's nearest scheme. u undoes it.", choices...)
+	m.dialog = newMenu("Target", m.naming("Each tensor moves to the target's nearest scheme. {undo} undoes it."), choices...)
 }
 
 func (m *model) openMethods() {
 	method := func(method quant.Method, about string) choice {
-		c := newChoice(method.String(), about, func() tea.Cmd {
-			m.change(m.plan.WithMethod(method), "method "+method.String())
-			return nil
-		})
+		c := doing(method.String(), about, func() { m.change(m.plan.WithMethod(method), "method "+method.String()) })
 		c.Current = method == m.plan.Method()
 		return c
 	}
-	m.dialog = newMenu("Method", "How each scheme's codes are chosen. The size stays the same.",
+	choices := []choice{
 		method(quant.Search, "tries several scales for each group, and keeps the best"),
-		method(quant.Nearest, "rounds plainly, by the upstream rule"))
+		method(quant.Nearest, "rounds plainly, by the upstream rule"),
+	}
+	if cannotRun(m) == "" {
+		choices = append(choices, method(quant.Calibrated, "runs the model first, to learn which errors matter"))
+	}
+	m.dialog = newMenu("Method", "How each scheme's codes are chosen. The size stays the same.", choices...)
 }

@@ -13,6 +13,7 @@ import (
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
 	"gqtui/quant"
+	"gqtui/views"
 )
 
 const (
@@ -88,7 +89,7 @@ func TestSchemesThatDoNotFitSayWhy(t *testing.T) {
 	d.see("Substitutes for 1 of 2 tensors")
 	d.see("a → q5_1")
 	d.keys("esc p")
-	d.see("cannot be prompted")
+	d.see("cannot be run")
 }
 
 func TestNonFiniteWeightsAreFlaggedAndNotExported(t *testing.T) {
@@ -174,10 +175,7 @@ func TestExportAsksBeforeReplacingAndSplits(t *testing.T) {
 
 func TestQuittingLosesNothingSilently(t *testing.T) {
 	d := exploreTiny(t)
-	d.keys("- q")
-	d.see("in no export and no recipe")
-	d.choose("Stay")
-	d.keys("e")
+	d.keys("- e")
 	d.fill("out.gguf")
 	d.keys("enter q")
 	d.see("An export is running")
@@ -291,23 +289,32 @@ func TestNoScreenOverflows(t *testing.T) {
 	d := explore(t, model.Dir(t))
 	d.ask("日本語👩‍👩‍👧 " + strings.Repeat("word ", 80))
 	d.measureAll()
-	for _, keys := range []string{"", "v", "v", "x G", "up enter", "tab", "tab", "z", "z ?", "G", "esc P", "esc e", "esc /", "長", "é", "esc - q"} {
-		d.keys(keys)
-		for _, width := range []int{20, 39, 40, 41, 75, 76, 80, 101, 160, 300} {
-			for _, height := range []int{5, 10, 11, 18, 24, 29, 48, 80} {
-				d.send(tea.WindowSizeMsg{Width: width, Height: height})
-				d.wantFullScreen(keys)
-			}
+	for _, keys := range []string{"", "v", "v", "x G", "up enter", "tab", "tab", "z", "z ?", "G", "esc P", "esc e", "esc /", "長", "é", "esc -",
+		"M", "v", "space g", "d", "G", "esc i", "enter", "esc esc :", "esc S enter enter", "+ S down enter", "enter", "esc f"} {
+		if d.keys(keys); keys == "d" {
+			d.see("Input channels")
+		}
+		d.sweep(keys)
+	}
+}
+
+// sweep draws the screen at many sizes, and ends at the usual one.
+func (d *driver) sweep(after string) {
+	d.t.Helper()
+	for _, width := range []int{20, 39, 40, 41, 75, 76, 101, 160, 300, 80} {
+		for _, height := range []int{5, 10, 11, 18, 29, 48, 80, 24} {
+			d.send(tea.WindowSizeMsg{Width: width, Height: height})
+			wantFullScreen(d.t, after, d.screen(), d.size)
 		}
 	}
 }
 
-func (d *driver) wantFullScreen(after string) {
-	d.t.Helper()
-	lines := strings.Split(d.screen(), "\n")
+func wantFullScreen(t *testing.T, after, screen string, size views.Size) {
+	t.Helper()
+	lines := strings.Split(screen, "\n")
 	for _, line := range lines {
-		if len(lines) != d.size.H || ansi.StringWidthWc(line) != d.size.W || strings.ContainsAny(line, "\x1b\r\t\u202e") {
-			d.t.Fatalf("after %q at %v, in %d lines: %q\n%s", after, d.size, len(lines), line, d.screen())
+		if len(lines) != size.H || ansi.StringWidthWc(line) != size.W || strings.ContainsAny(line, "\x1b\r\t\u202e") {
+			t.Fatalf("after %q at %v, in %d lines: %q\n%s", after, size, len(lines), line, screen)
 		}
 	}
 }

@@ -12,15 +12,14 @@ import (
 
 	"gqtui/backend"
 	"gqtui/ioformats"
+	"gqtui/quant"
 	"gqtui/views"
 )
 
 // An export is one that is running.
 type export struct {
-	id       backend.JobID
+	*longJob
 	job      backend.Export
-	started  time.Time
-	done     float64
 	result   backend.Exported
 	thenQuit bool // if it succeeds
 	leaving  bool // however it ends
@@ -45,10 +44,10 @@ func (m *model) defaultExportPath() string {
 
 func (m *model) openExport() {
 	if m.export != nil {
-		m.dialog = &dialog{scope: inExport, title: "Exporting", text: m.exportProgress}
+		m.dialog = m.export.dialog
 		return
 	}
-	path, split := newField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts")
+	path, split := newPathField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts")
 	form := newForm("Export", "", nil, path, split)
 	form.text = func(width int) views.Block {
 		job, _ := m.exportJob(path, split)
@@ -60,6 +59,9 @@ func (m *model) openExport() {
 			m.startExport(job)
 		}
 		return nil, err
+	}
+	if m.plan.Method() == quant.Calibrated {
+		form.tuning = m.plan.Tuning
 	}
 	m.dialog, m.exportForm = form, form
 }
@@ -96,56 +98,41 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 	block := labelled("Target", views.Plain, target, width)
 	block = append(block, labelled("Plan", views.Plain, fmt.Sprintf("%s; %s", job.Plan.Name(), job.Plan.Method()), width)...)
 	block = append(block, labelled("Size", views.Plain, size, width)...)
+	if free := m.fileSize.free; free > m.fileSize.bytes {
+		block = append(block, labelled("Free space", views.Plain, views.Bytes(free), width)...)
+	} else if free > 0 {
+		block = append(block, labelled("Free space", views.Bad, views.Bytes(free)+", which is too little", width)...)
+	}
+	if last := len(m.forecast.stages) - 1; job.Plan.Refined().Refinement() != job.Plan.Refinement() && last >= 0 && m.forecast.stages[last].Stage == backend.Refining {
+		block = append(block, drawForecast(m.forecast.stages[last:], width)...)
+	}
 	if m.fileSize.problem != "" && m.dialog.problem == "" {
 		return append(block, labelled("Problem", views.Bad, m.fileSize.problem, width)...)
 	}
-	return append(block, m.commandBlock(job, width)...)
+	return append(block, m.commandBlock(m.command(job), width)...)
 }
 
 func exactSize(bytes int64) string {
 	return fmt.Sprintf("%s (%s bytes)", views.Bytes(bytes), views.Integer(bytes))
 }
 
-func (m *model) command(job backend.Export) string {
-	command := job.Plan.Command(m.Model, job.Path)
-	if job.SplitBytes > 0 {
-		command += fmt.Sprintf(" --split %d", job.SplitBytes)
-	}
-	return command
-}
-
-func (m *model) commandBlock(job backend.Export, width int) views.Block {
-	const mostLines = 5
-	block := labelled("Command", views.Faint, m.command(job), width)
-	if len(block) > mostLines {
-		block = append(block[:mostLines-1], labelled("", views.Faint, "… the whole is printed when you quit", width)...)
-	}
-	return block
-}
-
 func (m *model) startExport(job backend.Export) {
-	m.export = &export{id: m.Worker.Submit(job), job: job, started: time.Now()}
+	m.export = &export{longJob: m.newLongJob(job, "Exporting", job.Path), job: job}
+	m.export.errand = m.work.Begin("The export to " + absolute(job.Path))
 	m.openExport()
 }
 
-func (m *model) exportProgress(width int) views.Block {
-	return append(views.Plain.Wrap(m.export.job.Path, width), views.Progress(m.export.done, width))
-}
-
-func (m *model) cancelExport() { m.Worker.Cancel(m.export.id) }
-
 func (m *model) exportReport(report backend.Report) tea.Cmd {
 	e := m.export
-	switch r := report.(type) {
-	case backend.Progress:
-		e.done = float64(r.Done) / float64(max(r.Total, 1))
+	switch e.take(report); r := report.(type) {
 	case backend.Exported:
 		e.result = r
 	case backend.Done:
-		watched := m.scope() == inExport || m.showing(m.quitMenu)
-		if m.export = nil; watched {
-			m.closeDialog()
-		}
+		watched := m.showing(e.dialog) || m.showing(m.quitMenu)
+		m.export = nil
+		m.dismiss(e.dialog)
+		m.dismiss(m.quitMenu)
+		e.errand.End(e.outcome(r), nil)
 		if r.Err != nil {
 			m.exportFailed(e, failure(r))
 		} else {
@@ -156,6 +143,18 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 		}
 	}
 	return nil
+}
+
+// outcome is for a later start, which may be in another folder.
+func (e *export) outcome(done backend.Done) string {
+	path := absolute(e.job.Path)
+	switch err := failure(done); {
+	case err != nil:
+		return fmt.Sprintf("The export to %s failed: %v", path, err)
+	case done.Err != nil:
+		return "The export to " + path + " was cancelled."
+	}
+	return strings.Join(append([]string{fmt.Sprintf("The export to %s has finished: %s.", path, exactSize(e.result.Bytes))}, e.notices...), " ")
 }
 
 func (m *model) exportFailed(e *export, err error) {
@@ -184,13 +183,25 @@ func (m *model) exportFinished(e *export, watched bool) {
 	}
 	m.kept = append(m.kept, e.job.Plan)
 	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
-	m.written = append(m.written, wrote+".\nThis command writes it again:\n"+m.command(e.job)+"\n")
+	command, ways := m.command(e.job), uses(e.job, e.result)
+	farewell := wrote + ".\n"
+	for _, way := range ways {
+		farewell += "To run it in " + way.runtime + ":\n" + way.command + "\n"
+	}
+	m.written = append(m.written, farewell+"This command writes it again:\n"+command+"\n")
 	if !watched {
 		m.say(wrote)
+		m.tell("The export has finished", e.notices)
 		return
 	}
-	took := time.Since(e.started).Seconds()
+	wrote = fmt.Sprintf("✓ %s in %.1f s", wrote, time.Since(e.started).Seconds())
 	m.dialog = newNote("Exported", func(width int) views.Block {
-		return separated(views.Good.Wrap(fmt.Sprintf("✓ %s in %.1f s", wrote, took), width), m.commandBlock(e.job, width))
+		var running views.Block
+		for _, way := range ways {
+			running = append(running, labelled(way.runtime, views.Plain, way.command, width)...)
+		}
+		notices := paragraph(views.Warn, strings.Join(e.notices, "\n"))(width)
+		return separated(views.Good.Wrap(wrote, width), notices, running, m.commandBlock(command, width))
 	})
+	m.dialog.command = command
 }

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"os"
 	"strings"
 
 	"charm.land/bubbles/v2/textinput"
@@ -14,6 +13,8 @@ import (
 type field struct {
 	label, hint string // the hint shows while the field is empty
 	input       textinput.Model
+	isPath      bool
+	offers      []string // the ways to complete it, until it changes
 }
 
 func newField(label, text, hint string) *field {
@@ -24,26 +25,28 @@ func newField(label, text, hint string) *field {
 	return f
 }
 
+func newPathField(label, text, hint string) *field {
+	f := newField(label, text, hint)
+	f.isPath = true
+	return f
+}
+
 func (f *field) set(text string) {
+	f.offers = nil
 	f.input.SetValue(text)
 	f.input.CursorEnd()
 }
 
 func (f *field) text() string { return strings.TrimSpace(f.input.Value()) }
 
-// path returns the text as a shell would read a path that starts with ~.
-func (f *field) path() string {
-	if rest, ok := strings.CutPrefix(f.text(), "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return home + "/" + rest
-		}
-	}
-	return f.text()
-}
+func (f *field) path() string { return expanded(f.text()) }
 
 // edit takes a key or pasted text. The input's only command reads the clipboard
 // of the machine that we run on, which is not wanted.
-func (f *field) edit(msg tea.Msg) { f.input, _ = f.input.Update(msg) }
+func (f *field) edit(msg tea.Msg) {
+	f.input, _ = f.input.Update(msg)
+	f.offers = nil
+}
 
 func (f *field) draw(active bool, width int) views.Line {
 	caret := -1

@@ -31,10 +31,11 @@ type label struct {
 	role   string // the module with a star for any number, such as an expert's
 	kind   string // "norms" or "biases", which are gathered whatever their module
 	search string
+	place  arch.Place
 }
 
 func newLabel(t *ioformats.Tensor) label {
-	l := label{name: plan.DisplayName(t.Name), search: strings.ToLower(t.Name)}
+	l := label{name: plan.DisplayName(t.Name), search: strings.ToLower(t.Name), place: t.Place}
 	number := "." + strconv.Itoa(t.Layer) + "."
 	if at := strings.Index(l.name, number); at >= 0 && t.Layer != arch.NoLayer {
 		l.stack, l.layer, l.module = l.name[:at], l.name[:at+len(number)-1], l.name[at+len(number):]
@@ -124,29 +125,4 @@ func gather(labels []label, by grouping) []*group {
 		}
 	}
 	return groups
-}
-
-// A filter is words that a name must all hold. Each word is its parts between stars.
-type filter [][]string
-
-func parseFilter(text string) filter {
-	var f filter
-	for word := range strings.FieldsSeq(strings.ToLower(text)) {
-		f = append(f, strings.Split(word, "*"))
-	}
-	return f
-}
-
-func (f filter) passes(name string) bool {
-	for _, parts := range f {
-		rest := name
-		for _, part := range parts {
-			at := strings.Index(rest, part)
-			if at < 0 {
-				return false
-			}
-			rest = rest[at+len(part):]
-		}
-	}
-	return true
 }

@@ -55,6 +55,7 @@ type fileSize struct {
 	tensorBytes  int64 // of the plan that it was worked out for
 	exact, stale bool
 	problem      string
+	free         int64 // on the path's disk, or 0 if that is not known
 }
 
 func (m *model) askSize() {
@@ -69,6 +70,9 @@ func (m *model) askSize() {
 		s.bytes += m.totals.TensorBytes - s.tensorBytes // the headers hardly change
 	}
 	*s = fileSize{job: m.Worker.Submit(backend.Size{Plan: m.plan, Path: path}), path: path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
+	if path != "" {
+		s.free = freeSpace(path)
+	}
 }
 
 func (m *model) sizeReport(report backend.Report) {

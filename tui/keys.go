@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -19,22 +18,26 @@ func (m *model) scope() scope {
 		return inFilter
 	case m.prompt.typing:
 		return inQuestion
+	case m.focus == tensorsPane && m.list.atlas != nil:
+		return inMap
 	default:
 		return [paneCount]scope{inTensors, inScheme, inFigures, inFigures, inAnswer}[m.focus]
 	}
 }
 
-// available yields the actions of the present scope.
-func (m *model) available() iter.Seq[action] {
-	return func(yield func(action) bool) {
-		for _, s := range m.sections {
-			for i := 0; s.scope&m.scope() != 0 && i < len(s.actions); i++ {
-				if !yield(s.actions[i]) {
-					return
-				}
-			}
+// actionFor returns what a key does in a place.
+func (s *Settings) actionFor(place scope, key string) (action, bool) {
+	for _, section := range s.sections {
+		if i := slices.IndexFunc(section.actions, func(a action) bool { return slices.Contains(a.keys, key) }); i >= 0 && section.scope&place != 0 {
+			return section.actions[i], true
 		}
 	}
+	return action{}, false
+}
+
+// sectionsHere returns those that are particular to the present place.
+func (m *model) sectionsHere() []section {
+	return slices.DeleteFunc(slices.Clone(m.sections[1:]), func(s section) bool { return s.scope&m.scope() == 0 || s.scope == everywhere })
 }
 
 func (a action) whyOff(m *model) string {
@@ -46,22 +49,23 @@ func (a action) whyOff(m *model) string {
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.notice = views.Notice{}
-	name := key.String()
-	if m.tooSmall() && name == "q" {
+	m.work.Seen()
+	if a, _ := m.actionFor(inTensors, key.String()); a.name == "quit" && m.tooSmall() {
 		return m.interrupt()
 	}
-	for a := range m.available() {
-		if !slices.Contains(a.keys, name) {
-			continue
-		}
-		if reason := a.whyOff(m); reason != "" {
-			m.warn(reason)
-			return nil
-		}
-		return a.run(m)
+	if a, found := m.actionFor(m.scope(), key.String()); found {
+		return m.perform(a)
 	}
 	m.typeText(key)
 	return nil
+}
+
+func (m *model) perform(a action) tea.Cmd {
+	if reason := a.whyOff(m); reason != "" {
+		m.warn(reason)
+		return nil
+	}
+	return a.run(m)
 }
 
 // typeText hands a key or pasted text to the field that has the caret, if one does.
@@ -69,6 +73,8 @@ func (m *model) typeText(msg tea.Msg) {
 	switch m.scope() {
 	case inForm:
 		m.dialog.fields[m.dialog.cursor].edit(msg)
+	case inFinder:
+		m.dialog.finder.edit(msg)
 	case inQuestion:
 		m.prompt.input.edit(msg)
 	case inFilter:
@@ -80,11 +86,11 @@ func (m *model) typeText(msg tea.Msg) {
 
 func (m *model) move(by int) {
 	switch m.scope() {
-	case inTensors:
+	case inTensors, inMap:
 		m.list.move(by)
 	case inScheme:
 		m.picker.cursor = moved(m.picker.cursor, by, len(m.picker.options))
-	case inAnswer:
+	case inAnswer, inQuestion:
 		const tokensPerLine = 8
 		m.prompt.moveToken(by * tokensPerLine)
 	default:
@@ -95,9 +101,11 @@ func (m *model) move(by int) {
 // hints returns the keys that work now.
 func (m *model) hints() []views.Hint {
 	var hints []views.Hint
-	for a := range m.available() {
-		if a.hint.Label != "" && a.whyOff(m) == "" {
-			hints = append(hints, a.hint)
+	for _, s := range m.sections {
+		for i := 0; s.scope&m.scope() != 0 && i < len(s.actions); i++ {
+			if hint := s.hint(i); hint.Key != "" && s.actions[i].whyOff(m) == "" {
+				hints = append(hints, hint)
+			}
 		}
 	}
 	return hints
@@ -111,24 +119,25 @@ func (m *model) footer() views.Line {
 	if m.notice.Text != "" {
 		return m.notice.Draw(hints, m.size.W)
 	}
-	if m.export != nil && m.dialog == nil {
-		progress := views.Join(views.Faint.Text(" exporting "), views.Progress(m.export.done, 15), views.Plain.Text(" "))
-		return views.Join(progress, views.Footer(hints, m.size.W-progress.Width()))
-	}
-	return views.Footer(hints, m.size.W)
+	status := m.status()
+	return views.Join(status, views.Footer(hints, m.size.W-status.Width()))
 }
 
-var keySymbols = map[string]string{"up": "↑", "down": "↓", "left": "←", "right": "→"}
-
-// keyNames returns the action's keys as people know them.
-func (a action) keyNames() []string {
-	names := slices.Clone(a.keys)
-	for i, name := range names {
-		if symbol, ok := keySymbols[name]; ok {
-			names[i] = symbol
-		}
+// status leads the footer with whatever goes on out of sight.
+func (m *model) status() views.Line {
+	switch {
+	case m.dialog != nil:
+		return nil
+	case m.filtering:
+		return views.Faint.Text(" as in: attn  *.v_proj  role:down  3-10 ").Fit(min(41, m.size.W-24))
+	case m.export != nil:
+		return m.export.brief()
+	case m.tuning != nil && m.tuning.forecast != nil:
+		return m.tuning.brief()
+	case m.tuning == nil && m.uncalibrated():
+		return views.Warn.Text(" not calibrated ")
 	}
-	return names
+	return nil
 }
 
 const legend = "~ is an estimate that an exact figure will replace. * is a substitute for a scheme that does not fit; " +
@@ -137,15 +146,8 @@ const legend = "~ is an estimate that an exact figure will replace. * is a subst
 
 // openHelp lists every key, beginning with those of the pane that has the focus.
 func (m *model) openHelp() {
-	here := m.scope()
-	var first, rest []section
-	for _, s := range m.sections[1:] {
-		if s.scope&here != 0 && s.scope != everywhere {
-			first = append(first, s)
-		} else {
-			rest = append(rest, s)
-		}
-	}
+	first := m.sectionsHere()
+	rest := slices.DeleteFunc(slices.Clone(m.sections[1:]), func(s section) bool { return s.scope&m.scope() != 0 && s.scope != everywhere })
 	m.dialog = newNote("Help", func(width int) views.Block {
 		blocks := []views.Block{views.Faint.Wrap(legend, width)}
 		for _, s := range slices.Concat(first, m.sections[:1], rest) {

@@ -12,12 +12,12 @@ var update = flag.Bool("update", false, "rewrite docs/keys.md")
 
 func keyReference() string {
 	var page strings.Builder
-	page.WriteString("# Keys\n\n`?` shows this list in the [explorer](explorer.md). " +
+	page.WriteString("# Keys\n\n`?` shows this list in the [explorer](explorer.md), and the [config file](config.md) changes an action's keys by its name. " +
 		"The page is generated from its table of actions by `go test ./tui -run KeyReference -update`.\n")
 	for _, s := range actionTable() {
-		fmt.Fprintf(&page, "\n## %s\n\n| Keys | Action |\n|---|---|\n", s.title)
+		fmt.Fprintf(&page, "\n## %s\n\n| Keys | Action | Name |\n|---|---|---|\n", s.title)
 		for _, a := range s.actions {
-			fmt.Fprintf(&page, "| `%s` | %s |\n", strings.Join(a.keyNames(), "` `"), a.about)
+			fmt.Fprintf(&page, "| `%s` | %s | `%s` |\n", strings.Join(a.keyNames(), "` `"), a.about, a.name)
 		}
 	}
 	return page.String()

@@ -44,7 +44,7 @@ func (m *model) layout() layout {
 	summary := min(room.H*2/5, 16)
 	if room.H < 27 {
 		summary = m.onlyIfFocused(planPane, min(15, room.H))
-		if unused := room.H - max(len(m.list.rows), 8) - 3; unused >= 6 {
+		if unused := room.H - max(m.list.height(), 8) - 3; unused >= 6 {
 			summary = max(summary, min(unused, 10))
 		}
 	}
@@ -73,11 +73,13 @@ func stack(width, height, lower int) (top, bottom views.Size) {
 	return views.Size{W: width, H: height - lower}, views.Size{W: width, H: lower}
 }
 
-func (m *model) tooSmall() bool { return m.size.W < smallestWindow.W || m.size.H < smallestWindow.H }
+func isTooSmall(size views.Size) bool { return size.W < smallestWindow.W || size.H < smallestWindow.H }
+
+func (m *model) tooSmall() bool { return isTooSmall(m.size) }
 
 func (m *model) draw() views.Block {
 	if m.tooSmall() {
-		return views.TooSmall(m.size, smallestWindow).Fit(m.size)
+		return views.TooSmall(m.size, smallestWindow, m.naming("{quit}")).Fit(m.size)
 	}
 	l := m.layout()
 	show := func(p pane, draw func(views.Size) views.Block) views.Block {
@@ -92,7 +94,7 @@ func (m *model) draw() views.Block {
 			append(show(schemePane, m.drawPicker), show(statsPane, m.drawStats)...)),
 		show(promptPane, m.drawPrompt))
 	if m.dialog != nil {
-		screen = views.Overlay(screen, m.drawDialog())
+		screen = views.Overlay(screen, m.dialogBox().Draw(m.room()))
 	}
 	return slices.Concat(views.Block{m.header().Draw(m.size.W)}, screen, views.Block{m.footer()})
 }

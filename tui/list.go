@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"gqtui/ioformats"
@@ -44,6 +45,7 @@ type list struct {
 	filter    filter
 	rows      []row
 	nameWidth int
+	atlas     *atlas // takes the rows' place, unless it is nil
 
 	cursor, top int
 	marked      []bool
@@ -61,6 +63,9 @@ func newList(tensors []*ioformats.Tensor) *list {
 
 // here returns the tensors under the cursor.
 func (l *list) here() []int {
+	if l.atlas != nil {
+		return l.atlas.here()
+	}
 	if len(l.rows) == 0 {
 		return nil
 	}
@@ -111,13 +116,13 @@ func (l *list) sort(key func(tensors []int) float64) {
 // rebuild applies the filter, and keeps the cursor on its tensor if that is still listed.
 func (l *list) rebuild() {
 	anchor, onMember := -1, false
-	if here := l.here(); len(here) > 0 {
-		anchor, onMember = here[0], l.rows[l.cursor].member != wholeGroup
+	if len(l.rows) > 0 {
+		anchor, onMember = l.rows[l.cursor].tensors()[0], l.rows[l.cursor].member != wholeGroup
 	}
 	for _, g := range l.groups {
 		g.tensors = g.all
-		if len(l.filter) > 0 {
-			g.tensors = slices.DeleteFunc(slices.Clone(g.all), func(i int) bool { return !l.filter.passes(l.labels[i].search) })
+		if !l.filter.isEmpty() {
+			g.tensors = slices.DeleteFunc(slices.Clone(g.all), func(i int) bool { return !l.filter.passes(&l.labels[i]) })
 		}
 	}
 	l.layOut()
@@ -141,7 +146,63 @@ func (l *list) layOut() {
 	}
 }
 
-func (l *list) move(by int) { l.cursor = moved(l.cursor, by, len(l.rows)) }
+func (l *list) move(by int) {
+	if a := l.atlas; a != nil {
+		a.row = moved(a.row, by, len(a.rows))
+	} else {
+		l.cursor = moved(l.cursor, by, len(l.rows))
+	}
+}
+
+// height returns how many lines it takes to show all of it.
+func (l *list) height() int {
+	if l.atlas != nil {
+		return len(l.atlas.rows) + 1
+	}
+	return len(l.rows)
+}
+
+// reveal puts the cursor on a tensor, if it is listed.
+func (l *list) reveal(tensor int) {
+	if l.atlas != nil {
+		l.atlas.goTo(tensor)
+		return
+	}
+	for _, g := range l.groups {
+		if member := slices.Index(g.tensors, tensor); member >= 0 {
+			if g.open = len(g.all) > 1; !g.open {
+				member = wholeGroup
+			}
+			l.layOut()
+			l.cursor = slices.Index(l.rows, row{g, member})
+		}
+	}
+}
+
+// click moves the cursor to a row, or opens or closes the group that has it already.
+func (l *list) click(row int) {
+	switch {
+	case row >= len(l.rows):
+	case row != l.cursor:
+		l.cursor = row
+	case l.foldHere() == views.Open:
+		l.fold()
+	default:
+		l.unfold()
+	}
+}
+
+// nameHere names the tensors under the cursor, of which there must be some.
+func (l *list) nameHere() string {
+	switch here := l.here(); {
+	case len(here) == 1:
+		return l.labels[here[0]].name
+	case l.atlas != nil:
+		return fmt.Sprintf("%s.%s ×%d", l.labels[here[0]].layer, l.labels[here[0]].role, len(here))
+	default:
+		return fmt.Sprintf("%s ×%d", l.name(l.rows[l.cursor]), len(here))
+	}
+}
 
 // moved returns a cursor among count rows after a step.
 func moved(cursor, by, count int) int { return max(min(cursor+by, count-1), 0) }
@@ -205,8 +266,11 @@ func (l *list) countMarked(tensors []int) int {
 	return count
 }
 
-// listed returns every tensor that passes the filter.
+// listed returns every tensor that passes the filter, or on the map those of the cursor's role.
 func (l *list) listed() []int {
+	if a := l.atlas; a != nil {
+		return slices.Concat(a.rows[a.row].cells...)
+	}
 	var tensors []int
 	for _, g := range l.groups {
 		tensors = append(tensors, g.tensors...)

@@ -5,30 +5,32 @@ import (
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/internal/saved"
 	"gqtui/views"
 )
 
 type model struct {
 	Session
-	ctx      context.Context
-	sections []section
-	colors   colorprofile.Profile
-	theme    views.Theme
-	size     views.Size
+	ctx   context.Context
+	size  views.Size
+	alone bool // the terminal has gone
 
-	plan         plan.Plan
-	totals       plan.Totals
-	past, future []edit
-	kept         []plan.Plan // those that can be had again after quitting
-	recipePath   string
+	plan          plan.Plan
+	totals        plan.Totals
+	work          *saved.Journal
+	plans         []*plan.Plan // of the work's steps, once they have been needed
+	kept          []plan.Plan  // those that a recipe or an export holds
+	warnedUnsaved bool
+	elsewhere     []string // the long jobs of other explorers
+	recipePath    string
 
 	list        *list
 	sourceWidth int
 	order       order
+	shade       views.Shade
 	filter      *field
 	filtering   bool
 	picker      picker
@@ -37,55 +39,49 @@ type model struct {
 	zoomed      bool
 	notice      views.Notice
 
-	dialog, lastForm, exportForm, quitMenu *dialog
+	dialog, lastForm, exportForm, quitMenu, waitingNote *dialog
 
-	figures   figures
-	derived   derived
-	watching  watching
-	fileSize  fileSize
-	damage    damage
-	export    *export
-	exportDir string   // where the last one went
-	written   []string // what became of each export, to be printed on leaving
+	figures    figures
+	derived    derived
+	watching   watching
+	fileSize   fileSize
+	damage     damage
+	closeup    closeup
+	comparison comparison
+	export     *export
+	exportDir  string   // where the last one went
+	written    []string // what became of each export, to be printed on leaving
+
+	calibrations map[calibrationKey]backend.Calibrated
+	calibration  calibrationKey // the plan's
+	declined     calibrationKey // stopped or failed, so not to be started unasked
+	tuning       *tuning
+	fitForm      *fitForm
+	forecast     forecast
+	curve        curve
 }
 
 func newModel(ctx context.Context, s Session) *model {
 	m := &model{
-		Session: s, ctx: ctx, sections: actionTable(),
-		colors: detectColors(), theme: views.BasicTheme(),
-		kept: []plan.Plan{s.Plan},
-		list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
+		Session: s, ctx: ctx, list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
 		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
+		calibrations: map[calibrationKey]backend.Calibrated{},
 	}
 	m.recipePath = m.fileStem() + ".toml"
-	m.adopt(s.Plan)
-	m.showNotes()
+	m.restore()
 	return m
 }
 
 // adopt makes a plan the current one, and everything that was worked out from the last one stale.
 func (m *model) adopt(next plan.Plan) {
-	m.plan, m.totals = next, next.Totals()
+	m.plan, m.totals, m.calibration = next, next.Totals(), calibrationOf(next)
 	m.derived = derived{}
 	m.figures.follow(next)
 	m.picker.stale, m.watching.stale, m.fileSize.stale, m.prompt.stale = true, true, true, true
 	m.damage.asked = false
 }
 
-func (m *model) Init() tea.Cmd {
-	if m.colors < colorprofile.ANSI256 {
-		return m.listen
-	}
-	return tea.Batch(m.listen, tea.RequestBackgroundColor)
-}
-
-// listen waits for the worker's next batch of events.
-func (m *model) listen() tea.Msg {
-	if events, open := <-m.Worker.Events(); open {
-		return events
-	}
-	return nil
-}
+func (m *model) Init() tea.Cmd { return tea.Batch(m.askBackground(), m.lookLater()) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
@@ -94,16 +90,22 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmd = m.press(msg)
 	case tea.PasteMsg:
 		m.typeText(msg)
+	case tea.MouseWheelMsg:
+		m.scroll(msg)
+	case tea.MouseClickMsg:
+		cmd = m.click(msg.Mouse())
 	case tea.WindowSizeMsg:
 		m.size = views.Size{W: msg.Width, H: msg.Height}
 	case tea.BackgroundColorMsg:
-		if m.theme = views.LightTheme(); msg.IsDark() {
-			m.theme = views.DarkTheme()
-		}
+		m.suitBackground(msg)
 	case []backend.Event:
-		cmd = tea.Batch(m.receive(msg), m.listen)
+		cmd = m.receive(msg)
 	case signalled:
 		cmd = m.leave()
+	case hungUp:
+		m.alone, cmd = true, tea.Quit
+	case timeToLook:
+		cmd = m.look()
 	case recipeLoaded:
 		m.takeRecipe(msg)
 	case picker:
@@ -112,18 +114,17 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, tea.Batch(cmd, m.follow())
 }
 
-func (m *model) View() tea.View {
-	view := tea.NewView(m.theme.Render(m.draw()))
-	view.AltScreen = true
-	return view
-}
+func (m *model) View() tea.View { return m.view(m.draw()) }
 
 // follow points the worker at whatever the last message changed.
 func (m *model) follow() tea.Cmd {
 	cmd := m.followSelection()
+	m.askCalibration()
 	m.watch()
 	m.askSize()
 	m.askDamage()
+	m.askForecast()
+	m.dropComparison()
 	return cmd
 }
 
@@ -142,6 +143,16 @@ func (m *model) receive(events []backend.Event) (cmd tea.Cmd) {
 			m.damage.take(event.Report)
 		case event.Job == m.prompt.job:
 			m.prompt.take(event.Report)
+		case event.Job == m.closeup.job:
+			m.closeup.take(event.Report)
+		case event.Job == m.comparison.job:
+			m.comparisonReport(event.Report)
+		case event.Job == m.forecast.job:
+			m.forecast.take(event.Report)
+		case event.Job == m.curve.job:
+			m.curveReport(event.Report)
+		case m.tuning != nil && event.Job == m.tuning.id:
+			m.tuningReport(event.Report)
 		case m.export != nil && event.Job == m.export.id:
 			cmd = m.exportReport(event.Report)
 		}

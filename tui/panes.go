@@ -14,10 +14,13 @@ import (
 // derived holds what takes a pass over many tensors, so that a frame need not.
 // All of it goes with the plan.
 type derived struct {
-	rows      map[row]views.TensorRow // until the list changes
-	selection *views.Stats            // until the selection changes
-	summary   *views.Summary
-	quantized []int
+	rows       map[row]views.TensorRow // until the list changes
+	selection  *views.Stats            // until the selection changes
+	summary    *views.Summary
+	quantized  []int
+	cells      []views.MapRow
+	gain       *plan.Gain
+	gainSought bool
 }
 
 const mixed = "mixed"
@@ -76,11 +79,14 @@ func sourceWidth(c *ioformats.Checkpoint) int {
 func (m *model) listHeight() int { return max(views.TableRows(m.layout()[tensorsPane]), 1) }
 
 func (m *model) drawTensors(size views.Size) views.Block {
+	if m.list.atlas != nil {
+		return m.drawMap(size)
+	}
 	l, summary := m.list, m.summary()
 	pane := views.Tensors{
 		Position: l.cursor, Total: len(l.rows), Order: l.by.String(), Marked: len(l.marks),
 		Measured: m.figures.exact, ToDo: m.figures.wanted, NameWidth: l.nameWidth,
-		SourceWidth: m.sourceWidth, Focused: m.focus == tensorsPane,
+		SourceWidth: m.sourceWidth, Calibrated: m.effects() != nil, Focused: m.focus == tensorsPane,
 	}
 	for _, r := range l.visible(views.TableRows(size)) {
 		pane.Rows = append(pane.Rows, m.tensorRow(r))
@@ -92,7 +98,7 @@ func (m *model) drawTensors(size views.Size) views.Block {
 	if m.order != asModel {
 		pane.Order += ", " + m.order.String()
 	}
-	if m.filtering || len(l.filter) > 0 {
+	if m.filtering || !l.filter.isEmpty() {
 		pane.Order, pane.Filter = "", views.Join(views.Key.Text("/"), m.filter.draw(m.filtering, size.W-20))
 	}
 	return pane.Draw(size)
@@ -118,7 +124,7 @@ func (m *model) describe(tensors []int) views.TensorRow {
 		Count: len(tensors), Shape: views.Shape(all[tensors[0]].Shape),
 		Source: common(tensors, func(i int) string { return all[i].Scheme }), Scheme: schemeOf(m.plan, tensors),
 		Substituted:   slices.ContainsFunc(tensors, func(i int) bool { return m.plan.Choice(i).Reason != "" }),
-		BitsPerWeight: totals.BitsPerWeight(), Bytes: totals.TensorBytes,
+		BitsPerWeight: totals.BitsPerWeight(), Bytes: totals.TensorBytes, Effect: m.plannedEffect(tensors),
 		Share: float64(totals.TensorBytes) / float64(max(m.totals.TensorBytes, 1)),
 	}
 	if slices.ContainsFunc(tensors, func(i int) bool { return !slices.Equal(all[i].Shape, all[tensors[0]].Shape) }) {
@@ -182,6 +188,12 @@ func (m *model) summary() *views.Summary {
 		return m.derived.summary
 	}
 	s := &views.Summary{Plan: m.plan.Name(), Method: m.plan.Method().String()}
+	if m.plan.Refinement() != (plan.Digest{}) {
+		s.Method += ", refined"
+	}
+	if gain := m.bestGain(); gain != nil {
+		s.Gain = &views.Gain{Tensor: m.list.labels[gain.Tensor].name, Scheme: gain.Scheme, Bytes: gain.Bytes, KL: gain.KL}
+	}
 	shares := map[string]views.Share{}
 	for i, t := range m.Checkpoint.Tensors {
 		name := schemeOf(m.plan, []int{i})

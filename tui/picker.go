@@ -7,6 +7,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/quant"
 	"gqtui/views"
 )
 
@@ -16,6 +17,7 @@ type picker struct {
 	selection []int
 	options   []plan.Option
 	keys      [][]backend.Key // by option, for a sample of the selection
+	effects   []views.Effect  // by option, once the model is calibrated
 	current   int             // the option that every tensor has, or -1
 	cursor    int
 	stale     bool
@@ -41,6 +43,10 @@ func (m *model) followSelection() tea.Cmd {
 func (m *model) takePicker(filled picker) {
 	if filled.request == m.picker.request {
 		m.picker, m.watching.stale = filled, true
+		for _, option := range filled.options {
+			would := func(i int) *quant.Scheme { return m.plan.Would(i, option.Name).Scheme }
+			m.picker.effects = append(m.picker.effects, m.effectOf(filled.selection, would))
+		}
 	}
 }
 
@@ -87,19 +93,21 @@ func (k picker) candidates() []string {
 	return names
 }
 
-func (m *model) drawPicker(size views.Size) views.Block {
+func (m *model) drawPicker(size views.Size) views.Block { return m.pickerPane().Draw(size) }
+
+func (m *model) pickerPane() views.Picker {
 	k := m.picker
 	rows := make([]views.SchemeRow, len(k.options))
 	for i, option := range k.options {
 		rows[i] = views.SchemeRow{
 			Name: option.Name, BitsPerWeight: option.BitsPerWeight, Bytes: option.Bytes,
-			Current: i == k.current, Reason: option.Reason, Signal: m.optionSignal(i),
+			Current: i == k.current, Reason: option.Reason, Signal: m.optionSignal(i), Effect: k.effects[i],
 		}
 	}
 	return views.Picker{
 		Subject: m.subject(), Rows: rows, Cursor: k.cursor,
 		CurrentBytes: m.describeSelection().Bytes, Focused: m.focus == schemePane,
-	}.Draw(size)
+	}
 }
 
 func (m *model) optionSignal(option int) views.Signal {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gqtui/backend"
+	"gqtui/internal/saved"
 	"gqtui/views"
 )
 
@@ -12,8 +13,7 @@ import (
 type prompt struct {
 	input         *field
 	shown, typing bool
-	history       []string
-	recalled      int // the place in history that the input shows
+	recalled      int // the place among the earlier prompts that the input shows
 	settings      backend.Prompt
 	view          views.AnswerView
 	cursor        int
@@ -47,7 +47,7 @@ func newPrompt() prompt {
 
 func cannotRun(m *model) string {
 	if err := m.Checkpoint.ConfigErr; m.Checkpoint.Config == nil {
-		return fmt.Sprintf("This model cannot be prompted: %v", err)
+		return fmt.Sprintf("This model cannot be run: %v", err)
 	}
 	return ""
 }
@@ -62,10 +62,10 @@ func (m *model) startTyping() {
 		return
 	}
 	p := &m.prompt
-	if m.focus != promptPane && slices.Contains(p.history, p.input.text()) {
+	if m.focus != promptPane && slices.Contains(m.work.Prompts, p.input.text()) {
 		p.input.set("")
 	}
-	m.focus, p.shown, p.typing, p.recalled = promptPane, true, true, len(p.history)
+	m.focus, p.shown, p.typing, p.recalled = promptPane, true, true, len(m.work.Prompts)
 }
 
 func (m *model) stopTyping() {
@@ -89,12 +89,13 @@ func (m *model) leaveAnswer() {
 	m.focusTensors()
 }
 
-func (p *prompt) recall(by int) {
-	if len(p.history) == 0 {
+func (m *model) recall(by int) {
+	p := &m.prompt
+	if len(m.work.Prompts) == 0 {
 		return
 	}
-	if p.recalled = moved(p.recalled, by, len(p.history)+1); p.recalled < len(p.history) {
-		p.input.set(p.history[p.recalled])
+	if p.recalled = moved(p.recalled, by, len(m.work.Prompts)+1); p.recalled < len(m.work.Prompts) {
+		p.input.set(m.work.Prompts[p.recalled])
 	} else {
 		p.input.set("")
 	}
@@ -103,7 +104,7 @@ func (p *prompt) recall(by int) {
 func (m *model) askTyped() {
 	p := &m.prompt
 	if text := p.input.text(); text != "" {
-		p.history = append(slices.DeleteFunc(p.history, func(earlier string) bool { return earlier == text }), text)
+		m.record(saved.Change{Prompt: text})
 		p.typing = false
 		m.askAgain()
 	}
@@ -113,7 +114,7 @@ func (m *model) askAgain() {
 	p := &m.prompt
 	m.Worker.Cancel(p.job)
 	job := p.settings
-	job.Plan, job.Text, job.Compare = m.plan, p.history[len(p.history)-1], p.view != views.Alone
+	job.Plan, job.Text, job.Compare = m.plan, m.work.Prompts[len(m.work.Prompts)-1], p.view != views.Alone
 	p.input.set(job.Text)
 	p.job, p.shown, p.stale, p.cursor = m.Worker.Submit(job), true, false, -1
 	p.answers = answers{asked: true, running: true, comparing: job.Compare}
@@ -213,19 +214,19 @@ func (a *answers) parting() (shared int, parted bool) {
 	return shared, beyond(a.original, a.quantized) || beyond(a.quantized, a.original)
 }
 
-func (p *prompt) status() views.Line {
+func (p *prompt) status(naming func(string) string) views.Line {
 	answer := p.quantized.answer
 	switch {
 	case !p.asked || p.problem != "":
 		return nil
 	case p.stale:
-		return views.Warn.Text("the plan has changed since; r asks again")
+		return views.Warn.Text(naming("the plan has changed since; {rerun} asks again"))
 	case p.cancelled:
 		return views.Faint.Text("stopped")
 	case p.running && len(p.quantized.tokens)+len(p.original.tokens) == 0:
 		return views.Join(views.Faint.Text("loading "), views.Progress(p.loaded, 20))
 	case p.running || answer == nil:
-		return views.Faint.Text("answering… esc stops")
+		return views.Faint.Text(naming("answering… {back} stops"))
 	}
 	speed := views.Faint.Textf("%.0f tokens/s", answer.Rate)
 	if answer.End != backend.Stopped {
@@ -246,7 +247,7 @@ func (m *model) drawPrompt(size views.Size) views.Block {
 	pane := views.Prompt{
 		Input:    p.input.draw(p.typing, views.PromptInputWidth(size)),
 		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked, Running: p.running,
-		Status: p.status(), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
+		Status: p.status(m.naming), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
 	}
 	pane.Shared, pane.Parted = p.parting()
 	if p.view == views.ByKL && len(p.steps) > 0 {

@@ -12,14 +12,16 @@ func (m *model) unsaved() bool { return !slices.ContainsFunc(m.kept, m.plan.Equa
 
 // quit leaves, but asks first where that would lose something.
 func (m *model) quit() tea.Cmd {
-	stay := newChoice("Stay", "", func() tea.Cmd { return nil })
+	stay := doing("Stay", "", func() {})
 	switch {
 	case m.export != nil:
 		m.dialog = newMenu("Quit?", "An export is running.",
 			newChoice("Finish it, then quit", "", m.quitAfterExport),
 			newChoice("Cancel it and quit", "nothing is left of it", m.leave), stay)
-	case m.unsaved():
-		m.dialog = newMenu("Quit?", "Your edits are in no export and no recipe.",
+	case m.tuning != nil && m.tuning.errand != nil:
+		m.dialog = newMenu("Quit?", m.tuning.name+" is running.", newChoice("Stop it and quit", "it resumes when you ask again", m.leave), stay)
+	case m.unsaved() && m.work.Err != nil:
+		m.dialog = newMenu("Quit?", "Your edits could not be saved, and are in no export and no recipe.",
 			newChoice("Quit", "prints the command that reproduces the plan", m.leave),
 			newChoice("Save a recipe and quit", "", func() tea.Cmd {
 				m.saveRecipeThen(tea.Quit)
@@ -35,13 +37,16 @@ func (m *model) quit() tea.Cmd {
 // signalled says that the process was told to end.
 type signalled struct{}
 
+// hungUp says that the terminal has gone.
+type hungUp struct{}
+
 // leave quits without a question, once a running export has been cleared away.
 func (m *model) leave() tea.Cmd {
 	if m.export == nil {
 		return tea.Quit
 	}
 	m.export.leaving = true
-	m.cancelExport()
+	m.Worker.Cancel(m.export.id)
 	return nil
 }
 
@@ -73,9 +78,13 @@ func (m *model) quitAfterExport() tea.Cmd {
 // farewell is what stays in the terminal afterwards, so that no way out loses work silently.
 func (m *model) farewell() string {
 	text := strings.Join(m.written, "")
-	if m.unsaved() {
-		text += "The plan was not saved. This command exports it:\n" +
-			m.plan.Command(m.Model, m.defaultExportPath()) + "\n"
+	if !m.unsaved() {
+		return text
 	}
-	return text
+	if m.work.Err == nil {
+		text += "Your work is saved for the next start."
+	} else {
+		text += "The plan was not saved."
+	}
+	return text + " This command exports it:\n" + m.plan.Command(m.Model, m.defaultExportPath()) + "\n"
 }

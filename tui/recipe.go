@@ -11,13 +11,13 @@ import (
 	"gqtui/views"
 )
 
-var errNoPath = errors.New("type a path, or close this with esc")
+var errNoPath = errors.New("type a path")
 
 func (m *model) openSaveRecipe() { m.saveRecipeThen(nil) }
 
 // saveRecipeThen asks where to save the plan, and goes on with next once it is saved.
 func (m *model) saveRecipeThen(next tea.Cmd) {
-	file := newField("File", m.recipePath, "")
+	file := newPathField("File", m.recipePath, "")
 	save := func() (tea.Cmd, error) {
 		if err := m.plan.Recipe().Save(file.path()); err != nil {
 			return nil, err
@@ -72,11 +72,11 @@ type recipeLoaded struct {
 }
 
 func (m *model) openLoadRecipe() {
-	file := newField("From", "", "a recipe, a quantized model or its hub id")
+	file := newPathField("From", "", "a recipe, a quantized model or its hub id")
 	if _, err := os.Stat(m.recipePath); err == nil {
 		file.set(m.recipePath)
 	}
-	m.dialog = newForm("Open a recipe", "It replaces the plan as one edit, which u undoes.", func() (tea.Cmd, error) {
+	m.dialog = newForm("Open a recipe", m.naming("It replaces the plan as one edit, which {undo} undoes."), func() (tea.Cmd, error) {
 		if file.text() == "" {
 			return nil, errNoPath
 		}
@@ -105,11 +105,5 @@ func (m *model) takeRecipe(loaded recipeLoaded) {
 	m.closeDialog()
 	m.kept = append(m.kept, loaded.plan)
 	m.change(loaded.plan, "recipe "+loaded.path)
-	m.showNotes()
-}
-
-func (m *model) showNotes() {
-	if notes := m.plan.Notes(); len(notes) > 0 {
-		m.dialog = newNote("How the recipe applied", paragraph(views.Plain, strings.Join(notes, "\n")))
-	}
+	m.tell("How the recipe applied", loaded.plan.Notes())
 }

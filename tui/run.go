@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
@@ -21,31 +20,93 @@ import (
 
 // A Session is what the explorer opens.
 type Session struct {
+	Settings
 	Model      string // as it was typed, for the command that reproduces a plan
 	Checkpoint *ioformats.Checkpoint
 	Worker     *backend.Worker
 	Device     string
-	Plan       plan.Plan
+	// First is the plan of a model that has no saved work.
+	First plan.Plan
+	// Asked, unless nil, is one edit on top of the saved work. With a Budget it is fitted first.
+	Asked  *plan.Plan
+	Budget plan.Budget
+	Pinned []int
 }
 
-// Run shows the explorer until the user quits or a signal ends it. The caller
-// then closes the worker, which stops whatever is still running.
+// arrived says that a batch of events is in the inbox.
+type arrived struct{}
+
+// Run shows the explorer until the user quits or a signal ends it. If the terminal
+// goes away, it first finishes a running export or fit. The caller then closes the
+// worker, which stops whatever is still running.
 func Run(ctx context.Context, s Session) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// From here a hang-up, which also ends the caller's context, must not stop the jobs.
+	stopped, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	m := newModel(ctx, s)
-	program := tea.NewProgram(m, tea.WithFPS(120), tea.WithoutSignalHandler(), tea.WithColorProfile(m.colors))
-	defer context.AfterFunc(ctx, func() { program.Send(signalled{}) })()
+	m := newModel(stopped, s)
+	// Events wait in the inbox, since a message is dropped if the program has ended.
+	inbox := make(chan []backend.Event, 1)
+	program := tea.NewProgram(m, append(s.options(), tea.WithFilter(func(_ tea.Model, msg tea.Msg) tea.Msg {
+		if _, ok := msg.(arrived); ok {
+			return <-inbox
+		}
+		return msg
+	}))...)
+	go func() {
+		for batch := range s.Worker.Events() {
+			inbox <- batch
+			program.Send(arrived{})
+		}
+	}()
+	go relay(stopped, signals, program)
 	_, err := program.Run()
+
+	m.work.Close()
 	fmt.Fprint(os.Stderr, views.SafeText(m.farewell()))
-	return errors.Join(err, ctx.Err())
+	if m.alone || err != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		m.finishAlone(inbox)
+	} else {
+		m.endErrands()
+	}
+	return errors.Join(err, ctx.Err(), stopped.Err())
 }
 
-func detectColors() colorprofile.Profile {
-	profile := colorprofile.Detect(os.Stdout, os.Environ())
-	if os.Getenv("NO_COLOR") != "" || profile < colorprofile.ASCII {
-		return colorprofile.ASCII // which keeps bold and reverse, and so the cursor
+func relay(ctx context.Context, hangUps <-chan os.Signal, program *tea.Program) {
+	select {
+	case <-hangUps:
+		program.Send(hungUp{})
+	case <-ctx.Done():
+		program.Send(signalled{})
 	}
-	return profile
+}
+
+// endErrands leaves nothing to report at the next start, as the user was there.
+func (m *model) endErrands() {
+	if t := m.tuning; t != nil && t.errand != nil {
+		t.errand.End(t.name+" was stopped.", nil)
+	}
+	m.work.Seen()
+}
+
+// finishAlone sees the long jobs to their end with no terminal. Their errands tell the next start.
+func (m *model) finishAlone(inbox <-chan []backend.Event) {
+	m.alone = true
+	for _, job := range []backend.JobID{m.watching.job, m.damage.job, m.prompt.job, m.comparison.job} {
+		m.Worker.Cancel(job)
+	}
+	for m.export != nil || m.tuning != nil {
+		select {
+		case events := <-inbox:
+			m.receive(events)
+		case <-m.ctx.Done():
+			return
+		}
+	}
 }

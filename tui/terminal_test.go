@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"encoding/base64"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,14 +16,14 @@ import (
 	"gqtui/views"
 )
 
-// A program is the real binary, and a model for it to open.
+// A program is the real binary, and its arguments.
 type program struct{ binary, model string }
 
 var standardWindow = termtest.Options{Width: 80, Height: 24}
 
 func (p program) start(t *testing.T, window termtest.Options, env ...string) (*termtest.Terminal, *exec.Cmd) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), p.binary, p.model)
+	command := exec.CommandContext(t.Context(), p.binary, strings.Fields(p.model)...)
 	command.Dir, command.Env = t.TempDir(), env
 	return termtest.Start(t, command, window), command
 }
@@ -38,6 +39,10 @@ func TestInATerminal(t *testing.T) {
 	t.Run("a terminal that answers late", p.lateAnswer)
 	t.Run("colours", p.colours)
 	t.Run("the model is cut short", p.cutModel)
+	t.Run("a kill", p.kill)
+	t.Run("a hang-up during a fit", p.hangUp)
+	t.Run("starting with no model", p.chooseModel)
+	t.Run("the mouse, the clipboard, pasting and ASCII", p.conveniences)
 }
 
 func (p program) wholeJourney(t *testing.T) {
@@ -154,10 +159,79 @@ func (p program) cutModel(t *testing.T) {
 	term.Type("e\r")
 	term.See("Nothing was written")
 	term.Type("\x03")
-	term.See("Quit?")
-	term.Type("\r")
 	term.Exit()
 	if !strings.Contains(term.Received(), "--set embed_tokens=") {
 		t.Errorf("the edit was lost:\n%s", term.Screen())
+	}
+}
+
+func (p program) kill(t *testing.T) {
+	state := "XDG_STATE_HOME=" + t.TempDir()
+	term, _ := p.start(t, standardWindow, state)
+	term.See("Tensors")
+	term.Type("/up_proj\r+")
+	term.See("q4_1 for")
+	term.Stop()
+
+	p.model += " --scheme q8_0"
+	term, _ = p.start(t, standardWindow, state)
+	term.See("the command line's plan")
+	term.Type("uu")
+	term.See("Undid q4_1 for mlp.up_proj")
+}
+
+func (p program) hangUp(t *testing.T) {
+	state := "XDG_STATE_HOME=" + t.TempDir()
+	term, _ := p.start(t, standardWindow, state)
+	term.See("Tensors")
+	term.Type("f4 bpw\t\tquick\r")
+	term.See("connection drops")
+	term.HangUp()
+
+	term, _ = p.start(t, standardWindow, state)
+	term.See("The fit to 4 bpw has finished")
+	term.Type("\ru")
+	term.See("Undid fit to 4 bpw")
+}
+
+func (p program) chooseModel(t *testing.T) {
+	state, model := "XDG_STATE_HOME="+t.TempDir(), p.model
+	broken := filepath.Join(t.TempDir(), "broken.gguf")
+	if err := os.WriteFile(broken, []byte("not a model at all"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.model = ""
+	term, _ := p.start(t, standardWindow, state)
+	term.See("Open a model")
+	term.Type(broken + "\r")
+	term.Until("the error", func(screen string) bool {
+		return strings.Contains(screen, "broken.gguf") && strings.Contains(screen, "esc quit")
+	})
+	term.Type(model + "/\r")
+	term.See("Tensors")
+	term.Type("q")
+	term.Exit()
+
+	term, _ = p.start(t, standardWindow, state)
+	term.See("opened ")
+	term.Type("\r")
+	term.See("Tensors")
+}
+
+func (p program) conveniences(t *testing.T) {
+	p.model += " --ascii"
+	term, _ := p.start(t, standardWindow)
+	term.See("Tensors")
+	term.Type("\x1b[<0;10;6M\x1b[<0;10;6m\x1b[<65;10;6M")
+	term.See("- 4/")
+	term.Type("/\x1b[200~down_proj\x1b[201~\r-y")
+	term.See("clipboard")
+	copied := regexp.MustCompile(`\x1b]52;c;([\w+/=]+)`)
+	term.Until("the copy", func(string) bool { return copied.MatchString(term.Received()) })
+	if command, _ := base64.StdEncoding.DecodeString(copied.FindStringSubmatch(term.Received())[1]); !strings.Contains(string(command), "down_proj=") {
+		t.Errorf("copied %q", command)
+	}
+	if at := strings.IndexFunc(term.Received(), func(r rune) bool { return r > '~' }); at >= 0 {
+		t.Errorf("not ASCII: %.40q", term.Received()[at:])
 	}
 }

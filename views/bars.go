@@ -49,7 +49,7 @@ func (h Hint) draw() Line { return Join(Key.Text(h.Key), Faint.Text(" "+h.Label)
 
 // Footer returns the bottom line, with as many hints as fit.
 func Footer(hints []Hint, width int) Line {
-	return Join(gap(1), hintLine(hints, width-1)).fit(width)
+	return Join(gap(1), hintLine(hints, width-1)).Fit(width)
 }
 
 // hintLine takes hints by rank while they fit, and shows them in their order.
@@ -83,7 +83,7 @@ func (n Notice) Draw(hints []Hint, width int) Line {
 }
 
 // TooSmall asks for a larger window.
-func TooSmall(size, needed Size) Block {
-	text := fmt.Sprintf("Window too small: %d×%d, needs %d×%d. q quits.", size.W, size.H, needed.W, needed.H)
+func TooSmall(size, needed Size, quitKey string) Block {
+	text := fmt.Sprintf("Window too small: %d×%d, needs %d×%d. %s quits.", size.W, size.H, needed.W, needed.H, quitKey)
 	return Plain.Wrap(text, size.W)
 }

@@ -8,14 +8,26 @@ type Dialog struct {
 	Body  Block
 	Row   int // the line of Body to keep in sight
 	Hints []Hint
+	Wide  bool // it takes the screen's whole width
 }
 
-// DialogWidth returns the room for a dialog's body on a screen.
-func DialogWidth(screen Size) int { return inside(Size{W: min(screen.W-2, max(78, screen.W*3/5))}).W }
+// DialogRoom returns the most room for a dialog's body on a screen.
+func DialogRoom(screen Size, wide bool) Size {
+	if wide {
+		return inside(Size{W: screen.W, H: screen.H})
+	}
+	return inside(Size{W: min(screen.W-2, max(78, screen.W*3/5)), H: screen.H})
+}
+
+// LineAt returns the line of Body at a height on the screen. It may lie outside Body.
+func (d Dialog) LineAt(screen Size, y int) int {
+	shown := min(len(d.Body), inside(screen).H)
+	return Centred(d.Row, len(d.Body), shown) + y - (screen.H-shown-2)/2 - 1
+}
 
 // Draw returns the box, which is no larger than the screen.
 func (d Dialog) Draw(screen Size) Block {
-	size := Size{W: DialogWidth(screen) + 4, H: min(len(d.Body)+2, screen.H)}
+	size := Size{W: DialogRoom(screen, d.Wide).W + 4, H: min(len(d.Body)+2, screen.H)}
 	f := frame{title: d.Title, note: hintLine(d.Hints, size.W-6), focused: true}
 	if len(d.Body) > inside(size).H {
 		f.about = Faint.Text("↑↓ for more")
@@ -32,13 +44,13 @@ type Item struct {
 // Menu lists items to choose from.
 func Menu(items []Item, cursor, width int) Block {
 	block := make(Block, len(items))
-	nameWidth := itemWidth(items)
+	nameWidth := min(itemWidth(items), width*2/3)
 	for i, item := range items {
 		name := Plain.Text(item.Name)
 		if item.Current {
 			name = Key.Text(item.Name + " ✓")
 		}
-		block[i] = Join(pointer(i == cursor), gap(1), name.fit(nameWidth+3), Faint.Text(item.About)).fit(width)
+		block[i] = Join(pointer(i == cursor), gap(1), name.shorten(nameWidth+2).Fit(nameWidth+3), Faint.Text(item.About)).Fit(width)
 		if i == cursor {
 			block[i] = block[i].highlight()
 		}
@@ -58,7 +70,7 @@ func itemWidth(items []Item) int {
 func Labelled(label Line, labelWidth int, value Block) Block {
 	block := slices.Clone(value)
 	for i := range block {
-		block[i] = Join(label.fit(labelWidth), block[i])
+		block[i] = Join(label.Fit(labelWidth), block[i])
 		label = nil
 	}
 	return block

@@ -154,13 +154,13 @@ func (l Line) shorten(width int) Line {
 	return Join(l.cut(0, head), Faint.repeat("…", 1), l.cut(head+excess+1, l.Width()))
 }
 
-// fit pads or clips the line to exactly this width.
-func (l Line) fit(width int) Line {
+// Fit pads or clips the line to exactly this width.
+func (l Line) Fit(width int) Line {
 	l = l.clip(width)
 	return Join(l, gap(width-l.Width()))
 }
 
-// fitRight is fit for numbers, which align right.
+// fitRight is Fit for numbers, which align right.
 func (l Line) fitRight(width int) Line { return Join(gap(width-l.Width()), l.clip(width)) }
 
 func (l Line) highlight() Line {
@@ -174,7 +174,7 @@ func (l Line) highlight() Line {
 // apart puts one part at each end of a line. The right one keeps its room.
 func apart(left, right Line, width int) Line {
 	right = right.clip(width)
-	return Join(left.clip(width-right.Width()-1).fit(width-right.Width()), right)
+	return Join(left.clip(width-right.Width()-1).Fit(width-right.Width()), right)
 }
 
 // firstFitting returns the first wording that fits, or else the last.
@@ -192,7 +192,7 @@ func (b Block) Fit(size Size) Block {
 	fitted := make(Block, max(size.H, 0))
 	for y := range fitted {
 		if y < len(b) {
-			fitted[y] = b[y].fit(size.W)
+			fitted[y] = b[y].Fit(size.W)
 		} else {
 			fitted[y] = gap(size.W)
 		}
@@ -240,8 +240,11 @@ func Scroll(top, cursor, rows, height int) int {
 	return max(min(top, rows-height), 0)
 }
 
+// Centred returns the first of count things to show, so that one is as near to the middle as it can be.
+func Centred(one, count, shown int) int { return max(min(one-shown/2, count-shown), 0) }
+
 // around returns the part of the block, at most height lines, around a row.
 func (b Block) around(row, height int) Block {
-	top := max(min(row-height/2, len(b)-height), 0)
+	top := Centred(row, len(b), height)
 	return b[top:min(top+max(height, 0), len(b))]
 }

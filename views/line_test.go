@@ -19,7 +19,7 @@ func TestShaping(t *testing.T) {
 	for _, c := range []struct{ got, want string }{
 		{Plain.Text("layers.12.mlp.down_proj").shorten(11).String(), "layer…_proj"},
 		{tensorName("layers.12.mlp.down_proj", 18).String(), "l.12.mlp.down_proj"},
-		{Plain.Text("模型模型").fit(6).String(), "模型 …"},
+		{Plain.Text("模型模型").Fit(6).String(), "模型 …"},
 		{Plain.Text("a👩‍👩‍👧b").String(), "a👩b"},
 		{text(Plain.Wrap("one two three\n\nfour", 7)), "one two|three||four"},
 		{text(Plain.Wrap("模型模型模型", 5)), "模型|模型|模型"},
@@ -60,7 +60,7 @@ func FuzzTextKeepsToItsWidth(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input string, cells uint8) {
 		width := int(cells) + 2
 		for _, line := range append(Plain.Wrap(input, width), Plain.Text(input).shorten(width)) {
-			shown := line.fit(width).String()
+			shown := line.Fit(width).String()
 			if line.Width() > width || ansi.StringWidthWc(shown) != width || shown != Safe(shown) {
 				t.Errorf("%q at width %d gave %q", input, width, shown)
 			}

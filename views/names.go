@@ -12,6 +12,9 @@ func tensorName(name string, width int) Line {
 	const mostWords = 16
 	words := strings.SplitN(name, ".", mostWords)
 	line := Plain.Text(name)
+	if line.Width() > width {
+		line = Plain.Text(strings.Replace(name, "self_attn.", "attn.", 1))
+	}
 	for i := 0; i < len(words)-1 && line.Width() > width; i++ {
 		if initial, size := utf8.DecodeRuneInString(words[i]); unicode.IsLetter(initial) {
 			words[i] = words[i][:size]

@@ -1,11 +1,14 @@
 package views
 
+import "slices"
+
 // A SchemeRow is one scheme that the selection might take.
 type SchemeRow struct {
 	Name          string
 	BitsPerWeight float64
 	Bytes         int64
 	Signal        Signal
+	Effect        Effect
 	Current       bool
 	Reason        string // why it is not legal
 }
@@ -25,14 +28,9 @@ func (p Picker) Draw(size Size) Block {
 	if len(p.Rows) == 0 {
 		return f.draw(Faint.Wrap("Nothing to choose here.", inside(size).W), size)
 	}
-	var reason Block
-	cursor := -1
+	reason, cursor := p.reason(size), -1
 	if p.Focused {
 		cursor = p.Cursor
-		if why := p.Rows[cursor].Reason; why != "" {
-			reason = Warn.Wrap(why, inside(size).W)
-			reason = reason[:min(len(reason), TableRows(size)/2)]
-		}
 	}
 	indexes := make([]int, len(p.Rows))
 	for i := range indexes {
@@ -45,6 +43,15 @@ func (p Picker) Draw(size Size) Block {
 	}
 	body := append(Block{rows[0]}, rows[1:].around(p.Cursor, TableRows(size)-len(reason))...)
 	return f.draw(append(body, reason...), size)
+}
+
+// reason says why the scheme under the cursor does not fit.
+func (p Picker) reason(size Size) Block {
+	if !p.Focused || len(p.Rows) == 0 || p.Rows[p.Cursor].Reason == "" {
+		return nil
+	}
+	reason := Warn.Wrap(p.Rows[p.Cursor].Reason, inside(size).W)
+	return reason[:min(len(reason), TableRows(size)/2)]
 }
 
 func (p Picker) columns(cursor int) []column[int] {
@@ -60,16 +67,23 @@ func (p Picker) columns(cursor int) []column[int] {
 			return cell(p.Rows[i], width)
 		}
 	}
-	return []column[int]{
+	columns := []column[int]{
 		{title: "    scheme", width: min(nameWidth, longestShortScheme) + 4, most: nameWidth + 4, cell: func(i, width int) Line {
 			return p.name(p.Rows[i], i == cursor, width-4)
 		}},
-		{title: "bpw", width: 5, rank: 1, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
+		{title: "bpw", width: 5, rank: 2, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
 		{title: "size", width: 7, right: true, cell: func(i, _ int) Line { return p.Rows[i].size() }},
-		{title: "change", width: 8, rank: 3, right: true, cell: legal(p.change)},
+		{title: "change", width: 8, rank: 4, right: true, cell: legal(p.change)},
 		{title: "SQNR", width: 5, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Signal.figure() })},
-		{title: signalScale, width: 8, most: 40, rank: 2, cell: legal(func(r SchemeRow, width int) Line { return r.Signal.meter(width) })},
+		{title: signalScale, width: 8, most: 40, rank: 3, cell: legal(func(r SchemeRow, width int) Line { return r.Signal.meter(width) })},
 	}
+	if !slices.ContainsFunc(p.Rows, func(r SchemeRow) bool { return r.Effect.Known }) {
+		return columns
+	}
+	columns[len(columns)-2].rank = 1
+	return slices.Insert(columns, len(columns)-2, column[int]{
+		title: "KL", width: effectWidth, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Effect.figure() }),
+	})
 }
 
 func (p Picker) name(row SchemeRow, atCursor bool, width int) Line {
@@ -102,6 +116,11 @@ func (p Picker) change(r SchemeRow, _ int) Line {
 	return Faint.Text(Change(r.Bytes - p.CurrentBytes))
 }
 
+// RowAt returns the scheme on a line of the pane. It may lie outside the list.
+func (p Picker) RowAt(size Size, y int) int {
+	return Centred(p.Cursor, len(p.Rows), TableRows(size)-len(p.reason(size))) + y - TableTop
+}
+
 // Change formats a difference in size with its sign: "+1.20 MB".
 func Change(bytes int64) string {
 	if bytes < 0 {
@@ -113,14 +132,17 @@ func Change(bytes int64) string {
 // bestForItsSize reports whether no other scheme is as small and better, or as good and smaller.
 func (p Picker) bestForItsSize(row SchemeRow) bool {
 	quality := func(r SchemeRow) float64 {
+		if r.Effect.Known {
+			return 1 / (r.Effect.KL + 1e-12)
+		}
 		if r.Signal.Certainty == Lossless {
-			return 1000
+			return 1e12
 		}
 		return r.Signal.level()
 	}
 	for _, other := range p.Rows {
 		better, smaller := quality(other)-quality(row), row.Bytes-other.Bytes
-		if other.Reason == "" && better >= 0 && smaller >= 0 && (better > 0 || smaller > 0) {
+		if other.Reason == "" && other.Effect.Known == row.Effect.Known && better >= 0 && smaller >= 0 && (better > 0 || smaller > 0) {
 			return false
 		}
 	}

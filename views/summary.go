@@ -19,7 +19,7 @@ type Tally struct {
 func (t Tally) With(weights int64) Tally { return Tally{t.Tensors + 1, t.Weights + weights} }
 
 func (t Tally) draw(label string) Line {
-	return Join(Faint.Text(label).fit(9), Plain.Textf("%d", t.Tensors).fitRight(6), Faint.Text(" tensors"),
+	return Join(Faint.Text(label).Fit(9), Plain.Textf("%d", t.Tensors).fitRight(6), Faint.Text(" tensors"),
 		Plain.Text(Count(t.Weights)).fitRight(6), Faint.Text(" weights"))
 }
 
@@ -31,28 +31,35 @@ type Summary struct {
 	Signal          Signal
 	Sparsity        float64 // the mean over the quantized tensors
 	Damage          *Damage
+	Gain            *Gain // nil until the model is calibrated
 	Focused         bool
 }
 
 // Draw returns the pane.
 func (s Summary) Draw(size Size) Block {
-	room := inside(size)
 	f := frame{title: "Plan", about: Join(Plain.Text(s.Plan), Faint.Text("  "+s.Method)), focused: s.Focused}
 	if s.Quantized.Tensors > 0 && s.Signal.Certainty != Pending {
 		f.note = Join(Faint.Text("SQNR "), s.Signal.figure(), Faint.Text("  mean zeros "), Plain.Text(Percent(s.Sparsity)))
 	}
+	room := inside(size)
+	gain := s.Gain.draw(room.W)
+	room.H -= len(gain)
+	return f.draw(append(gain, s.body(room)...), size)
+}
+
+func (s Summary) body(room Size) Block {
 	tallies := Block{s.Quantized.draw("quantized"), s.Kept.draw("kept")}
 	if width := tallies[0].Width(); room.W >= 2*width {
 		left, right := Size{W: width + 3, H: room.H}, Size{W: room.W - width - 3, H: room.H}
 		mix := slices.Concat(tallies, Block{nil}, s.shares(Size{W: width, H: room.H - 3}))
-		return f.draw(Beside(mix.Fit(left), s.Damage.draw(right).Fit(right)), size)
+		return Beside(mix.Fit(left), s.Damage.draw(right).Fit(right))
 	}
 	shares := s.shares(Size{W: room.W, H: room.H - 9})
 	damage := s.Damage.draw(Size{W: room.W, H: room.H - len(tallies) - len(shares)})
 	if len(shares) == 0 {
 		shares = s.shares(Size{W: room.W, H: room.H - len(tallies) - len(damage)})
 	}
-	return f.draw(slices.Concat(tallies, shares, damage), size)
+	return slices.Concat(tallies, shares, damage)
 }
 
 func (s Summary) shares(size Size) Block {

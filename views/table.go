@@ -49,10 +49,10 @@ func table[Row any](columns []column[Row], rows []Row, cursor, width int) Block 
 			if c.right {
 				cells[i] = cell(c).fitRight(c.width)
 			} else {
-				cells[i] = cell(c).fit(c.width)
+				cells[i] = cell(c).Fit(c.width)
 			}
 		}
-		return spaced(between, cells...).fit(width)
+		return spaced(between, cells...).Fit(width)
 	}
 	block := Block{draw(func(c column[Row]) Line { return Faint.Text(c.title) })}
 	for i, row := range rows {
@@ -64,6 +64,9 @@ func table[Row any](columns []column[Row], rows []Row, cursor, width int) Block 
 	}
 	return block
 }
+
+// TableTop is the line of a pane on which its table's first row lies.
+const TableTop = 2
 
 // TableRows returns how many rows a pane with a table shows at this size.
 func TableRows(size Size) int { return max(inside(size).H-1, 0) }

@@ -25,6 +25,7 @@ type TensorRow struct {
 	Bytes          int64
 	Share          float64 // of all tensors' bytes
 	Signal         Signal
+	Effect         Effect
 }
 
 // Tensors is the pane that lists the model.
@@ -38,7 +39,8 @@ type Tensors struct {
 	Measured, ToDo  int
 	NameWidth       int // the longest name and scheme in the whole list, which keep the columns still
 	SchemeWidth     int
-	SourceWidth     int // 0 hides the stored schemes
+	SourceWidth     int  // 0 hides the stored schemes
+	Calibrated      bool // so that rows have effects
 	Focused         bool
 }
 
@@ -53,16 +55,20 @@ func (t Tensors) Draw(size Size) Block {
 }
 
 func (t Tensors) note() Line {
-	var marks, progress Line
-	if t.Marked > 0 {
-		marks = Accent.Textf("● %d marked", t.Marked)
-	}
+	var progress Line
 	if t.Measured < t.ToDo {
 		progress = Join(Faint.Textf("measuring %d/%d ", t.Measured, t.ToDo), meter(Accent, float64(t.Measured)/float64(t.ToDo), 10))
 	} else if slices.ContainsFunc(t.Rows, func(r TensorRow) bool { return r.Substituted }) {
 		progress = Faint.Text("* substitute")
 	}
-	return spaced(2, marks, progress)
+	return spaced(2, marks(t.Marked), progress)
+}
+
+func marks(count int) Line {
+	if count == 0 {
+		return nil
+	}
+	return Accent.Textf("● %d marked", count)
 }
 
 func (t Tensors) columns(paneWidth int) []column[TensorRow] {
@@ -74,13 +80,19 @@ func (t Tensors) columns(paneWidth int) []column[TensorRow] {
 	natural := t.NameWidth + 4
 	columns := []column[TensorRow]{
 		{title: "    name", width: min(natural, max(22, paneWidth/2)), most: min(natural, 60), cell: name},
-		{title: "shape", width: 12, rank: 2, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
+		{title: "shape", width: 12, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
 		{title: "scheme", width: max(min(t.SchemeWidth+1, longestShortScheme), 6), most: t.SchemeWidth + 1, cell: TensorRow.scheme},
-		{title: "bpw", width: 5, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
+		{title: "bpw", width: 5, rank: 4, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
 		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
 		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},
 		{title: "SQNR", width: 5, right: true, cell: func(r TensorRow, _ int) Line { return r.Signal.figure() }},
-		{title: signalScale, width: 10, most: 50, rank: 4, cell: func(r TensorRow, width int) Line { return r.Signal.meter(width) }},
+		{title: signalScale, width: 10, most: 50, rank: 5, cell: func(r TensorRow, width int) Line { return r.Signal.meter(width) }},
+	}
+	if t.Calibrated { // the effect says more than the signal, which gives way to it
+		columns[0].width, columns[len(columns)-2].rank = min(columns[0].width, max(20, paneWidth*2/5)), 2
+		columns = slices.Insert(columns, len(columns)-2, column[TensorRow]{
+			title: "KL", width: effectWidth, right: true, cell: func(r TensorRow, _ int) Line { return r.Effect.figure() },
+		})
 	}
 	if t.SourceWidth == 0 {
 		return columns

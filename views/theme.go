@@ -1,7 +1,12 @@
 package views
 
 import (
+	"cmp"
+	"fmt"
 	"image/color"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -30,40 +35,75 @@ const (
 
 // A Theme turns blocks into a terminal's text. It never paints the
 // background, except under the cursor.
-type Theme struct{ styles, selected [inkCount]string }
+type Theme struct {
+	ASCII            bool
+	styles, selected [inkCount]string
+}
+
+// Colors replace some of a theme's.
+type Colors struct {
+	inks      palette
+	selection color.Color
+}
+
+var (
+	inkNames = map[string]Ink{
+		"text": Plain, "strong": Strong, "faint": Faint, "border": Border, "accent": Accent, "key": Key,
+		"good": Good, "fair": Fair, "warn": Warn, "poor": Poor, "bad": Bad,
+	}
+	colorForm = regexp.MustCompile(`^(#[[:xdigit:]]{6}|#[[:xdigit:]]{3}|1?\d?\d|2[0-4]\d|25[0-5])$`)
+)
+
+// ParseColors reads colours by role, each as "#rrggbb" or the number of one of the terminal's.
+func ParseColors(byRole map[string]string) (c Colors, err error) {
+	for _, role := range slices.Sorted(maps.Keys(byRole)) {
+		switch ink, isInk := inkNames[role]; {
+		case !colorForm.MatchString(byRole[role]):
+			return c, fmt.Errorf(`%s takes a colour such as "#7ab0ff", or "0" to "255", not %q`, role, byRole[role])
+		case isInk:
+			c.inks[ink] = lipgloss.Color(byRole[role])
+		case role == "selection":
+			c.selection = lipgloss.Color(byRole[role])
+		default:
+			return c, fmt.Errorf("unknown colour %q: there are selection, %s", role, strings.Join(slices.Sorted(maps.Keys(inkNames)), ", "))
+		}
+	}
+	return c, nil
+}
 
 type palette [inkCount]color.Color
 
 // DarkTheme suits a dark background.
-func DarkTheme() Theme {
+func DarkTheme(own Colors) Theme {
 	hex := lipgloss.Color
-	return newTheme(hex("#2c3650"), palette{
+	return own.theme(hex("#2c3650"), palette{
 		Faint: hex("#8a93a8"), Border: hex("#4d566b"), Accent: hex("#7ab0ff"), Key: hex("#7ab0ff"),
 		Good: hex("#6fd0a0"), Fair: hex("#b5d476"), Warn: hex("#ebc86a"), Poor: hex("#f59e63"), Bad: hex("#f7707d"),
 	})
 }
 
 // LightTheme suits a light background.
-func LightTheme() Theme {
+func LightTheme(own Colors) Theme {
 	hex := lipgloss.Color
-	return newTheme(hex("#dce6fa"), palette{
+	return own.theme(hex("#dce6fa"), palette{
 		Faint: hex("#646c7e"), Border: hex("#aab1c0"), Accent: hex("#1f5fd0"), Key: hex("#1f5fd0"),
 		Good: hex("#13805a"), Fair: hex("#5c7f12"), Warn: hex("#977000"), Poor: hex("#bf5400"), Bad: hex("#cc2440"),
 	})
 }
 
 // BasicTheme uses the terminal's own 16 colours, which suit any background.
-func BasicTheme() Theme {
-	return newTheme(nil, palette{
+func BasicTheme(own Colors) Theme {
+	return own.theme(nil, palette{
 		Accent: ansi.Cyan, Key: ansi.Cyan,
 		Good: ansi.Green, Fair: ansi.Green, Warn: ansi.Yellow, Poor: ansi.Yellow, Bad: ansi.Red,
 	})
 }
 
-func newTheme(selection color.Color, colors palette) Theme {
+func (c Colors) theme(selection color.Color, colors palette) Theme {
+	selection = cmp.Or(c.selection, selection)
 	var theme Theme
 	for ink := range inkCount {
-		style := inkStyle(ink, colors[ink])
+		style := inkStyle(ink, cmp.Or(c.inks[ink], colors[ink]))
 		if len(style) > 0 {
 			theme.styles[ink] = style.String()
 		}
@@ -106,6 +146,9 @@ func (t *Theme) Render(block Block) string {
 				style = t.selected[span.ink]
 			}
 			current = restyle(&out, current, style)
+			if t.ASCII {
+				span.text = inASCII(span.text)
+			}
 			out.WriteString(span.text)
 		}
 		restyle(&out, current, "")

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gqtui/backend/mlx"
+	"gqtui/internal/config"
+	"gqtui/internal/saved"
 	"gqtui/internal/simd"
 	"gqtui/internal/store"
 	"gqtui/ioformats/hub"
@@ -49,10 +52,11 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			state, _ := saved.Root() // it is empty if the user has no home
 			d := diagnosis{
 				Version: version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Threads: a.threads,
 				Device: device.Name(), InstructionSets: instructionSets(), MLX: findMLX(),
-				Folders:     map[string]string{"hub": hub.CacheDir(), "cache": mlx.CacheDir(), "tuning": tuning.Dir},
+				Folders:     map[string]string{"hub": hub.CacheDir(), "cache": mlx.CacheDir(), "tuning": tuning.Dir, "state": state, "config": filepath.Dir(config.Path())},
 				TuningBytes: tuning.Bytes(), TuningCap: tuning.Cap,
 			}
 			return a.print(d, d.write)
@@ -92,6 +96,8 @@ func (d diagnosis) write(p *page) {
 		{"instruction sets", strings.Join(d.InstructionSets, " ")},
 		{"MLX", d.MLX.String()},
 		{"hub cache", d.Folders["hub"]},
+		{"saved work", d.Folders["state"]},
+		{"config file", config.Path()},
 		{"own cache", d.Folders["cache"]},
 		{"tuning cache", fmt.Sprintf("%s, %s of at most %s", d.Folders["tuning"], views.Bytes(d.TuningBytes), views.Bytes(d.TuningCap))},
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gqtui/backend"
+	"gqtui/internal/config"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/tui"
@@ -18,10 +19,11 @@ import (
 
 func (a *app) explorer() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "gqtui MODEL [PLAN]",
+		Use:   "gqtui [MODEL] [PLAN]",
 		Short: "Explore, measure and export quantizations of a model",
 		Long: `Explore a model's tensors, change their schemes, see what that costs in bytes
-and in answers, and export the result. Without a terminal, list the plan.
+and in answers, and export the result. Without MODEL, offer some to open.
+Without a terminal, list the plan.
 
 MODEL is a file, a folder, a shard index or any one shard, or a hub id.
 ` + planHelp,
@@ -30,21 +32,22 @@ MODEL is a file, a folder, a shard index or any one shard, or a hub id.
 		SuggestionsMinimumDistance: 2,
 	}
 	flags := addPlanFlags(command)
+	ascii := command.Flags().Bool("ascii", false, "draw the explorer with ASCII characters only")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if len(args) == 0 && command.Flags().NFlag() == 0 {
-			return command.Help()
-		}
 		if len(args) > 1 && !exists(args[0]) {
 			return usage("unknown command %q%s", args[0], suggestion(command, args[0]))
+		}
+		if len(args) == 0 && a.interactive() {
+			return a.chooseAndExplore(command.Context(), flags, *ascii)
+		}
+		if len(args) == 0 && command.Flags().NFlag() == 0 {
+			return command.Help()
 		}
 		if err := arguments("MODEL")(command, args); err != nil {
 			return err
 		}
 		err := a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
-			if !flags.given() && !s.checkpoint.IsQuantized() {
-				s.plan = plan.Default(s.checkpoint, ioformats.GGUF)
-			}
-			return s.explore(command.Context(), args[0])
+			return s.explore(command.Context(), args[0], *ascii)
 		})
 		if errors.Is(err, fs.ErrNotExist) && !exists(args[0]) {
 			return fmt.Errorf("%w%s", err, suggestion(command, args[0]))
@@ -66,16 +69,68 @@ func suggestion(root *cobra.Command, word string) string {
 	return ""
 }
 
-func (s *session) explore(ctx context.Context, model string) error {
+func (a *app) interactive() bool {
+	return !a.json && terminalWidth(a.stdout) > 0 && term.IsTerminal(os.Stdin.Fd())
+}
+
+func loadSettings(ascii bool) (tui.Settings, error) {
+	c, err := config.Load()
+	if err != nil {
+		return tui.Settings{}, err
+	}
+	c.ASCII = c.ASCII || ascii
+	return tui.NewSettings(c)
+}
+
+// chooseAndExplore asks for a model until one opens.
+func (a *app) chooseAndExplore(ctx context.Context, flags *planFlags, ascii bool) error {
+	settings, err := loadSettings(ascii)
+	if err != nil {
+		return err
+	}
+	for opened, problem := false, error(nil); ; {
+		model, err := tui.Choose(ctx, settings, problem)
+		if err != nil || model == "" {
+			return err
+		}
+		problem = a.withSession(ctx, model, flags, "", func(s *session) error {
+			opened = true
+			return s.explore(ctx, model, ascii)
+		})
+		if opened || isUsage(problem) {
+			return problem
+		}
+	}
+}
+
+func (s *session) explore(ctx context.Context, model string, ascii bool) (err error) {
+	explored := tui.Session{Model: model, Checkpoint: s.checkpoint, Worker: s.worker, Device: s.device.Name()}
+	if s.checkpoint.IsQuantized() {
+		explored.First = plan.Stored(s.checkpoint)
+	} else {
+		explored.First = plan.Default(s.checkpoint, ioformats.GGUF)
+	}
+	if s.flags.given() {
+		explored.Asked, explored.Pinned = &s.plan, s.plan.Matching(s.flags.pins)
+		explored.Budget = s.flags.budget.on(s.checkpoint)
+	} else {
+		s.plan = explored.First
+	}
+	if !s.interactive() {
+		return s.list(ctx)
+	}
+	if explored.Settings, err = loadSettings(ascii); err != nil {
+		return err
+	}
+	return tui.Run(ctx, explored)
+}
+
+// list prints the plan that the explorer would open with, were there no saved work.
+func (s *session) list(ctx context.Context) error {
 	s.neverRefines = true
 	if err := s.calibrate(ctx, backend.Export{}); err != nil {
 		return err
 	}
-	if s.json || terminalWidth(s.stdout) == 0 || !term.IsTerminal(os.Stdin.Fd()) {
-		r := s.report(nil, s.size())
-		return s.print(r, r.writeFull)
-	}
-	return tui.Run(ctx, tui.Session{
-		Model: model, Checkpoint: s.checkpoint, Worker: s.worker, Device: s.device.Name(), Plan: s.plan,
-	})
+	r := s.report(nil, s.size())
+	return s.print(r, r.writeFull)
 }

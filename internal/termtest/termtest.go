@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,10 +41,15 @@ type Terminal struct {
 	arrived  time.Time
 }
 
-// Start runs the command, with TERM set unless it says otherwise, until it ends or the test does.
+// Start runs the command until it ends or the test does. Unless it says otherwise, it
+// has TERM set, and empty folders for saved work, settings and its cache.
 func Start(tb testing.TB, command *exec.Cmd, o Options) *Terminal {
 	tb.Helper()
-	command.Env = append(append(os.Environ(), "TERM=xterm-256color", "NO_COLOR=", "TMUX="), command.Env...)
+	own := []string{
+		"TERM=xterm-256color", "NO_COLOR=", "TMUX=", "LC_ALL=C.UTF-8",
+		"XDG_STATE_HOME=" + tb.TempDir(), "XDG_CONFIG_HOME=" + tb.TempDir(), "GQTUI_CACHE_HOME=" + tb.TempDir(),
+	}
+	command.Env = slices.Concat(os.Environ(), own, command.Env)
 	t := &Terminal{
 		tb: tb, command: command, screen: vt.NewEmulator(max(o.Width, 80), max(o.Height, 24)),
 		changed: make(chan struct{}, 1), closed: make(chan struct{}),
@@ -88,6 +94,13 @@ func (t *Terminal) Stop() time.Duration {
 	_ = t.command.Wait()
 	t.pty.Close()
 	return t.command.ProcessState.UserTime() + t.command.ProcessState.SystemTime()
+}
+
+// HangUp takes the terminal away from the program, as a dropped connection does.
+func (t *Terminal) HangUp() {
+	t.pty.Close()
+	// Closing waits for the read that is under way, so the signal would otherwise come late.
+	_ = t.command.Process.Signal(unix.SIGHUP)
 }
 
 // Type sends keys as a terminal encodes them.

@@ -1,0 +1,133 @@
+package tui
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gqtui/backend"
+	"gqtui/internal/plan"
+	"gqtui/views"
+)
+
+// A fitForm asks for a budget and for how to calibrate. It keeps what was typed.
+type fitForm struct{ budget, context, effort, text *field }
+
+func (m *model) openFit() {
+	if m.busyTuning() {
+		return
+	}
+	if m.fitForm == nil {
+		m.fitForm = &fitForm{
+			budget:  newField("Budget", "", "such as 90MB or 4.5 bpw; empty shows the curve"),
+			context: newField("KV cache for", "", "tokens of context, if the budget is for memory"),
+			effort:  newField("Effort", "", "normal; or quick, or max"),
+			text:    newPathField("Text", "", "a file to calibrate on; else the model writes one"),
+		}
+	}
+	f := m.fitForm
+	f.budget.set("")
+	if t := m.plan.Tuning(); t != (plan.Tuning{}) {
+		f.effort.set(when(t.Effort != plan.Normal, t.Effort.String()))
+		f.text.set(t.Text.Path)
+	}
+	form := newForm("Fit a budget", "", m.submitFit, f.budget, f.context, f.effort, f.text)
+	form.text = m.describeFit
+	form.tuning = func() plan.Tuning {
+		t, _ := f.tuning(m.plan.Tuning())
+		return t
+	}
+	m.dialog = form
+}
+
+// tuning returns the settings as typed. A text that is new has not been read.
+func (f *fitForm) tuning(t plan.Tuning) (plan.Tuning, error) {
+	if f.text.path() != t.Text.Path {
+		t.Text = plan.File{Path: f.text.path()}
+	}
+	efforts := []plan.Effort{plan.Normal, plan.Quick, plan.Max}
+	at := slices.IndexFunc(efforts, func(e plan.Effort) bool { return strings.HasPrefix(e.String(), strings.ToLower(f.effort.text())) })
+	if at < 0 {
+		return t, errors.New("the effort is quick, normal or max")
+	}
+	t.Effort = efforts[at]
+	return t, nil
+}
+
+var bitsForm = regexp.MustCompile(`(?i)^([\d.]+) *(bpw|bits?)?$`)
+
+// mostBits tells a bare number of bits from one of bytes.
+const mostBits = 32
+
+func (f *fitForm) parseBudget() (b plan.Budget, err error) {
+	const longestContext = 1 << 30
+	if text := f.context.text(); text != "" {
+		if b.Context, err = strconv.Atoi(text); err != nil || b.Context < 1 || b.Context > longestContext {
+			return plan.Budget{}, errors.New("the KV cache takes a whole number of tokens, such as 8192")
+		}
+	}
+	if f.budget.text() == "" {
+		return b, nil
+	}
+	if parts := bitsForm.FindStringSubmatch(f.budget.text()); parts != nil {
+		if bits, _ := strconv.ParseFloat(parts[1], 64); bits > 0 && (bits <= mostBits || parts[2] != "") {
+			if b.BitsPerWeight = bits; b.Context > 0 {
+				err = errors.New("only a budget in bytes can count the KV cache")
+			}
+			return b, err
+		}
+	}
+	if b.Bytes, err = views.ParseBytes(f.budget.text()); err != nil {
+		err = fmt.Errorf("%w, or bits a weight such as 4.5 bpw", err)
+	}
+	return b, err
+}
+
+func (m *model) describeFit(width int) views.Block {
+	now := fmt.Sprintf("%s, %s bpw, for %s", views.Bytes(m.fileSize.bytes), views.Bits(m.totals.BitsPerWeight()), m.plan.Target().Name)
+	block := labelled("Now", views.Plain, now, width)
+	if b, _ := m.fitForm.parseBudget(); b.Context > 0 {
+		block = append(block, labelled("KV cache", views.Plain, views.Bytes(plan.KVCacheBytes(m.Checkpoint, b.Context))+" of the budget", width)...)
+	}
+	pins := "nothing; marked tensors would keep their schemes"
+	if len(m.list.marks) > 0 {
+		pins = fmt.Sprintf("the %d marked, which keep their schemes", len(m.list.marks))
+	}
+	block = append(block, labelled("Pinned", views.Plain, pins, width)...)
+	if t, _ := m.fitForm.tuning(m.plan.Tuning()); m.calibrations[calibrationOf(m.plan.WithTuning(t))].Effects != nil {
+		return append(block, labelled("Calibrated", views.Good, "already, so a fit takes a moment", width)...)
+	}
+	return separated(block, append(views.Faint.Wrap("The model is calibrated first, unless that is cached:", width), drawForecast(m.forecast.stages, width)...))
+}
+
+func (m *model) submitFit() (tea.Cmd, error) {
+	budget, err := m.fitForm.parseBudget()
+	if err != nil {
+		return nil, err
+	}
+	t, err := m.fitForm.tuning(m.plan.Tuning())
+	if err == nil && t.Text.Path != "" && t.Text.SHA256 == "" {
+		t.Text, err = plan.ReadText(t.Text.Path)
+	}
+	switch p := m.plan.WithTuning(t); {
+	case err != nil || m.busyTuning():
+	case m.fitForm.budget.text() != "":
+		m.startFit(p, m.list.marks, budget, m.lastForm)
+	default:
+		m.tune(backend.Calibrate{Plan: p}, p, "The calibration", m.lastForm, func(backend.Report) { m.askCurve(p) })
+	}
+	return nil, err
+}
+
+func (m *model) startFit(p plan.Plan, pinned []int, b plan.Budget, form *dialog) {
+	name := "The fit to " + views.Bytes(b.Bytes) + when(b.Context > 0, " of memory")
+	if b.Bytes == 0 {
+		name = fmt.Sprintf("The fit to %g bpw", b.BitsPerWeight)
+	}
+	m.tune(backend.Fit{Plan: p, Pinned: pinned, Budget: b}, p, name, form, nil)
+}

@@ -1,0 +1,117 @@
+package tui
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"gqtui/internal/llm"
+	"gqtui/internal/plan"
+	"gqtui/quant"
+)
+
+// fit fills in the form, to calibrate quickly on a short text.
+func (d *driver) fit(budget, context string) {
+	d.t.Helper()
+	write(d.t, "text.txt", llm.EvalText[:3000])
+	d.keys("f")
+	for _, text := range []string{budget, context, "quick", "text.txt"} {
+		d.fill(text)
+		d.keys("down")
+	}
+	d.keys("enter")
+}
+
+func (d *driver) settle() {
+	d.t.Helper()
+	d.until("the job's end", func() bool { return d.tuning == nil })
+	for d.dialog != nil && d.dialog.scope == inNote {
+		d.keys("esc")
+	}
+}
+
+func TestFittingABudget(t *testing.T) {
+	d := exploreTiny(t)
+	d.keys("f")
+	d.see("of memory")
+	d.keys("esc")
+	d.fit("1kB", "")
+	d.see("the smallest is")
+	d.keys("esc")
+
+	d.set("0.mlp.up", "q8_0")
+	d.keys("a esc")
+	before := d.plan
+	d.fit("900 kB", "64")
+	d.settle()
+	d.wantScheme(up0, "q8_0")
+	d.keys("esc e")
+	d.fill("out.gguf")
+	d.keys("enter")
+	d.see("llama-cli -m out.gguf")
+	room := 900_000 - plan.KVCacheBytes(d.Checkpoint, 64)
+	if info, err := os.Stat("out.gguf"); err != nil || info.Size() > room || info.Size() < room*95/100 {
+		t.Errorf("wrote %v (%v) for a budget of %d", info, err, room)
+	}
+	d.keys("esc u")
+	if !d.plan.Equal(before) {
+		t.Error("one undo did not take the fit back")
+	}
+
+	d.keys("U b")
+	d.see("would save KL")
+	if gain := d.bestGain(); d.list.here()[0] != gain.Tensor || d.describe(d.list.here()).Effect.KL < gain.KL {
+		t.Errorf("the cursor is not on %+v:\n%s", gain, d.screen())
+	}
+	for _, keys := range []string{"", "enter", "esc M v v"} {
+		d.keys(keys)
+		d.sweep(keys)
+	}
+	d.see("by effect on KL")
+
+	d = d.restart()
+	d.see("fitted")
+	d.measureAll()
+	d.settle()
+	d.keys("R")
+	d.see("Refined")
+}
+
+func TestSlidingAlongTheCurve(t *testing.T) {
+	d := exploreTiny(t)
+	d.fit("", "")
+	d.settle()
+	d.see("best fit")
+	if d.plan.Method() == quant.Calibrated {
+		t.Error("looking at the curve changed the plan")
+	}
+	d.sweep("the curve")
+	d.keys(strings.Repeat("H ", 9) + "enter")
+	d.settle()
+	smallest, worst := d.totals.TensorBytes, d.effects().KL(d.plan)
+
+	d.keys("c")
+	d.see("best fit")
+	d.keys("L L right")
+	budget := d.curve.Cursor
+	d.keys("enter")
+	d.settle()
+	d.until("the size", func() bool { return d.fileSize.exact })
+	if kl := d.effects().KL(d.plan); d.totals.TensorBytes <= smallest || d.fileSize.bytes > budget || kl >= worst {
+		t.Errorf("%d bytes at KL %g, after %d at %g, for a budget of %d", d.fileSize.bytes, kl, smallest, worst, budget)
+	}
+}
+
+func TestStoppingAFitLeavesThePlan(t *testing.T) {
+	d := exploreTiny(t)
+	d.keys("f")
+	d.fill("4")
+	d.keys("enter")
+	d.see("connection drops")
+	d.sweep("progress")
+	d.keys("x")
+	d.see("The fit to 4 bpw was stopped")
+	if d.work.At != 0 {
+		t.Error("the plan changed")
+	}
+}

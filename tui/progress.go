@@ -1,0 +1,116 @@
+package tui
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"gqtui/backend"
+	"gqtui/internal/saved"
+	"gqtui/views"
+)
+
+// A longJob is one that can be watched, hidden and stopped, and that outlives the terminal.
+type longJob struct {
+	id       backend.JobID
+	dialog   *dialog
+	errand   *saved.Errand // nil for one that nobody asked for
+	started  time.Time
+	forecast []backend.Cost
+	notices  []string
+
+	stage      backend.Stage
+	done       float64
+	stageBegan time.Time
+	doneThen   float64 // a stage that resumes does not begin at 0
+	left       time.Duration
+}
+
+func (m *model) newLongJob(job backend.Job, title, subject string) *longJob {
+	j := &longJob{id: m.Worker.Submit(job), started: time.Now(), stage: "Starting"}
+	j.dialog = &dialog{scope: inProgress, title: title, job: j.id, text: func(width int) views.Block {
+		return separated(views.Plain.Wrap(subject, width), j.draw(width))
+	}}
+	return j
+}
+
+func (j *longJob) take(report backend.Report) {
+	switch r := report.(type) {
+	case backend.Forecast:
+		j.forecast = r.Stages
+	case backend.Notice:
+		j.notices = append(j.notices, r.Text)
+	case backend.Progress:
+		if j.done = float64(r.Done) / float64(max(r.Total, 1)); r.Stage != j.stage {
+			j.stage, j.stageBegan, j.doneThen, j.left = r.Stage, time.Now(), j.done, 0
+		}
+		if taken := time.Since(j.stageBegan); taken > 3*time.Second && j.done > j.doneThen {
+			j.left = time.Duration(float64(taken) * (1 - j.done) / (j.done - j.doneThen))
+		}
+	}
+}
+
+func (j *longJob) draw(width int) views.Block {
+	block := views.Labelled(views.Key.Text(j.stage.String()), fieldLabelWidth, views.Block{views.Progress(j.done, width-fieldLabelWidth)})
+	if j.left > 0 {
+		block = append(block, labelled("", views.Faint, roughly(j.left)+" more for this stage", width)...)
+	}
+	block = separated(block, paragraph(views.Warn, strings.Join(j.notices, "\n"))(width))
+	if len(j.forecast) == 0 {
+		return block
+	}
+	return separated(block, append(views.Faint.Wrap("Expected:", width), drawForecast(j.forecast, width)...),
+		views.Faint.Wrap("It goes on if the connection drops. If you stop it, it later resumes from the last stage or layer that it finished.", width))
+}
+
+func (j *longJob) brief() views.Line {
+	return views.Join(views.Faint.Text(" "+strings.ToLower(j.stage.String())+" "), views.Progress(j.done, 15), views.Plain.Text(" "))
+}
+
+func drawForecast(stages []backend.Cost, width int) (block views.Block) {
+	for _, cost := range stages {
+		text := fmt.Sprintf("%s, in %s of memory", roughly(cost.Time), views.Bytes(cost.Memory))
+		block = append(block, labelled(cost.Stage.String(), views.Plain, text+when(cost.Stage == backend.Refining, ", for an export"), width)...)
+	}
+	return block
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < 90*time.Second:
+		return fmt.Sprintf("about %.0f s", max(d.Seconds(), 1))
+	case d < 90*time.Minute:
+		return fmt.Sprintf("about %.0f min", d.Minutes())
+	}
+	return fmt.Sprintf("about %.1f h", d.Hours())
+}
+
+func (m *model) stopShownJob() { m.Worker.Cancel(m.dialog.job) }
+
+// A forecast is what calibrating would cost with the settings in the open form.
+type forecast struct {
+	job    backend.JobID
+	of     forecastKey
+	stages []backend.Cost
+}
+
+type forecastKey struct {
+	effort           string
+	hasText, imatrix bool
+}
+
+func (m *model) askForecast() {
+	if m.dialog == nil || m.dialog.tuning == nil || m.Checkpoint.Config == nil {
+		return
+	}
+	t := m.dialog.tuning()
+	if key := (forecastKey{t.Effort.String(), t.Text.Path != "", t.Imatrix.Path != ""}); key != m.forecast.of {
+		m.forecast.job, m.forecast.of = m.Worker.Submit(backend.Foresee{Plan: m.plan.WithTuning(t)}), key
+	}
+}
+
+func (f *forecast) take(report backend.Report) {
+	if r, ok := report.(backend.Forecast); ok {
+		f.stages = r.Stages
+	}
+}
