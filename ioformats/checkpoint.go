@@ -37,6 +37,7 @@ type Checkpoint struct {
 	sources   sources
 
 	sideFiles     func() (map[string][]byte, error)
+	sideDamage    func() error
 	tokenizer     func() (*tokenizer.Tokenizer, error)
 	modelMetadata func() (gguf.Metadata, error)
 }
@@ -47,6 +48,7 @@ type Field struct{ Key, Value string }
 func newCheckpoint() *Checkpoint {
 	c := &Checkpoint{floatType: quant.BF16}
 	c.sideFiles = sync.OnceValues(c.readSideFiles)
+	c.sideDamage = sync.OnceValue(c.checkSideFiles)
 	c.tokenizer = sync.OnceValues(c.readTokenizer)
 	c.modelMetadata = sync.OnceValues(c.describeModel)
 	return c
@@ -98,19 +100,4 @@ func (c *Checkpoint) parseTokenizer() (*tokenizer.Tokenizer, error) {
 		return nil, err
 	}
 	return tokenizer.Parse(files)
-}
-
-// readSideFiles returns the config, tokenizer and template as a folder holds them.
-func (c *Checkpoint) readSideFiles() (map[string][]byte, error) {
-	if c.gguf != nil && !c.lone {
-		return c.sideFilesOfGGUF()
-	}
-	files := map[string][]byte{}
-	for name, read := range c.side {
-		var err error
-		if files[name], err = read(); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
 }

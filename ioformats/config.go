@@ -6,11 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 
 	"gqtui/internal/arch"
 )
 
 type object = map[string]any
+
+var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|Infinity`)
+
+// spellInfinity makes JSON of the Infinity that Python writes into configs. Python reads 1e999 as the same.
+func spellInfinity(text []byte) []byte {
+	if !bytes.Contains(text, []byte("Infinity")) {
+		return text
+	}
+	return stringOrInfinity.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return []byte("1e999")
+	})
+}
 
 // editConfig applies a change to the text of a config.json. The change also
 // gets the language model's part, which is the whole unless it is multimodal.

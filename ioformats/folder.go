@@ -1,6 +1,7 @@
 package ioformats
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -163,7 +164,7 @@ func (l *layout) addSafetensors(name string, metadata map[string]string, outputs
 // sideFiles returns the source's, with a config that describes this export.
 func (b *bundle) sideFiles() (map[string][]byte, error) {
 	source, err := b.export.Checkpoint.sideFiles()
-	if err != nil {
+	if err = cmp.Or(err, b.export.Checkpoint.sideDamage()); err != nil {
 		return nil, err
 	}
 	side := map[string][]byte{}

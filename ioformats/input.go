@@ -13,6 +13,8 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
+
+	"gqtui/ioformats/hub"
 )
 
 // An input is one file of weights.
@@ -63,10 +65,7 @@ func (s *sources) open(path string) (input, error) {
 
 // note records a file as one that no export may replace, and returns its size.
 func (s *sources) note(path string) (int64, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
-	}
+	info, err := lookUp(path)
 	if err != nil {
 		return 0, err
 	}
@@ -80,6 +79,18 @@ func (s *sources) note(path string) (int64, error) {
 	// Tools can set a file's time of modification back, but not its time of change.
 	s.infos, s.stamps = append(s.infos, info), append(s.stamps, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim))
 	return info.Size(), nil
+}
+
+// lookUp tells a broken link from an absent file, since a model may do without some of its files.
+func lookUp(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return info, err
+	}
+	if target, err := os.Readlink(path); err == nil {
+		return nil, fmt.Errorf("%s is a link to %s, which is missing; download it again, or copy the model with `cp -rL`", path, target)
+	}
+	return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
 }
 
 // includes reports whether a path leads to one of the files, by any link.
@@ -104,42 +115,6 @@ func (s *sources) close() error {
 	}
 	s.files, s.mappings = nil, nil
 	return err
-}
-
-// maxSideFileBytes is several times the largest tokenizer in use.
-const maxSideFileBytes = 256 << 20
-
-// A sideFile yields a config, a tokenizer or a template, when it is needed.
-type sideFile func() ([]byte, error)
-
-func (s *sources) sideFile(path string) (sideFile, error) {
-	size, err := s.note(path)
-	if err != nil {
-		return nil, err
-	}
-	return func() ([]byte, error) {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return input{path: path, size: size, reader: file}.text()
-	}, nil
-}
-
-// text reads a whole side file, without its byte order mark.
-func (in input) text() ([]byte, error) {
-	if in.size > maxSideFileBytes {
-		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d for a file of its kind", in.path, in.size, maxSideFileBytes)
-	}
-	data := make([]byte, in.size)
-	if _, err := io.ReadFull(io.NewSectionReader(in.reader, 0, in.size), data); err != nil {
-		return nil, fmt.Errorf("%s: %w", in.path, err)
-	}
-	if bytes.HasPrefix(data, []byte(lfsPointer)) {
-		return nil, lfsError(in.path)
-	}
-	return bytes.TrimPrefix(data, []byte(byteOrderMark)), nil
 }
 
 const (
@@ -178,8 +153,8 @@ func (in input) container() (container, error) {
 		return jsonFile, nil
 	case bytes.HasPrefix(text, []byte("<")):
 		return 0, fmt.Errorf("%s is a web page, not weights; download the file itself", in.path)
-	case bytes.HasPrefix(start, []byte("PK")), bytes.HasPrefix(start, []byte{0x80, 2}):
-		return 0, fmt.Errorf("%s is a zip archive or a PyTorch pickle; convert it to safetensors first", in.path)
+	case bytes.HasPrefix(start, []byte("PK")), len(start) > 1 && start[0] == 0x80 && start[1] >= 2 && start[1] <= 5:
+		return 0, fmt.Errorf("%s is a zip archive or a PyTorch pickle; %s", in.path, hub.PickleAdvice)
 	}
 	return 0, fmt.Errorf("%s is not a safetensors, GGUF or JSON tensor file", in.path)
 }

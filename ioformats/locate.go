@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/hub"
 )
 
 const (
@@ -43,10 +44,7 @@ type fileSet struct {
 
 // locate finds the model that a path leads to.
 func (s *sources) locate(path string) (*fileSet, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
-	}
+	info, err := lookUp(path)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +109,13 @@ func weightsIn(dir string) (string, error) {
 			return "", fmt.Errorf("%s holds several models (%s); name one of the files", dir, strings.Join(sets, ", "))
 		}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "pytorch_model") }) {
-		return "", fmt.Errorf("%s holds only PyTorch pickles; convert them to safetensors first", dir)
+	if slices.ContainsFunc(names, pickleName.MatchString) {
+		return "", fmt.Errorf("%s holds only PyTorch pickles; %s", dir, hub.PickleAdvice)
 	}
 	return "", fmt.Errorf("%s holds no .safetensors or .gguf file", dir)
 }
+
+var pickleName = regexp.MustCompile(`^pytorch_model|\.(pth?|ckpt)$`)
 
 // visibleNames lists a folder in order, without its hidden files.
 func visibleNames(dir string) ([]string, error) {

@@ -21,8 +21,14 @@ func (c *Checkpoint) readJSON(set *fileSet) error {
 	if !valid {
 		return fmt.Errorf("%s is not valid JSON; it may be cut short", c.Path)
 	}
+	if len(entries) > safetensors.MaxTensors {
+		return fmt.Errorf("%s is over the limit of %d tensors", c.Path, safetensors.MaxTensors)
+	}
 	p := newPool()
 	for _, entry := range entries {
+		if err := safetensors.CheckName(entry.name); err != nil {
+			return fmt.Errorf("%s: %w", c.Path, err)
+		}
 		if err := p.addJSON(entry.name, entry.fields); err != nil {
 			return fmt.Errorf("%s: entry %q: %w", c.Path, entry.name, err)
 		}
@@ -51,9 +57,9 @@ func splitJSON(text string) (entries []jsonEntry, valid bool) {
 			skeleton, copied = append(append(skeleton, text[copied:list.Index]...), "[]"...), list.Index+len(list.Raw)
 		}
 		entries = append(entries, entry)
-		return true
+		return len(entries) <= safetensors.MaxTensors
 	})
-	return entries, json.Valid(append(skeleton, text[copied:]...))
+	return entries, len(entries) > safetensors.MaxTensors || json.Valid(append(skeleton, text[copied:]...))
 }
 
 func (p *pool) addJSON(name string, fields map[string]gjson.Result) error {
@@ -80,7 +86,7 @@ func (p *pool) addParameters(name string, shape []int, parameters map[string]gjs
 	granularity, mode := parameters["granularity"], parameters["mode"].Str
 	form := integerForm{int(parameters["bits"].Int()), mode == "Symmetric", granularity.Str == "PerTensor"}
 	if form.bits != 4 && form.bits != 8 || !form.symmetric && mode != "Asymmetric" {
-		return fmt.Errorf("%d bits in mode %q is not implemented", form.bits, mode)
+		return fmt.Errorf("%d bits in mode %.40q is not implemented", form.bits, mode)
 	}
 	switch {
 	case form.perTensor:
@@ -90,7 +96,7 @@ func (p *pool) addParameters(name string, shape []int, parameters map[string]gjs
 	case granularity.Get("PerGroup").Int() > 0:
 		p.runs[name] = int(granularity.Get("PerGroup").Int())
 	default:
-		return fmt.Errorf("granularity %q is not implemented", granularity.Raw)
+		return fmt.Errorf("granularity %.40q is not implemented", granularity.Raw)
 	}
 	p.records[name] = tensorRecord{form.scheme().Name, shape}
 	count := func(key string) []int { return []int{int(parameters[key].Get("#").Int())} }

@@ -27,6 +27,9 @@ func (c *Checkpoint) readSafetensors(set *fileSet) error {
 			}
 			p.parts[t.Name] = part{t.Name, t.DType, t.Shape, t.Bytes, in.bytesAt(t.Offset, t.Bytes)}
 		}
+		if len(p.parts) > safetensors.MaxTensors {
+			return fmt.Errorf("%s: with it the model is over the limit of %d tensors", in.path, safetensors.MaxTensors)
+		}
 		p.addMetadata(header)
 	}
 	for name, file := range set.indexed {
@@ -90,7 +93,7 @@ func (c *Checkpoint) readConfig(p *pool) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(filepath.Dir(c.Path), configName)
+	path, text := filepath.Join(filepath.Dir(c.Path), configName), spellInfinity(text)
 	if c.Config, err = arch.ParseConfig(text); err != nil {
 		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -71,16 +72,38 @@ type sideFiles map[string]gjson.Result
 func readSideFiles(files map[string][]byte) (sideFiles, error) {
 	// The config is checked by its own reader.
 	side := sideFiles{configFile: gjson.ParseBytes(withoutBOM(files[configFile]))}
-	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile} {
-		if data, ok := files[name]; ok {
-			data = withoutBOM(data)
-			if err := checkJSON(data); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			side[name] = gjson.ParseBytes(data)
+	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile, templateFile} {
+		data, ok := files[name]
+		if !ok {
+			continue
+		}
+		if err := CheckFile(name, data); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if name != templateFile {
+			side[name] = gjson.ParseBytes(withoutBOM(data))
 		}
 	}
 	return side, nil
+}
+
+// CheckFile finds the damage that a failed download or a crash does to one of a
+// model's side files, which would otherwise read as saying nothing.
+func CheckFile(name string, data []byte) error {
+	data = bytes.TrimSpace(withoutBOM(data))
+	switch {
+	case len(data) == 0:
+		return errors.New("it is empty; download it again, or remove it")
+	case name == templateFile && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0):
+		return errors.New("it is not UTF-8 text; download it again")
+	case !strings.HasSuffix(name, ".json"):
+		return nil
+	}
+	err := checkJSON(data)
+	if err == nil && data[0] != '{' {
+		return errors.New("it is not a JSON object; download it again")
+	}
+	return err
 }
 
 func parse(data []byte, side sideFiles) (*Tokenizer, error) {

@@ -6,11 +6,14 @@ import (
 	"io"
 	"math/bits"
 	"slices"
+	"unicode/utf8"
 )
 
 const (
 	maxHeaderBytes = 256 << 20
 	maxEntries     = 1 << 20 // of keys, and of tensors
+	maxItems       = 1 << 24 // of an array
+	maxTextBytes   = 1 << 10 // of a key, and of a tensor's name
 )
 
 // Read parses the header of a file of the given size, and checks that its
@@ -116,7 +119,17 @@ func (p *parser) u64() uint64 {
 	return 0
 }
 
-func (p *parser) text() string { return string(p.take(p.u64())) }
+func (p *parser) name() string {
+	length := p.u64()
+	if length > maxTextBytes {
+		p.fail("a name in its header claims %d bytes, over the limit of %d; the file is damaged", length, maxTextBytes)
+	}
+	name := string(p.take(length))
+	if !utf8.ValidString(name) {
+		p.fail("the name %q is not UTF-8; the file is damaged", name)
+	}
+	return name
+}
 
 func (p *parser) preamble() (tensors, keys uint64) {
 	if string(p.take(uint64(len(Magic)))) != Magic {
@@ -124,7 +137,7 @@ func (p *parser) preamble() (tensors, keys uint64) {
 	}
 	switch found := p.u32(); {
 	case found == 2 || found == version: // 3 only added big-endian files
-	case bits.ReverseBytes32(found) == version:
+	case bits.ReverseBytes32(found) == version, bits.ReverseBytes32(found) == 2:
 		p.fail("a big-endian GGUF; convert it with gguf-convert-endian")
 	default:
 		p.fail("GGUF version %d is not supported, only 2 and 3", found)
@@ -140,7 +153,7 @@ func (p *parser) metadata(count uint64) Metadata {
 	var metadata Metadata
 	seen := map[string]bool{}
 	for ; count > 0 && p.err == nil; count-- {
-		key := p.text()
+		key := p.name()
 		if seen[key] {
 			p.fail("its header lists key %q twice", key)
 		}
@@ -160,8 +173,8 @@ func (p *parser) skipValue(key string) {
 	switch {
 	case int(kind) >= len(valueTypes) || kind == arrayType:
 		p.fail("key %q has type %d, which is unknown or a nested array", key, kind)
-	case count > maxHeaderBytes:
-		p.fail("key %q claims %d items; the file is damaged", key, count)
+	case count > maxItems:
+		p.fail("key %q claims %d items, over the limit of %d; the file is damaged", key, count, maxItems)
 	case kind == stringType:
 		for ; count > 0 && p.err == nil; count-- {
 			p.take(p.u64())
@@ -188,7 +201,7 @@ func (p *parser) tensors(count uint64) []Tensor {
 }
 
 func (p *parser) tensor() (tensor Tensor, err error) {
-	tensor.Name = p.text()
+	tensor.Name = p.name()
 	rank := p.u32()
 	if rank > MaxRank {
 		return tensor, fmt.Errorf("rank %d is over the format's limit of %d", rank, MaxRank)

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -45,7 +44,7 @@ func Browse(ctx context.Context, id string) (*Remote, error) {
 	for _, name := range m.choice.files() {
 		reader := &rangeReader{size: m.choice.listing[name].Size, ahead: firstReadAhead}
 		reader.fill = func(buffer []byte, offset int64) error {
-			return m.client.readRange(ctx, m.address(name), buffer, offset)
+			return retry(ctx, func() (bool, error) { return false, m.client.readRange(ctx, m.address(name), buffer, offset) })
 		}
 		remote.Files = append(remote.Files, File{Name: path.Base(name), Size: reader.size, ReaderAt: reader})
 	}
@@ -59,7 +58,7 @@ func (c *client) readRange(ctx context.Context, address string, buffer []byte, o
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusPartialContent && offset > 0 {
-		return errors.New("the hub does not serve parts of files; download the model first")
+		return refusedError("the hub does not serve parts of files; download the model first")
 	}
 	if _, err := io.ReadFull(response.Body, buffer); err != nil {
 		return fmt.Errorf("the hub sent less than was asked: %w", err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -86,6 +87,7 @@ func (c repoCache) listing(commit string) (files listing, whole bool) {
 	var saved savedListing
 	data, err := os.ReadFile(c.in("trees", commit+".json"))
 	if err == nil && json.Unmarshal(data, &saved) == nil && saved.Version == listingVersion {
+		maps.DeleteFunc(saved.Files, func(name string, _ entry) bool { return !isFileName(name) })
 		return saved.Files, true
 	}
 	files, snapshot := listing{}, os.DirFS(c.snapshot(commit, ""))

@@ -20,6 +20,10 @@ const (
 	indexSuffix       = ".index.json"
 )
 
+// PickleAdvice says what to do with weights that are never read, since a pickle is a program.
+const PickleAdvice = "convert to safetensors first, with transformers' from_pretrained and save_pretrained, " +
+	"or with safetensors.torch.save_file(torch.load(FILE, weights_only=True), OUT)"
+
 // A choice is the files of one model among those of a repository.
 type choice struct {
 	listing listing
@@ -87,7 +91,7 @@ func weightSets(files listing) []weightSet {
 // pick narrows the sets by the selector, or else by what is best to quantize from.
 func pick(sets []weightSet, selector string) (weightSet, error) {
 	if len(sets) == 0 {
-		return weightSet{}, errors.New("it has no safetensors or GGUF weights; convert PyTorch files to safetensors first")
+		return weightSet{}, errors.New("it has no safetensors or GGUF weights; if it has PyTorch pickles, " + PickleAdvice)
 	}
 	for _, wanted := range preferences(selector) {
 		matches := slices.DeleteFunc(slices.Clone(sets), func(set weightSet) bool { return !wanted.MatchString(set.name) })

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -25,9 +27,12 @@ const (
 
 	maxReplyBytes = 64 << 20
 	maxPages      = 200
+	maxFiles      = 200_000
 )
 
 var errOffline = errors.New("HF_HUB_OFFLINE forbids downloading the model; unset it, or give the path of a local copy")
+
+var errSilent = errors.New("no answer")
 
 // A client talks to one hub.
 type client struct {
@@ -73,7 +78,7 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 func (c *client) get(ctx context.Context, address, byteRange string) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	body := &watchedBody{cancel: cancel, patience: c.patience}
-	body.timer = time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("no answer for %v", c.patience)) })
+	body.timer = time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("%w for %v", errSilent, c.patience)) })
 	response, err := c.send(ctx, address, byteRange)
 	if err != nil {
 		body.stop()
@@ -124,37 +129,33 @@ func (b *watchedBody) stop() {
 	b.cancel(nil)
 }
 
-// A refusedError is an answer of the hub that trying again will not change.
-type refusedError string
-
-func (e refusedError) Error() string { return string(e) }
-
-const errGated refusedError = "the model is gated; accept its terms on the hub and set HF_TOKEN"
-
-func refusal(response *http.Response) error {
-	switch code, status := response.Header.Get("X-Error-Code"), response.StatusCode; {
-	case code == "GatedRepo":
-		return errGated
-	case code == "RevisionNotFound":
-		return refusedError("the hub has no such revision of it")
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound:
-		return refusedError(fmt.Sprintf("no such file or folder, and the hub does not offer it (HTTP %d); "+
-			"check the name, and set HF_TOKEN if the model is private", status))
-	}
-	return fmt.Errorf("the hub answered HTTP %d; try again later", response.StatusCode)
-}
-
 var nextLink = regexp.MustCompile(`<([^>]+)>;\s*rel="?next"?`)
 
 // getJSON decodes one page, and returns the address of the next, or "".
 func (c *client) getJSON(ctx context.Context, address string, into any) (next string, err error) {
+	err = retry(ctx, func() (bool, error) {
+		next, err = c.getPage(ctx, address, into)
+		// Without a network, the user should learn so at once, or get the model from the cache.
+		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op != "read" || errors.Is(err, errSilent) {
+			return false, refusedError(err.Error())
+		}
+		return false, err
+	})
+	return next, err
+}
+
+func (c *client) getPage(ctx context.Context, address string, into any) (next string, err error) {
 	response, err := c.get(ctx, address, "")
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(into); err != nil {
-		return "", fmt.Errorf("%s does not answer like a hub: %w", c.endpoint.Host, err)
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err != nil {
+		return "", fmt.Errorf("%s broke off its answer: %w", c.endpoint.Host, err)
+	}
+	if err := json.Unmarshal(reply, into); err != nil {
+		return "", refusedError(fmt.Sprintf("%s does not answer like a hub: %v", c.endpoint.Host, err))
 	}
 	link := nextLink.FindStringSubmatch(response.Header.Get("Link"))
 	if link == nil {
@@ -197,18 +198,27 @@ func (c *client) list(ctx context.Context, repo, commit string) (listing, error)
 			return nil, err
 		}
 		for _, item := range page {
-			if !filepath.IsLocal(item.Path) || strings.ContainsFunc(item.Path, unicode.IsControl) || item.Size < 0 {
+			if !isFileName(item.Path) || item.Size < 0 {
 				return nil, fmt.Errorf("the hub lists %.100q, which cannot be a file of the model", item.Path)
 			}
 			if item.Type == "file" {
 				files[item.Path] = entry{Size: item.Size, BlobID: item.OID, SHA256: item.LFS.OID, LFSSize: item.LFS.Size, XetHash: item.XetHash}
 			}
 		}
+		if len(files) > maxFiles {
+			return nil, fmt.Errorf("it lists more than %d files", maxFiles)
+		}
 		if address == "" {
 			return files, nil
 		}
 	}
 	return nil, fmt.Errorf("its list of files runs over %d pages", maxPages)
+}
+
+// isFileName reports whether a path from a listing stays in its snapshot.
+func isFileName(path string) bool {
+	const longest = 4096
+	return fs.ValidPath(path) && path != "." && len(path) <= longest && !strings.ContainsFunc(path, unicode.IsControl)
 }
 
 func (m *model) address(file string) string {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -23,8 +22,7 @@ import (
 
 const (
 	parallelFiles = 4
-	maxFruitless  = 3 // attempts in a row that bring no new byte
-	pause         = 100 * time.Millisecond
+	lockPause     = 100 * time.Millisecond
 	bufferBytes   = 1 << 20
 )
 
@@ -92,7 +90,7 @@ func (m *model) fetch(ctx context.Context, name string, progress *meter) error {
 	if err := errors.Join(makeParent(blob), makeParent(link), makeParent(lock.Path())); err != nil {
 		return err
 	}
-	if _, err := lock.TryLockContext(ctx, pause); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockPause); err != nil {
 		return err
 	}
 	defer lock.Close()
@@ -175,22 +173,19 @@ func (t *transfer) restart() error {
 
 // finish fetches what is missing, taking up again after a broken connection.
 func (t *transfer) finish(ctx context.Context) error {
-	for furthest, fruitless := t.done, 0; t.done < t.Size; fruitless++ {
-		err := t.receive(ctx)
-		if t.done > furthest {
-			furthest, fruitless = t.done, 0
-		}
-		_, refused := errors.AsType[refusedError](err)
-		_, local := errors.AsType[*fs.PathError](err)
-		switch {
-		case err == nil || refused || local || ctx.Err() != nil:
-			return err
-		case fruitless == maxFruitless:
-			return fmt.Errorf("%w; %d of %d bytes are kept for the next run", err, t.done, t.Size)
-		}
-		time.Sleep(pause << fruitless)
+	if t.done >= t.Size {
+		return nil
 	}
-	return nil
+	furthest := t.done
+	err := retry(ctx, func() (advanced bool, err error) {
+		err = t.receive(ctx)
+		advanced, furthest = t.done > furthest, max(t.done, furthest)
+		return advanced, err
+	})
+	if err != nil && t.done > 0 {
+		return fmt.Errorf("%w; %d of %d bytes are kept for the next run", err, t.done, t.Size)
+	}
+	return err
 }
 
 func (t *transfer) receive(ctx context.Context) error {

@@ -21,12 +21,16 @@ const (
 	testToken  = "test-token"
 )
 
+func init() { firstPause = time.Microsecond }
+
 // A testHub serves the repository o/m as the real hub does: its listing comes
 // in pages, and its weights from another host.
 type testHub struct {
 	files map[string]string
 	// intercept may answer in place of the storage host.
 	intercept func(w http.ResponseWriter, r *http.Request) bool
+	// disturb may answer in place of either host.
+	disturb func(w http.ResponseWriter, r *http.Request) bool
 
 	mutex    sync.Mutex
 	requests []string // "hub|storage PATH RANGE AUTHORIZATION"
@@ -61,7 +65,9 @@ func (h *testHub) logged(host string, handler http.Handler) http.Handler {
 		h.mutex.Lock()
 		h.requests = append(h.requests, strings.Join([]string{host, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization")}, " "))
 		h.mutex.Unlock()
-		handler.ServeHTTP(w, r)
+		if h.disturb == nil || !h.disturb(w, r) {
+			handler.ServeHTTP(w, r)
+		}
 	})
 }
 

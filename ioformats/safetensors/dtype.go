@@ -37,7 +37,10 @@ func (d DType) Bits() int { return dtypeBits[d] }
 func (d DType) Bytes(shape []int) (int64, error) {
 	bits := int64(d.Bits())
 	if bits == 0 {
-		return 0, fmt.Errorf("unknown dtype %q", string(d))
+		return 0, fmt.Errorf("unknown dtype %.40q", string(d))
+	}
+	if len(shape) > maxRank {
+		return 0, fmt.Errorf("its shape is over the limit of %d dimensions", maxRank)
 	}
 	// An empty tensor's other dimensions must not overflow either.
 	empty := false

@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -19,6 +20,24 @@ const (
 	maxHeaderBytes = 100_000_000
 	metadataKey    = "__metadata__"
 )
+
+// Limits of our own, far above any real model's.
+const (
+	MaxTensors   = 1 << 20
+	maxNameBytes = 1 << 10
+	maxRank      = 64
+)
+
+// CheckName refuses what cannot be the name of a tensor or of an item of metadata.
+func CheckName(name string) error {
+	if len(name) > maxNameBytes {
+		return fmt.Errorf("the name %.40q… has %d bytes, over the limit of %d", name, len(name), maxNameBytes)
+	}
+	if !utf8.ValidString(name) {
+		return fmt.Errorf("the name %q is not UTF-8; the file is damaged", name)
+	}
+	return nil
+}
 
 // A Header lists what a file holds.
 type Header struct {
@@ -83,7 +102,12 @@ func parse(text []byte, dataStart int64) (header *Header, err error) {
 	}
 	header, seen := &Header{}, map[string]bool{}
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
-		if seen[key.Str] {
+		if err = CheckName(key.Str); err != nil {
+			return false
+		}
+		if len(seen) > MaxTensors {
+			err = fmt.Errorf("its header is over the limit of %d tensors", MaxTensors)
+		} else if seen[key.Str] {
 			err = fmt.Errorf("its header lists %q twice", key.Str)
 		} else if seen[key.Str] = true; key.Str == metadataKey {
 			header.Metadata, err = parseMetadata(value)
@@ -95,19 +119,24 @@ func parse(text []byte, dataStart int64) (header *Header, err error) {
 	return header, err
 }
 
-func parseMetadata(object gjson.Result) (map[string]string, error) {
+func parseMetadata(object gjson.Result) (metadata map[string]string, err error) {
 	if object.Type == gjson.Null { // as MLX writes it
 		return nil, nil
 	}
-	metadata, valid := map[string]string{}, object.IsObject()
-	object.ForEach(func(key, value gjson.Result) bool {
-		metadata[key.Str], valid = value.Str, valid && value.Type == gjson.String
-		return valid
-	})
-	if !valid {
-		return nil, errors.New("its metadata must hold only strings")
+	notStrings := errors.New("its metadata must hold only strings")
+	if !object.IsObject() {
+		return nil, notStrings
 	}
-	return metadata, nil
+	metadata = map[string]string{}
+	object.ForEach(func(key, value gjson.Result) bool {
+		if metadata[key.Str], err = value.Str, CheckName(key.Str); value.Type != gjson.String {
+			err = notStrings
+		} else if len(metadata) > MaxTensors {
+			err = fmt.Errorf("its metadata is over the limit of %d keys", MaxTensors)
+		}
+		return err == nil
+	})
+	return metadata, err
 }
 
 func (h *Header) addTensor(name string, entry gjson.Result, dataStart int64) error {
@@ -128,7 +157,7 @@ func (h *Header) addTensor(name string, entry gjson.Result, dataStart int64) err
 	return nil
 }
 
-// integers returns nil for anything but a list of integers.
+// integers returns nil for anything but a list of integers. It stops once that is too long for a shape.
 func integers(list gjson.Result) []int {
 	if !list.IsArray() {
 		return nil
@@ -139,7 +168,7 @@ func integers(list gjson.Result) []int {
 		if values = append(values, value); err != nil {
 			values = nil
 		}
-		return err == nil
+		return err == nil && len(values) <= maxRank
 	})
 	return values
 }
