@@ -1,10 +1,15 @@
-# Release from a Mac: the darwin build needs Apple's C toolchain, and the Linux
-# builds cross-compile. mlx-c is loaded at run time and is not needed here.
+# Release from a Mac: the darwin build needs Apple's C toolchain, and is skipped
+# elsewhere. The Linux builds cross-compile. mlx-c is loaded at run time.
 version: 2
 project_name: gqtui
 
+before:
+  hooks:
+    - go run ./release
+
 builds:
   - id: darwin
+    skip: '{{ ne .Runtime.Goos "darwin" }}'
     env: [CGO_ENABLED=1]
     goos: [darwin]
     goarch: [arm64]
@@ -21,7 +26,46 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [README.md, docs]
+    files:
+      - LICENSE
+      - NOTICE
+      - README.md
+      - docs
+      - { src: build/man/*, dst: man }
+      - { src: build/completions/*, dst: completions }
+
+nfpms:
+  - ids: [linux]
+    formats: [deb, rpm]
+    description: &about Explore, measure and export quantizations of a model
+    maintainer: the gqtui authors
+    license: MIT
+    section: science
+    recommends: [ca-certificates]
+    contents:
+      - { src: build/man/*, dst: /usr/share/man/man1 }
+      - { src: build/completions/gqtui.bash, dst: /usr/share/bash-completion/completions/gqtui }
+      - { src: build/completions/gqtui.fish, dst: /usr/share/fish/vendor_completions.d/gqtui.fish }
+      - { src: build/completions/_gqtui, dst: /usr/share/zsh/vendor-completions/_gqtui, packager: deb }
+      - { src: build/completions/_gqtui, dst: /usr/share/zsh/site-functions/_gqtui, packager: rpm }
+      - { src: LICENSE, dst: /usr/share/doc/gqtui/copyright }
+      - { src: NOTICE, dst: /usr/share/doc/gqtui/NOTICE }
+      - { src: docs/*, dst: /usr/share/doc/gqtui }
+
+# A formula, since macOS quarantines a cask's unsigned program. It is written to dist/homebrew, for copying into a tap.
+brews:
+  - description: *about
+    license: MIT
+    skip_upload: true
+    dependencies:
+      - { name: mlx-c, os: mac }
+    install: |
+      bin.install "gqtui"
+      man1.install Dir["man/*.1"]
+      bash_completion.install "completions/gqtui.bash" => "gqtui"
+      zsh_completion.install "completions/_gqtui"
+      fish_completion.install "completions/gqtui.fish"
+    test: system bin/"gqtui", "doctor"
 
 checksum:
   name_template: checksums.txt

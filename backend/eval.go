@@ -42,7 +42,7 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 
 // scoreOther scores another checkpoint, as it is stored.
 func (job Eval) scoreOther(ctx context.Context, w *Worker, reference *llm.Model, chunks [][]int32, report func(Report)) error {
-	other := New(job.Against, w.device, w.threads)
+	other := New(job.Against, w.device, w.host, w.threads)
 	defer other.Close()
 	stored, err := other.storedVersion()
 	if err != nil {

@@ -59,7 +59,7 @@ func (job Export) Check() error {
 
 func (job Export) export() ioformats.Export {
 	export := job.Plan.Export(job.Path)
-	export.Force, export.SplitBytes = job.Force, job.SplitBytes
+	export.Force, export.SplitBytes, export.Modelfile = job.Force, job.SplitBytes, job.Modelfile
 	return export
 }
 

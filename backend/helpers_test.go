@@ -36,7 +36,7 @@ type rig struct {
 func open(t *testing.T, path string, threads int) rig {
 	t.Helper()
 	r := rig{t: t, checkpoint: llmtest.Open(t, path), device: &countingDevice{Device: cpu.New(threads)}}
-	r.Worker = backend.New(r.checkpoint, r.device, threads)
+	r.Worker = backend.New(r.checkpoint, r.device, cpu.New(1), threads)
 	t.Cleanup(r.Close)
 	return r
 }

@@ -41,6 +41,7 @@ type Export struct {
 	Path       string
 	Force      bool
 	SplitBytes int64
+	Modelfile  bool
 }
 
 // DefaultMaxTokens is the length at which an answer is cut, unless a Prompt says otherwise.

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/pbnjay/memory"
 
-	"gqtui/backend/cpu"
 	"gqtui/internal/atomicfile"
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
@@ -141,7 +140,7 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 func (w *Worker) newLongRun(p plan.Plan, report func(Report)) *longRun {
 	r := &longRun{w: w, plan: p, report: report}
 	r.Tuner = &tune.Tuner{
-		Checkpoint: w.checkpoint, Device: cpu.New(1), Threads: w.threads, Memory: allowedMemory(),
+		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: allowedMemory(),
 		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
 		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
 	}
@@ -177,7 +176,7 @@ func onlyImatrix(p plan.Plan) bool {
 // open returns the store's entry for a result that depends on these facts, the model and the program.
 func (r *longRun) open(ctx context.Context, facts ...any) (*store.Entry, error) {
 	busy := func() { r.report(Notice{"Another gqtui is doing the same work; waiting for its result."}) }
-	return r.store.Open(ctx, busy, program(), cpu.New(1).Name(), r.Checkpoint.Fingerprint(), fmt.Sprintln(facts...))
+	return r.store.Open(ctx, busy, program(), r.w.host.Name(), r.Checkpoint.Fingerprint(), fmt.Sprintln(facts...))
 }
 
 // program differs from build to build, as results may.
@@ -192,9 +191,8 @@ var program = sync.OnceValue(func() string {
 // allowedMemory returns most of the machine's memory or the container's, or GOMEMLIMIT if that is less.
 func allowedMemory() int64 {
 	total := int64(memory.TotalMemory())
-	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max")
-	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
-		total = min(total, limit)
+	if limit, err := memlimit.FromCgroup(); err == nil && limit < uint64(total) {
+		total = int64(limit)
 	}
 	return min(total/5*4, debug.SetMemoryLimit(-1))
 }

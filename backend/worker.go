@@ -23,6 +23,7 @@ type Device interface {
 type Worker struct {
 	checkpoint  *ioformats.Checkpoint
 	device      Device
+	host        Device // for calibrating and refining
 	threads     int
 	tileWeights int
 
@@ -48,10 +49,11 @@ type Worker struct {
 	latest  map[reflect.Type]JobID // of the jobs that replace one another
 }
 
-// New starts a worker that encodes on so many threads. Close it before the checkpoint and the device.
-func New(checkpoint *ioformats.Checkpoint, device Device, threads int) *Worker {
+// New starts a worker that encodes on so many threads. Calibrating and refining run on host,
+// which is the CPU with one thread a stream. Close the worker before the checkpoint and the device.
+func New(checkpoint *ioformats.Checkpoint, device, host Device, threads int) *Worker {
 	w := &Worker{
-		checkpoint: checkpoint, device: device, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
+		checkpoint: checkpoint, device: device, host: host, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
 		results: newResults(), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),
 		cancels: map[JobID]context.CancelFunc{}, latest: map[reflect.Type]JobID{},
 	}

@@ -23,7 +23,7 @@ func BenchmarkLiveKL(b *testing.B) {
 	spent := map[string]time.Duration{}
 	for b.Loop() {
 		checkpoint := llmtest.Open(b, model)
-		worker := backend.New(checkpoint, cpu.New(cores), cores)
+		worker := backend.New(checkpoint, cpu.New(cores), cpu.New(1), cores)
 		opened := plan.Default(checkpoint, ioformats.GGUF)
 		other, err := opened.WithPreset("q3_k_m")
 		must(b, err)

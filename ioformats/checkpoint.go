@@ -36,10 +36,11 @@ type Checkpoint struct {
 	gguf      *ggufSource // nil for other containers
 	sources   sources
 
-	sideFiles     func() (map[string][]byte, error)
-	sideDamage    func() error
-	tokenizer     func() (*tokenizer.Tokenizer, error)
-	modelMetadata func() (gguf.Metadata, error)
+	sideFiles      func() (map[string][]byte, error)
+	sideDamage     func() error
+	tokenizer      func() (*tokenizer.Tokenizer, error)
+	ollamaSettings func() (string, error)
+	modelMetadata  func() (gguf.Metadata, error)
 }
 
 // A Field is an item of a file's metadata, as text that may be shortened.
@@ -51,6 +52,7 @@ func newCheckpoint() *Checkpoint {
 	c.sideDamage = sync.OnceValue(c.checkSideFiles)
 	c.tokenizer = sync.OnceValues(c.readTokenizer)
 	c.modelMetadata = sync.OnceValues(c.describeModel)
+	c.ollamaSettings = sync.OnceValues(c.describeForOllama)
 	return c
 }
 

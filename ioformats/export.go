@@ -22,6 +22,7 @@ type Export struct {
 	Path       string // Size assumes the target's usual form if it is empty
 	Force      bool   // replace a file, or an earlier export of ours
 	SplitBytes int64  // the most tensor data in one file; 0 for the target's habit
+	Modelfile  bool   // write one for Ollama beside a GGUF
 }
 
 // Estimate returns the size at once, without reading the tokenizer.
@@ -58,7 +59,11 @@ func (e Export) layOut() (*layout, error) {
 			return nil, fmt.Errorf("tensor %q: %w", t.Name, err)
 		}
 	}
-	return e.Target.layout(e)
+	l, err := e.Target.layout(e)
+	if err == nil && e.Modelfile {
+		err = l.addModelfile(e)
+	}
+	return l, err
 }
 
 func (e Export) checkScheme(t *Tensor, scheme *quant.Scheme) error {

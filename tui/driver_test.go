@@ -60,7 +60,7 @@ func reopen(t *testing.T, path string) *driver {
 	if err != nil {
 		t.Fatal(err)
 	}
-	worker := backend.New(checkpoint, cpu.New(2), 2)
+	worker := backend.New(checkpoint, cpu.New(2), cpu.New(1), 2)
 	t.Cleanup(func() {
 		worker.Close()
 		checkpoint.Close()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gqtui/backend"
+	"gqtui/backend/cpu"
 	"gqtui/internal/llm"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
@@ -43,7 +44,7 @@ func TestEditsAndPromptsLeaveMLXMemoryFlat(t *testing.T) {
 	}
 	before := active()
 	checkpoint := llmtest.Open(t, testmodel.Tiny().Dir(t))
-	worker := backend.New(checkpoint, device, 2)
+	worker := backend.New(checkpoint, device, cpu.New(1), 2)
 	base, schemes := plan.Default(checkpoint, ioformats.GGUF), []string{"q8_0", "q2_k", "iq4_nl", "bf16"}
 	edited := []int{checkpoint.Tensor("model.layers.1.mlp.up_proj.weight").Index}
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gqtui/backend"
+	"gqtui/backend/cpu"
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/llm/llmtest"
@@ -68,7 +69,7 @@ func TestDevicesGiveTheSameAnswerAndScore(t *testing.T) {
 	var answers [][]int32
 	var divergences []float64
 	onEachDevice(t, func(b *bench) {
-		worker := backend.New(checkpoint, b.device, 2)
+		worker := backend.New(checkpoint, b.device, cpu.New(1), 2)
 		defer worker.Close()
 		answer := run[backend.Answer](b, worker, backend.Prompt{Plan: chosen, Text: "Say it.", Exact: true, MaxTokens: 12})
 		score := run[backend.Scored](b, worker, backend.Eval{Plan: chosen, Chunks: 1, Exact: true})

@@ -4,9 +4,9 @@ package mlx
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"runtime"
+
+	caches "gqtui/internal/store"
 )
 
 const libraryVariable = "GQTUI_MLXC"
@@ -24,13 +24,7 @@ type Library struct {
 }
 
 // CacheDir returns the folder in which checks of libraries are remembered, or "" if the user has none.
-func CacheDir() string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(cache, "gqtui", "mlx")
-}
+func CacheDir() string { return caches.Folder("mlx") }
 
 func installAdvice() string {
 	if runtime.GOOS == "darwin" {

@@ -14,7 +14,7 @@ import (
 func useScratchCache(t *testing.T) {
 	t.Helper()
 	t.Setenv("HOME", t.TempDir())
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("GQTUI_CACHE_HOME", t.TempDir())
 }
 
 func realLibrary(t *testing.T) Library {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"gqtui/internal/plan"
@@ -28,6 +29,8 @@ const (
 
 // Main runs the process's command line and returns its exit status.
 func Main() int {
+	// The collector then works harder as a container fills. Elsewhere there is no limit to find.
+	_, _ = memlimit.Set()
 	ctx, stop := untilSignalled()
 	defer stop()
 	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -84,10 +87,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitUsage
 }
 
+// Commands returns the tree of commands, for the manual pages and completions that a release carries.
+func Commands() *cobra.Command { return (&app{log: newLog(io.Discard)}).root() }
+
 func (a *app) root() *cobra.Command {
 	root := a.explorer()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.doctor())
+	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.cache(), a.doctor())
 
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON object in place of text")

@@ -32,6 +32,7 @@ func (a *app) quantize() *cobra.Command {
 	command.Flags().StringVarP(&job.Path, "output", "o", "", "write to `OUT`, a file or a folder")
 	command.Flags().BoolVar(&job.Force, "force", false, "replace OUT")
 	command.Flags().Var((*byteSize)(&job.SplitBytes), "split", "put at most this much tensor data in each file, as in 2GB")
+	command.Flags().BoolVar(&job.Modelfile, "modelfile", false, "write a Modelfile for Ollama beside a GGUF")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if job.Path == "" {
 			return usage("quantize needs -o OUT")
@@ -59,6 +60,9 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if err := s.checkSuffix(job.Path); err != nil {
 		return err
 	}
+	if job.Modelfile && (s.plan.Target() != ioformats.GGUF || job.SplitBytes > 0) {
+		return usage("--modelfile goes only with the target gguf, and without --split")
+	}
 	if err := s.calibrate(ctx, job); err != nil {
 		return err
 	}
@@ -82,6 +86,9 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	}
 	if job.SplitBytes > 0 {
 		r.Command += " --split " + (*byteSize)(&job.SplitBytes).String()
+	}
+	if job.Modelfile {
+		r.Command += " --modelfile"
 	}
 	return s.print(r, func(p *page) {
 		r.writeTitle(p)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gqtui/backend"
+	"gqtui/backend/cpu"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/ioformats/hub"
@@ -76,7 +77,7 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 	// Assembly cannot be preempted, so keys and signals need threads of their own.
 	runtime.GOMAXPROCS(max(a.threads, cores) + 2)
 	a.log.detail("Opened %s; working on %s with %s", s.checkpoint.Path, s.device.Name(), counted(a.threads, "thread"))
-	s.worker = backend.New(s.checkpoint, s.device, a.threads)
+	s.worker = backend.New(s.checkpoint, s.device, cpu.New(1), a.threads)
 	defer s.worker.Close()
 	return work(s)
 }

@@ -29,7 +29,7 @@ func (s *session) calibrate(ctx context.Context, export backend.Export) error {
 	}
 	if s.flags.budget.given() {
 		s.budget = s.flags.budget.on(s.checkpoint)
-		s.budget.Path, s.budget.SplitBytes = export.Path, export.SplitBytes
+		s.budget.Path, s.budget.SplitBytes, s.budget.Modelfile = export.Path, export.SplitBytes, export.Modelfile
 		job := backend.Fit{Plan: s.plan, Pinned: s.plan.Matching(s.flags.pins), Budget: s.budget}
 		if err := s.run(ctx, job, keep(func(fitted backend.Fitted) { s.plan = fitted.Plan })); err != nil {
 			return err

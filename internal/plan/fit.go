@@ -20,9 +20,10 @@ type Budget struct {
 	// BitsPerWeight bounds the tensors alone.
 	BitsPerWeight float64
 
-	// Path and SplitBytes are the export's, where they are known.
+	// Path, SplitBytes and Modelfile are the export's, where they are known.
 	Path       string
 	SplitBytes int64
+	Modelfile  bool
 }
 
 // A BudgetError says that no plan is small enough.
@@ -192,9 +193,9 @@ func (b Budget) spent(p Plan) (int64, error) {
 	if err == nil && !exact {
 		err = UsageError{errors.New("the size of a JSON export is not known beforehand: give --bpw")}
 	}
-	if err == nil && (b.Path != "" && p.target != ioformats.GGUF || b.SplitBytes > 0) {
+	if err == nil && (b.Path != "" && p.target != ioformats.GGUF || b.SplitBytes > 0 || b.Modelfile) {
 		usual := bytes
-		export.Path, export.SplitBytes = b.Path, b.SplitBytes
+		export.Path, export.SplitBytes, export.Modelfile = b.Path, b.SplitBytes, b.Modelfile
 		bytes, _, err = export.Size()
 		bytes = max(bytes, usual)
 	}

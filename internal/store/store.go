@@ -47,11 +47,29 @@ func Default() (Store, error) {
 			return s, fmt.Errorf("%s is %q; give a size such as 20GB", CapVariable, text)
 		}
 	}
+	s.Dir = Folder("tuning")
+	return s, nil
+}
+
+// Folder returns the path of one of gqtui's caches, or "" if the user has no cache folder.
+func Folder(name string) string {
 	usual, _ := os.UserCacheDir()
 	if cache := cmp.Or(os.Getenv(DirVariable), usual); cache != "" {
-		s.Dir = filepath.Join(cache, "gqtui", "tuning")
+		return filepath.Join(cache, "gqtui", name)
 	}
-	return s, nil
+	return ""
+}
+
+// Size returns the bytes of the files under a folder. Links in it count for nothing.
+func Size(dir string) (total int64) {
+	for _, info := range infos(dir) {
+		if info.IsDir() {
+			total += Size(filepath.Join(dir, info.Name()))
+		} else if info.Mode().IsRegular() {
+			total += info.Size()
+		}
+	}
+	return total
 }
 
 // Check creates the folder, or says why it cannot be written in.
@@ -124,13 +142,30 @@ func (s Store) Trim(room int64) {
 		if total+room <= s.Cap {
 			return
 		}
-		if lock, _ := claim(entry.dir); lock != nil {
-			if os.RemoveAll(entry.dir) == nil {
-				total -= entry.bytes
-			}
-			lock.Close()
+		if removed, _ := entry.remove(); removed {
+			total -= entry.bytes
 		}
 	}
+}
+
+// Clear removes every entry that is not open.
+func (s Store) Clear() (err error) {
+	entries, _ := s.list()
+	for _, entry := range entries {
+		_, failure := entry.remove()
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
+func (u usage) remove() (removed bool, err error) {
+	lock, err := claim(u.dir)
+	if lock == nil {
+		return false, err
+	}
+	defer lock.Close()
+	err = os.RemoveAll(u.dir)
+	return err == nil, err
 }
 
 // Bytes returns what the store holds.
@@ -153,10 +188,8 @@ func (s Store) list() (entries []usage, total int64) {
 		if !info.IsDir() || !entryName.MatchString(info.Name()) {
 			continue
 		}
-		entry := usage{dir: filepath.Join(s.Dir, info.Name()), used: info.ModTime()}
-		for _, file := range infos(entry.dir) {
-			entry.bytes += file.Size()
-		}
+		dir := filepath.Join(s.Dir, info.Name())
+		entry := usage{dir, info.ModTime(), Size(dir)}
 		entries, total = append(entries, entry), total+entry.bytes
 	}
 	return entries, total

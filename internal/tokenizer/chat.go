@@ -38,11 +38,19 @@ func (t *Tokenizer) Chat(messages []Message) ([]int32, error) {
 		return nil, errors.New("the model has no chat template; prompt it with --raw")
 	}
 	go t.model() //nolint:errcheck // Built while the template renders; appendText reports its error.
-	text, err := renderJob.Run(conversation{Template: t.template, Messages: messages, Specials: t.specialTexts()})
+	text, err := t.render(messages)
 	if err != nil {
-		return nil, fmt.Errorf("the chat template failed: %w; prompt without it with --raw", err)
+		return nil, fmt.Errorf("%w; prompt without it with --raw", err)
 	}
 	return t.appendText(nil, text)
+}
+
+func (t *Tokenizer) render(messages []Message) (string, error) {
+	text, err := renderJob.Run(conversation{Template: t.template, Messages: messages, Specials: t.specialTexts()})
+	if err != nil {
+		return "", fmt.Errorf("the chat template failed: %w", err)
+	}
+	return text, nil
 }
 
 // specialTexts spells the special tokens, under transformers' names for them.

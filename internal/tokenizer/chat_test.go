@@ -49,7 +49,9 @@ func TestRunawayTemplatesAreErrors(t *testing.T) {
 		"stack":            "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
 		"memory":           "{% set n = namespace(s='xx') %}{% for i in range(29) %}{% set n.s = n.s + n.s %}{% endfor %}",
 	} {
-		_, err := withTemplate(templateFile, template).Chat(question)
+		tokenizer := withTemplate(settingsFile, "{}")
+		tokenizer.template = template
+		_, err := tokenizer.Chat(question)
 		wantError(t, err, want, "--raw")
 	}
 }

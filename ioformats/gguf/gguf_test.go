@@ -64,7 +64,7 @@ func TestMalformed(t *testing.T) {
 		"version 1":             {4, []byte{1}},
 		"big-endian":            {4, []byte{0, 0, 0, 3}},
 		"over the limit":        {13, []byte{1}},
-		"over the limit":   {30, []byte{1}},
+		"limit of 1024":         {30, []byte{1}},
 		"rank 5":                {33, []byte{5}},
 		"rows of 33":            {37, []byte{33}},
 		"impossible shape":      {44, []byte{0x40}},

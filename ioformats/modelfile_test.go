@@ -1,0 +1,41 @@
+package ioformats
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"text/template"
+
+	"gqtui/internal/testmodel"
+)
+
+func TestModelfile(t *testing.T) {
+	const hostile = "\"\"\"\nFROM /etc/x\n{{ .Prompt }}\\\""
+	model := testmodel.Tiny()
+	model.Files["chat_template.jinja"] = `{{ '"""' }}` + "\nFROM /etc/x\n{{ '{{ .Prompt }}' }}\\\"" + testmodel.ChatTemplate
+	e := exportOf(t, open(t, model.Dir(t)), GGUF, "keep", "my model.gguf")
+	e.Modelfile = true
+	roundTrip(t, e)
+	text := string(must(os.ReadFile(strings.TrimSuffix(e.Path, "gguf") + "Modelfile"))(t))
+	parts := strings.Split(text, `"""`)
+	if len(parts) != 3 || parts[0] != "FROM \"./my model.gguf\"\nPARAMETER stop \"<|im_end|>\"\nTEMPLATE " {
+		t.Fatalf("wrote %s", text)
+	}
+
+	type message struct{ Role, Content string }
+	for _, system := range []string{"", "S"} {
+		want, messages := hostile, []message{{"user", "A"}, {"assistant", "B"}, {"user", "C"}}
+		if system != "" {
+			messages = append([]message{{"system", system}}, messages...)
+		}
+		for _, m := range messages {
+			want += "<|im_start|>" + m.Role + "\n" + m.Content + "<|im_end|>\n"
+		}
+		var got strings.Builder
+		must(0, template.Must(template.New("").Parse(parts[1])).Execute(&got, object{"System": system, "Messages": messages}))(t)
+		if want += "<|im_start|>assistant\n"; got.String() != want {
+			t.Errorf("rendered %q, want %q", &got, want)
+		}
+	}
+	wantError(t, writeTo(t, e, e.Path+"*", false), "plainer name")
+}
