@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
-	os.Setenv("GQTUI_CACHE_HOME", scratch)
+	os.Setenv("GQTUI_CACHE_HOME", filepath.Join(scratch, "cache"))
 	m.Run()
 }
 

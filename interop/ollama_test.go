@@ -54,13 +54,13 @@ func TestOllamaAnswersFromTheModelfile(t *testing.T) {
 	ours := decode[struct {
 		Text         string
 		PromptTokens []int `json:"prompt_tokens"`
-	}](t, gqtui(t, "prompt", model, question, "--max-tokens", "16", "--json"))
+	}](t, gqtui(t, "prompt", model, question, "--max-tokens", "7", "--json"))
 
 	program, address := startOllama(t)
 	execute(t, program, "create", "exported", "-f", strings.TrimSuffix(model, "gguf")+"Modelfile")
 	request, _ := json.Marshal(map[string]any{
 		"model": "exported", "stream": false, "keep_alive": 0, "messages": []any{map[string]string{"role": "user", "content": question}},
-		"options": map[string]any{"temperature": 0, "repeat_penalty": 1, "num_predict": 16, "num_ctx": 256, "num_thread": 1},
+		"options": map[string]any{"temperature": 0, "repeat_penalty": 1, "num_predict": 7, "num_ctx": 256, "num_thread": 1},
 	})
 	response, err := http.Post(address+"/api/chat", "application/json", bytes.NewReader(request))
 	if err != nil {

@@ -37,7 +37,7 @@ func Open(dir string) (*Area, error) {
 	if err != nil {
 		return nil, err
 	}
-	sweep(dir)
+	Sweep(dir)
 	for attempts := 1; ; attempts++ {
 		a, err := create(dir)
 		// Another process may sweep the area away before it is locked.
@@ -81,7 +81,8 @@ func (a *Area) claim() (bool, error) {
 	return true, nil
 }
 
-func sweep(dir string) {
+// Sweep finishes or undoes what killed processes left in a folder, and removes their areas.
+func Sweep(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if root := filepath.Join(dir, entry.Name()); strings.HasPrefix(entry.Name(), areaPrefix) && isOwnFolder(root) {

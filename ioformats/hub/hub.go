@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
+
+	"gqtui/internal/atomicfile"
 )
 
 // An id is OWNER/NAME, then optionally @REVISION and :WEIGHTS.
@@ -48,6 +51,8 @@ func Download(ctx context.Context, id string, progress func(Progress)) (string, 
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", id, err)
 	}
+	// A run that was killed at its very end leaves a whole model, so no later write would clear up after it.
+	atomicfile.Sweep(filepath.Dir(m.cache.in("refs", m.revision)))
 	return m.path(), nil
 }
 
