@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gqtui/backend/mlx"
+	"gqtui/internal/saved"
 	"gqtui/internal/store"
 	"gqtui/ioformats/hub"
 	"gqtui/views"
@@ -62,9 +63,11 @@ func (a *app) showCache(clearFirst bool) error {
 }
 
 func keptFolders(tuning store.Store) []keptFolder {
+	work, _ := saved.Root() // empty for a user with no home
 	folders := []keptFolder{
 		{Name: "tuning", Path: tuning.Dir, Clearable: true, about: "calibrations and refined tensors, up to " + views.Bytes(tuning.Cap)},
 		{Name: "mlx", Path: mlx.CacheDir(), Clearable: true, about: "checks of MLX libraries"},
+		{Name: "work", Path: work, about: "the explorer's saved work"},
 		{Name: "hub", Path: hub.CacheDir(), about: "models, shared with huggingface_hub"},
 	}
 	for i := range folders {
