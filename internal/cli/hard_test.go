@@ -151,3 +151,14 @@ func TestALinkedReadOnlySnapshotWithAnOddPath(t *testing.T) {
 		t.Error("the exports differ")
 	}
 }
+
+func TestAGGUFNeverLosesItsTokenizerSilently(t *testing.T) {
+	for file, want := range map[string]string{"tokenizer.model": "AutoTokenizer", "vocab.json": "AutoTokenizer", "tokenizer_config.json": "download"} {
+		model := testmodel.Tiny()
+		model.Files = map[string]any{file: "{}"}
+		fail(t, exitFailed, want, "quantize", model.Dir(t), "--scheme", "q8_0", "-o", temp(t, "x.gguf"))
+	}
+	model := testmodel.Tiny()
+	model.Files = nil
+	contains(t, succeed(t, "quantize", model.Dir(t), "--scheme", "q8_0", "-o", temp(t, "x.gguf")).stderr, "no tokenizer")
+}

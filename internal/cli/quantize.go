@@ -79,6 +79,7 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if err != nil {
 		return err
 	}
+	s.noteMissingTokenizer()
 	r := s.report(measured, backend.Sized{Bytes: exported.Bytes, Exact: true})
 	r.Files, r.Command = exported.Files, s.plan.Command(model, job.Path)
 	if s.flags.budget.given() {
@@ -100,6 +101,15 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 		p.line("Wrote %s (%s). To reproduce it:", job.Path, counted(len(r.Files), "file"))
 		p.line("  %s", r.Command)
 	})
+}
+
+func (s *session) noteMissingTokenizer() {
+	if s.plan.Target() != ioformats.GGUF || s.checkpoint.Config == nil || s.checkpoint.Home() == ioformats.GGUF {
+		return
+	}
+	if _, err := s.checkpoint.Tokenizer(); err != nil {
+		s.log.note("The model has no tokenizer, so the export cannot be prompted with text.")
+	}
 }
 
 // isTernary tells the exports in which each tensor's sparsity is the point.

@@ -30,7 +30,7 @@ var FileNames = []string{
 	"added_tokens.json", "tokenizer.model", "vocab.json", "merges.txt",
 }
 
-// ErrMissing says that a model has no tokenizer.json.
+// ErrMissing says that a model has no tokenizer in any form.
 var ErrMissing = errors.New("the model has no " + definitionFile)
 
 // Parse reads a tokenizer from the contents of those of FileNames that exist.
@@ -58,8 +58,11 @@ func Parse(files map[string][]byte) (*Tokenizer, error) {
 func missing(files map[string][]byte) error {
 	for _, name := range []string{"tokenizer.model", "vocab.json"} {
 		if _, ok := files[name]; ok {
-			return fmt.Errorf("%w, only %s; load and save it with transformers' AutoTokenizer to get one", ErrMissing, name)
+			return fmt.Errorf("there is no %s, only %s; load and save it with transformers' AutoTokenizer to get one", definitionFile, name)
 		}
+	}
+	if _, ok := files[settingsFile]; ok {
+		return fmt.Errorf("there is a %s but no %s; download that too", settingsFile, definitionFile)
 	}
 	return ErrMissing
 }

@@ -245,7 +245,7 @@ func TestBadDefinitionsAreNamed(t *testing.T) {
 	}
 	_, err := Parse(map[string][]byte{definitionFile: whole, settingsFile: {}})
 	wantError(t, err, settingsFile, "download it again")
-	if _, err := Parse(map[string][]byte{"tokenizer.model": nil}); !errors.Is(err, ErrMissing) {
+	if _, err := Parse(nil); !errors.Is(err, ErrMissing) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -89,6 +89,9 @@ func (m *model) explainMiss(err error) error {
 	if absent := m.absentFiles(); len(absent) > 0 {
 		return fmt.Errorf("the cache lacks %q, and %w", absent[0], err)
 	}
+	if errors.Is(err, errOffline) {
+		return fmt.Errorf("no such file or folder, nor a model in the cache, and %w", err)
+	}
 	return err
 }
 
