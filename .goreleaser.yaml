@@ -5,7 +5,7 @@ project_name: gqtui
 
 before:
   hooks:
-    - go run ./release
+    - go run -trimpath ./release
 
 builds:
   - id: darwin

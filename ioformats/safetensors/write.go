@@ -20,6 +20,9 @@ func (h *Header) Encode() (head []byte, size int64, err error) {
 		if seen[tensor.Name] || tensor.Name == metadataKey {
 			return nil, 0, fmt.Errorf("two entries would be named %q", tensor.Name)
 		}
+		if err := CheckName(tensor.Name); err != nil {
+			return nil, 0, err
+		}
 		if tensor.Bytes, err = tensor.DType.Bytes(tensor.Shape); err != nil {
 			return nil, 0, fmt.Errorf("tensor %q: %w", tensor.Name, err)
 		}
@@ -39,6 +42,9 @@ func (h *Header) Encode() (head []byte, size int64, err error) {
 	head = append(head, '}')
 	for len(head)%8 != 0 {
 		head = append(head, ' ')
+	}
+	if len(head)-prefixBytes > maxHeaderBytes {
+		return nil, 0, fmt.Errorf("a header of %d bytes is over the format's limit of %d; export to a folder, with --split", len(head), maxHeaderBytes)
 	}
 	binary.LittleEndian.PutUint64(head, uint64(len(head)-prefixBytes))
 	for _, tensor := range order {
