@@ -20,6 +20,7 @@ var (
 	imatrixChunks   = flag.String("imatrix-chunks", "64", "how many chunks of 512 tokens llama-imatrix reads")
 	budgetEffort    = flag.String("budget-effort", "normal", "the effort of the ten budgets")
 	qualityThreads  = flag.String("threads", "2", "the threads of both sides")
+	stockJudge      = flag.Bool("stock", false, "score with llama.cpp as installed, whose BLAS does not round activations, and not on the tuned ggml")
 	keptFolder      = flag.String("keep", "", "a folder in which files and scores outlast the run, and are used again")
 )
 
@@ -101,12 +102,15 @@ func (c contest) size(path string) (size int64) {
 
 // kl scores a GGUF file by llama-perplexity, and an MLX folder by our own eval.
 func (c contest) kl(model, text string) float64 {
-	scored := fmt.Sprintf("%s.%d", filepath.Base(text), *scoredChunks)
+	scored, judge := fmt.Sprintf("%s.%d", filepath.Base(text), *scoredChunks), tunedLlama
+	if *stockJudge {
+		scored, judge = scored+".stock", llama
+	}
 	path := c.file(strings.TrimPrefix(filepath.Base(model), filepath.Base(c.id)+".")+"."+scored+".kl", func(path string) {
 		var kl float64
 		if filepath.Ext(model) == ".gguf" {
 			perplexity := func(model, logits string, more ...string) output {
-				return tunedLlama(c, "llama-perplexity", append(perplexityArgs(model, text, logits), append(more, "-t", *qualityThreads)...)...)
+				return judge(c, "llama-perplexity", append(perplexityArgs(model, text, logits), append(more, "-t", *qualityThreads)...)...)
 			}
 			logits := c.file(scored+".logits", func(path string) { perplexity(c.floats(), path) })
 			printed := perplexity(model, logits, "--kl-divergence")
