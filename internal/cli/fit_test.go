@@ -199,7 +199,7 @@ func finite(t *testing.T, model string, flags ...string) object {
 	kl := func(flags ...string) float64 {
 		return query(t, with([]string{"eval", model, "--chunks", "1"}, flags...)...).number("kl_mean")
 	}
-	if tuned, plain := kl("--against", out), kl("--recipe", out, "--method", "search"); !(tuned < 3*plain) {
+	if tuned, plain := kl("--against", out), kl("--recipe", out, "--method", "search"); !(tuned < 1.3*plain) {
 		t.Errorf("KL is %g, and %g with no calibration", tuned, plain)
 	}
 	return r
