@@ -36,6 +36,9 @@ func (job Measure) run(ctx context.Context, w *Worker, report func(Report)) erro
 	if err := w.share(ctx, foreground, each(limit(estimates, urgentEstimates), m.estimate)); err != nil {
 		return err
 	}
+	if err := w.turns.wait(ctx, measuring); err != nil { // even listing 100,000 tensors would hold up a key
+		return err
+	}
 	return m.measureAll(ctx, cursor, estimates)
 }
 

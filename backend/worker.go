@@ -6,6 +6,7 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"time"
 
 	"gqtui/internal/llm"
 	"gqtui/ioformats"
@@ -116,6 +117,9 @@ func (w *Worker) start(job Job, events *mailbox) JobID {
 	})
 	return id
 }
+
+// MakeWay keeps background work off the processors for a moment, so that a key is answered at once.
+func (w *Worker) MakeWay(moment time.Duration) { time.AfterFunc(moment, w.turns.enter(foreground)) }
 
 // Cancel stops a job, if it is still running. Its Done follows.
 func (w *Worker) Cancel(id JobID) {

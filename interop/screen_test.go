@@ -13,12 +13,18 @@ import (
 	"time"
 
 	"gqtui/internal/termtest"
+	"gqtui/internal/testmodel"
 )
 
 // explore starts the real binary on the model that GQTUI_BENCH_MODEL names.
 func explore(b *testing.B) (term *termtest.Terminal, started time.Time) {
 	b.Helper()
-	command := exec.CommandContext(b.Context(), binary(b), setting(b, "GQTUI_BENCH_MODEL"))
+	return exploreModel(b, setting(b, "GQTUI_BENCH_MODEL"))
+}
+
+func exploreModel(b *testing.B, model string) (term *termtest.Terminal, started time.Time) {
+	b.Helper()
+	command := exec.CommandContext(b.Context(), binary(b), model)
 	command.Dir = b.TempDir()
 	started = time.Now()
 	return termtest.Start(b, command, termtest.Options{Width: 120, Height: 40}), started
@@ -114,4 +120,61 @@ var rowCounter = regexp.MustCompile(`─ (\d+)/(\d+) ─╯`)
 
 func atLastRow(screen string) bool {
 	return slices.ContainsFunc(rowCounter.FindAllStringSubmatch(screen, -1), func(counter []string) bool { return counter[1] == counter[2] })
+}
+
+// BenchmarkScreenTraffic counts what is sent while a fit runs out of sight, and then while nothing does.
+func BenchmarkScreenTraffic(b *testing.B) {
+	const idleFor = 3 * time.Second
+	for b.Loop() {
+		term, started := exploreModel(b, testmodel.Tiny().Dir(b))
+		term.See("q quit")
+		first := len(term.Received())
+		term.Type("f4\r")
+		term.See("x stop")
+		term.Type("\x1b")
+		term.See("fit to 4 bpw:")
+		term.See("most from layer")
+		b.ReportMetric(float64(len(term.Received())-first)/time.Since(started).Seconds(), "busy-bytes/s")
+
+		time.Sleep(time.Second)
+		sent, ticks := len(term.Received()), term.Ticks()
+		time.Sleep(idleFor)
+		b.ReportMetric(float64(len(term.Received())-sent), "idle-bytes")
+		b.ReportMetric(float64(term.Ticks()-ticks)/idleFor.Seconds(), "idle-%-of-a-core")
+		b.ReportMetric(0, "ns/op")
+		term.Stop()
+	}
+}
+
+// BenchmarkScreenMany times the first frame and each kind of key on 100,000 tensors, while they are being measured.
+func BenchmarkScreenMany(b *testing.B) {
+	tensors := make([]testmodel.Tensor, 100_000)
+	for i := range tensors {
+		name := fmt.Sprintf("model.layers.%d.mlp.experts.%d.%s_proj.weight", i/1500, i%1500/3, []string{"gate", "up", "down"}[i%3])
+		tensors[i] = testmodel.Tensor{Name: name, Shape: []int{1, 256}}
+	}
+	model, times := testmodel.File(b, nil, tensors...), map[string]waits{}
+	for b.Loop() {
+		term, started := exploreModel(b, model)
+		times["frame"] = append(times["frame"], term.See("q quit").Sub(started))
+		press := func(kind, keys, shown string) {
+			pause()
+			pressed := time.Now()
+			term.Type(keys)
+			times[kind] = append(times[kind], term.See(shown).Sub(pressed))
+		}
+		press("group-edit", "+", ": +")
+		press("move", "l", "▾")
+		for row := range 5 {
+			press("move", "j", fmt.Sprintf("─ %d/", row+2))
+			press("edit", "-", ": −")
+		}
+		for typed := range len("/experts.1") {
+			press("filter", "/experts.1"[typed:typed+1], "─ "+"/experts.1"[:typed+1])
+		}
+		term.Stop()
+	}
+	for kind, w := range times {
+		w.report(b, kind)
+	}
 }

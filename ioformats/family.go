@@ -3,7 +3,6 @@ package ioformats
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -151,22 +150,40 @@ func (c *Checkpoint) index() error {
 	return nil
 }
 
-var digits = regexp.MustCompile(`\d+`)
+// padNumbers makes names sort by the values of their numbers.
+func padNumbers(name string) string {
+	const zeros = "000000000000"
+	padded := make([]byte, 0, 128)
+	for at := 0; at < len(name); {
+		end := at
+		for end < len(name) && '0' <= name[end] && name[end] <= '9' {
+			end++
+		}
+		if end > at {
+			padded = append(padded, zeros[min(end-at, len(zeros)):]...)
+		} else {
+			end++
+		}
+		padded, at = append(padded, name[at:end]...), end
+	}
+	return string(padded)
+}
 
 // sortTensors puts a family's tensors in the order of a forward pass, and the rest by name and number.
 func (c *Checkpoint) sortTensors() {
-	keys := make(map[*Tensor]string, len(c.Tensors))
-	for _, t := range c.Tensors {
+	keys := make([]string, len(c.Tensors))
+	for i, t := range c.Tensors {
+		t.Index = i
 		switch {
 		case t.entry == nil || t.Role == arch.Other:
-			keys[t] = "3" + digits.ReplaceAllStringFunc(t.Name, func(number string) string { return fmt.Sprintf("%012s", number) })
+			keys[i] = "3" + padNumbers(t.Name)
 		case t.Role >= arch.FinalNorm:
-			keys[t] = fmt.Sprintf("2%02d%t", t.Role, t.Bias)
+			keys[i] = fmt.Sprintf("2%02d%t", t.Role, t.Bias)
 		default:
-			keys[t] = fmt.Sprintf("1%06d%02d%t", t.Layer+1, t.Role, t.Bias)
+			keys[i] = fmt.Sprintf("1%06d%02d%t", t.Layer+1, t.Role, t.Bias)
 		}
 	}
-	slices.SortStableFunc(c.Tensors, func(a, b *Tensor) int { return cmp.Compare(keys[a], keys[b]) })
+	slices.SortFunc(c.Tensors, func(a, b *Tensor) int { return cmp.Or(strings.Compare(keys[a.Index], keys[b.Index]), a.Index-b.Index) })
 }
 
 // link groups the weights that a runtime fuses: siblings whose roles go together.

@@ -112,7 +112,7 @@ func (m *model) mapPane() views.Map {
 		for _, row := range a.rows {
 			cells := make([]views.Cell, len(row.cells))
 			for i, tensors := range row.cells {
-				cells[i] = views.Cell{Present: tensors != nil, BitsPerWeight: m.totalsOf(tensors).BitsPerWeight(), Effect: m.plannedEffect(tensors)}
+				cells[i] = views.Cell{Present: tensors != nil, BitsPerWeight: m.ledger.totalsOf(tensors).BitsPerWeight(), Effect: m.plannedEffect(tensors)}
 			}
 			m.derived.cells = append(m.derived.cells, views.MapRow{Name: row.name, Cells: cells})
 		}

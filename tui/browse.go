@@ -45,9 +45,9 @@ func (m *model) sortList() {
 	m.list.sort(func(tensors []int) float64 {
 		switch m.order {
 		case largestFirst:
-			return -float64(m.totalsOf(tensors).TensorBytes)
+			return -float64(m.ledger.totalsOf(tensors).TensorBytes)
 		case fewestBitsFirst:
-			return m.totalsOf(tensors).BitsPerWeight()
+			return m.ledger.totalsOf(tensors).BitsPerWeight()
 		case mostKLFirst:
 			return -m.plannedEffect(tensors).KL
 		case worstFirst:

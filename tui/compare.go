@@ -74,7 +74,7 @@ func (m *model) differences(a, b plan.Plan) (list []views.Difference) {
 	for _, g := range gather(m.list.labels, byRole) {
 		first := len(list)
 		for _, i := range g.all {
-			d := views.Difference{Name: m.list.labels[i].name, From: schemeOf(a, []int{i}), To: schemeOf(b, []int{i})}
+			d := views.Difference{Name: m.list.labels[i].name, From: schemeName(a, i), To: schemeName(b, i)}
 			if d.From == d.To {
 				continue
 			}

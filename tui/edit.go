@@ -53,7 +53,7 @@ func (m *model) reportSubstitutes(selection []int) {
 	for _, i := range selection {
 		if choice := m.plan.Choice(i); choice.Reason != "" {
 			if count++; count <= mostListed {
-				lines = append(lines, fmt.Sprintf("%s → %s: %s", m.list.labels[i].name, schemeOf(m.plan, []int{i}), choice.Reason))
+				lines = append(lines, fmt.Sprintf("%s → %s: %s", m.list.labels[i].name, schemeName(m.plan, i), choice.Reason))
 			}
 		}
 	}

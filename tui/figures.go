@@ -12,19 +12,16 @@ type figures struct {
 	measured map[backend.Key]*backend.Measured
 	details  map[backend.Key]*views.Detail
 
-	planned       []plannedFigures // by tensor, so that sums need no look-ups
-	exact, wanted int              // counts among planned
-}
-
-type plannedFigures struct {
-	key      backend.Key // zero where there is nothing to measure
-	measured *backend.Measured
+	// By tensor, under the plan, so that sums need no look-ups.
+	keys          []backend.Key // zero where there is nothing to measure
+	readings      []reading
+	exact, wanted int // counts of tensors
 }
 
 func newFigures(tensors int) figures {
 	return figures{
 		measured: map[backend.Key]*backend.Measured{}, details: map[backend.Key]*views.Detail{},
-		planned: make([]plannedFigures, tensors),
+		keys: make([]backend.Key, tensors), readings: make([]reading, tensors),
 	}
 }
 
@@ -38,20 +35,37 @@ func keyOf(p plan.Plan, tensor int, scheme *quant.Scheme) backend.Key {
 	return backend.KeyOf(p, tensor, scheme)
 }
 
-// follow points each tensor at its figures under a plan.
-func (f *figures) follow(p plan.Plan) {
-	f.exact, f.wanted = 0, 0
-	for i := range f.planned {
-		tensor := &f.planned[i]
-		if key := keyOf(p, i, p.Choice(i).Scheme); key != tensor.key {
-			*tensor = plannedFigures{key, f.measured[key]}
+// follow points the tensors that have changed at their figures under a plan.
+func (f *figures) follow(p plan.Plan, changed []int) {
+	for _, i := range changed {
+		f.set(i, keyOf(p, i, p.Choice(i).Scheme))
+	}
+}
+
+func (f *figures) set(tensor int, key backend.Key) {
+	f.count(tensor, -1)
+	f.keys[tensor], f.readings[tensor] = key, f.reading(key)
+	f.count(tensor, 1)
+}
+
+func (f *figures) count(tensor, by int) {
+	if f.keys[tensor].Scheme != nil {
+		if f.wanted += by; !f.readings[tensor].rough {
+			f.exact += by
 		}
-		if tensor.key.Scheme != nil {
-			f.wanted++
-		}
-		if isExact(tensor.measured) {
-			f.exact++
-		}
+	}
+}
+
+func (f *figures) reading(key backend.Key) reading {
+	switch measured := f.measured[key]; {
+	case key.Scheme == nil:
+		return reading{}
+	case measured == nil:
+		return reading{rough: true}
+	case measured.Err != nil:
+		return reading{problem: measured.Err.Error()}
+	default:
+		return reading{Figures: measured.Figures, found: true, rough: measured.Estimate}
 	}
 }
 
@@ -73,10 +87,8 @@ func (f *figures) keep(measured *backend.Measured) {
 		return
 	}
 	f.measured[measured.Key] = measured
-	if tensor := &f.planned[measured.Key.Tensor]; tensor.key == measured.Key {
-		if tensor.measured = measured; isExact(measured) {
-			f.exact++
-		}
+	if key := measured.Key; f.keys[key.Tensor] == key {
+		f.set(key.Tensor, key)
 	}
 }
 
@@ -84,7 +96,7 @@ func (f *figures) keep(measured *backend.Measured) {
 func (f *figures) of(tensors []int) reading {
 	var r reading
 	for _, i := range tensors {
-		r.include(&f.planned[i])
+		r.include(&f.readings[i])
 	}
 	return r
 }
@@ -93,7 +105,7 @@ func (f *figures) of(tensors []int) reading {
 func (f *figures) under(keys []backend.Key) reading {
 	var r reading
 	for _, key := range keys {
-		r.include(&plannedFigures{key, f.measured[key]})
+		r.include(new(f.reading(key)))
 	}
 	return r
 }
@@ -123,15 +135,12 @@ func (r reading) signal() views.Signal {
 	}
 }
 
-func (r *reading) include(tensor *plannedFigures) {
-	switch measured := tensor.measured; {
-	case tensor.key.Scheme == nil:
-	case measured == nil:
-		r.rough = true
-	case measured.Err != nil:
-		r.problem = measured.Err.Error()
-	default:
-		r.Add(measured.Figures)
-		r.found, r.rough = true, r.rough || measured.Estimate
+func (r *reading) include(other *reading) {
+	if other.found {
+		r.Add(other.Figures)
 	}
+	if other.problem != "" {
+		r.problem = other.problem
+	}
+	r.found, r.rough = r.found || other.found, r.rough || other.rough
 }

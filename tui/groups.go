@@ -51,17 +51,14 @@ func newLabel(t *ioformats.Tensor) label {
 }
 
 func withoutNumbers(module string) string {
-	const digits = "0123456789"
-	if !strings.ContainsAny(module, digits) {
-		return module
-	}
-	words := strings.Split(module, ".")
-	for i, word := range words {
-		if word != "" && strings.Trim(word, digits) == "" {
-			words[i] = "*"
+	starred := make([]byte, 0, 64)
+	for word := range strings.SplitSeq(module, ".") {
+		if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r < '0' || r > '9' }) {
+			word = "*"
 		}
+		starred = append(append(starred, word...), '.')
 	}
-	return strings.Join(words, ".")
+	return string(starred[:len(starred)-1])
 }
 
 // groupKey tells groups apart. It is zero for a tensor that stands alone.

@@ -19,6 +19,7 @@ type model struct {
 	alone bool // the terminal has gone
 
 	plan          plan.Plan
+	ledger        ledger
 	totals        plan.Totals
 	work          *saved.Journal
 	plans         []*plan.Plan // of the work's steps, once they have been needed
@@ -65,7 +66,7 @@ func newModel(ctx context.Context, s Session) *model {
 	m := &model{
 		Session: s, ctx: ctx, list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
 		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
-		calibrations: map[calibrationKey]backend.Calibrated{},
+		ledger: newLedger(s.Checkpoint.Tensors), calibrations: map[calibrationKey]backend.Calibrated{},
 	}
 	m.recipePath = m.fileStem() + ".toml"
 	m.restore()
@@ -74,9 +75,11 @@ func newModel(ctx context.Context, s Session) *model {
 
 // adopt makes a plan the current one, and everything that was worked out from the last one stale.
 func (m *model) adopt(next plan.Plan) {
-	m.plan, m.totals, m.calibration = next, next.Totals(), calibrationOf(next)
+	changed := next.ChangedFrom(m.plan)
+	m.ledger.follow(next, changed)
+	m.figures.follow(next, changed)
+	m.plan, m.totals, m.calibration = next, m.ledger.totals(), calibrationOf(next)
 	m.derived = derived{}
-	m.figures.follow(next)
 	m.picker.stale, m.watching.stale, m.fileSize.stale, m.prompt.stale = true, true, true, true
 	m.damage.asked = false
 }

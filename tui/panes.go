@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"gqtui/internal/arch"
@@ -17,13 +16,15 @@ type derived struct {
 	rows       map[row]views.TensorRow // until the list changes
 	selection  *views.Stats            // until the selection changes
 	summary    *views.Summary
-	quantized  []int
 	cells      []views.MapRow
 	gain       *plan.Gain
 	gainSought bool
 }
 
-const mixed = "mixed"
+const (
+	mixed   = "mixed"
+	leftOut = "left out"
+)
 
 // common returns what all the tensors have, or mixed.
 func common(tensors []int, of func(tensor int) string) string {
@@ -35,25 +36,18 @@ func common(tensors []int, of func(tensor int) string) string {
 }
 
 func schemeOf(p plan.Plan, tensors []int) string {
-	return common(tensors, func(i int) string {
-		t := p.Checkpoint().Tensors[i]
-		if p.Target().LeftOut(t) != "" {
-			return "left out"
-		}
-		if scheme := p.Choice(i).Scheme; scheme != nil {
-			return scheme.Name
-		}
-		return t.Scheme
-	})
+	return common(tensors, func(i int) string { return schemeName(p, i) })
 }
 
-func (m *model) totalsOf(tensors []int) plan.Totals {
-	var totals plan.Totals
-	for _, i := range tensors {
-		totals.TensorBytes += m.plan.Bytes(i)
-		totals.Weights += m.Checkpoint.Tensors[i].Count()
+func schemeName(p plan.Plan, tensor int) string {
+	t := p.Checkpoint().Tensors[tensor]
+	if p.Target().LeftOut(t) != "" {
+		return leftOut
 	}
-	return totals
+	if scheme := p.Choice(tensor).Scheme; scheme != nil {
+		return scheme.Name
+	}
+	return t.Scheme
 }
 
 func (m *model) header() views.Header {
@@ -119,18 +113,12 @@ func (m *model) tensorRow(r row) views.TensorRow {
 }
 
 func (m *model) describe(tensors []int) views.TensorRow {
-	all, totals := m.Checkpoint.Tensors, m.totalsOf(tensors)
-	described := views.TensorRow{
-		Count: len(tensors), Shape: views.Shape(all[tensors[0]].Shape),
-		Source: common(tensors, func(i int) string { return all[i].Scheme }), Scheme: schemeOf(m.plan, tensors),
-		Substituted:   slices.ContainsFunc(tensors, func(i int) bool { return m.plan.Choice(i).Reason != "" }),
-		BitsPerWeight: totals.BitsPerWeight(), Bytes: totals.TensorBytes, Effect: m.plannedEffect(tensors),
-		Share: float64(totals.TensorBytes) / float64(max(m.totals.TensorBytes, 1)),
+	row, totals, sameShape := m.ledger.describe(tensors)
+	row.Effect, row.Share = m.plannedEffect(tensors), float64(row.Bytes)/float64(max(m.totals.TensorBytes, 1))
+	if row.Shape = views.Count(totals.Weights); sameShape {
+		row.Shape = views.Shape(m.Checkpoint.Tensors[tensors[0]].Shape)
 	}
-	if slices.ContainsFunc(tensors, func(i int) bool { return !slices.Equal(all[i].Shape, all[tensors[0]].Shape) }) {
-		described.Shape = views.Count(totals.Weights)
-	}
-	return described
+	return row
 }
 
 func (m *model) drawStats(size views.Size) views.Block {
@@ -142,7 +130,7 @@ func (m *model) drawStats(size views.Size) views.Block {
 	r := m.figures.of(selection)
 	s.Signal, s.Problem = r.signal(), r.problem
 	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
-	s.Detail = m.figures.details[m.figures.planned[selection[0]].key]
+	s.Detail = m.figures.details[m.figures.keys[selection[0]]]
 	if first := m.list.labels[selection[0]]; len(selection) > 1 {
 		s.DetailOf = cmp.Or(first.asMember(m.list.by), first.name)
 	}
@@ -157,27 +145,27 @@ func (m *model) describeSelection() *views.Stats {
 	if len(selection) > 0 {
 		s.TensorRow, s.Damage, s.Layer = m.describe(selection), &m.damage.Damage, m.Checkpoint.Tensors[selection[0]].Layer
 	}
-	if slices.ContainsFunc(selection, func(i int) bool { return m.Checkpoint.Tensors[i].Layer != s.Layer }) {
+	if slices.ContainsFunc(selection, func(i int) bool { return m.list.labels[i].place.Layer != s.Layer }) {
 		s.Layer = arch.NoLayer
 	}
-	for i := 0; i < len(selection) && s.Substitute == ""; i++ {
-		s.Substitute = cmp.Or(m.leftOut(selection[i]), m.plan.Choice(selection[i]).Reason)
+	if at := slices.IndexFunc(selection, func(i int) bool { return m.ledger.entries[i].substituted || m.ledger.entries[i].leftOut }); at >= 0 {
+		s.Substitute = cmp.Or(m.plan.Target().LeftOut(m.Checkpoint.Tensors[selection[at]]), m.plan.Choice(selection[at]).Reason)
 	}
 	m.derived.selection = s
 	return s
 }
 
-func (m *model) leftOut(tensor int) string {
-	return m.plan.Target().LeftOut(m.Checkpoint.Tensors[tensor])
-}
-
 func (m *model) drawPlan(size views.Size) views.Block {
 	s := m.summary()
-	if quantized := m.derived.quantized; s.Signal.Certainty == views.Pending && m.figures.exact == m.figures.wanted {
-		s.Signal = m.figures.of(quantized).signal()
-		for i := range quantized {
-			s.Sparsity += m.figures.of(quantized[i:i+1]).Sparsity() / float64(len(quantized))
+	if s.Signal.Certainty == views.Pending && m.figures.exact == m.figures.wanted {
+		var sum reading
+		for i, e := range m.ledger.entries {
+			if r := &m.figures.readings[i]; e.quantized {
+				sum.include(r)
+				s.Sparsity += r.Sparsity() / float64(s.Quantized.Tensors)
+			}
 		}
+		s.Signal = sum.signal()
 	}
 	s.Damage, s.Focused = &m.damage.Damage, m.focus == planPane
 	return s.Draw(size)
@@ -194,22 +182,7 @@ func (m *model) summary() *views.Summary {
 	if gain := m.bestGain(); gain != nil {
 		s.Gain = &views.Gain{Tensor: m.list.labels[gain.Tensor].name, Scheme: gain.Scheme, Bytes: gain.Bytes, KL: gain.KL}
 	}
-	shares := map[string]views.Share{}
-	for i, t := range m.Checkpoint.Tensors {
-		name := schemeOf(m.plan, []int{i})
-		share := shares[name]
-		shares[name] = views.Share{Scheme: name, Tally: share.With(t.Count()), Bytes: share.Bytes + m.plan.Bytes(i)}
-		switch scheme := m.plan.Choice(i).Scheme; {
-		case m.leftOut(i) != "":
-		case scheme == nil || scheme.IsFloat():
-			s.Kept = s.Kept.With(t.Count())
-		default:
-			s.Quantized, m.derived.quantized = s.Quantized.With(t.Count()), append(m.derived.quantized, i)
-		}
-	}
-	s.Shares = slices.SortedFunc(maps.Values(shares), func(a, b views.Share) int {
-		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Scheme, b.Scheme))
-	})
+	m.ledger.summarize(s)
 	m.derived.summary = s
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
@@ -80,8 +81,13 @@ func (s *Settings) view(screen views.Block) tea.View {
 	return view
 }
 
+const (
+	framesPerSecond = 120 // the most that Bubble Tea draws
+	frame           = time.Second / framesPerSecond
+)
+
 func (s *Settings) options() []tea.ProgramOption {
-	return []tea.ProgramOption{tea.WithFPS(120), tea.WithoutSignalHandler(), tea.WithColorProfile(s.colors)}
+	return []tea.ProgramOption{tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler(), tea.WithColorProfile(s.colors)}
 }
 
 var keyForm = regexp.MustCompile(`^((ctrl\+|alt\+|ctrl\+alt\+)?[^\s\pC]|(ctrl\+)?(alt\+)?(shift\+)?` +

@@ -3,7 +3,6 @@
 package arch
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -81,17 +80,31 @@ type Place struct {
 	Bias  bool
 }
 
-var layerNumber = regexp.MustCompile(`(?:^|\.)(?:layers?|h|blk|\w*blocks?)\.(\d{1,6})\.`)
+// layerOf returns the first number that follows a word such as "layers" and is not the last of a name.
+func layerOf(name string) int {
+	const mostDigits = 6
+	stack, rest, _ := strings.Cut(name, ".")
+	for {
+		word, after, more := strings.Cut(rest, ".")
+		if !more {
+			return NoLayer
+		}
+		isStack := stack == "layers" || stack == "layer" || stack == "h" || stack == "blk" || strings.HasSuffix(strings.TrimSuffix(stack, "s"), "block")
+		if isStack && len(word) <= mostDigits {
+			if layer, err := strconv.ParseUint(word, 10, 32); err == nil {
+				return int(layer)
+			}
+		}
+		stack, rest = word, after
+	}
+}
 
 // Classify guesses a tensor's place from its name alone, in any family. Where
 // there is a Config, its Lookup is exact.
 func Classify(name string) Place {
-	place := Place{Layer: NoLayer}
+	place := Place{Layer: layerOf(name)}
 	module, bias := splitSuffix(name)
 	place.Bias = bias
-	if match := layerNumber.FindStringSubmatch(name); match != nil {
-		place.Layer, _ = strconv.Atoi(match[1])
-	}
 	last := module[strings.LastIndexByte(module, '.')+1:]
 	place.Role = roleByLastWord[last]
 	switch {

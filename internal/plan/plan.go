@@ -70,6 +70,17 @@ func (p Plan) Equal(q Plan) bool {
 	return p.target == q.target && p.method == q.method && p.calibration == q.calibration && slices.Equal(p.choices, q.choices)
 }
 
+// ChangedFrom returns the tensors whose values or bytes may differ from those under an earlier plan.
+func (p Plan) ChangedFrom(q Plan) (tensors []int) {
+	all := p.target != q.target || p.method != q.method || p.calibration != q.calibration || p.refinement != q.refinement
+	for i := range p.choices {
+		if all || p.choices[i] != q.choices[i] {
+			tensors = append(tensors, i)
+		}
+	}
+	return tensors
+}
+
 // Name describes the plan in a few words: "q4_k_m, edited".
 func (p Plan) Name() string {
 	name, original := cmp.Or(p.start.Preset, p.start.Scheme, KeepName), p.started

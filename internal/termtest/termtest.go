@@ -3,10 +3,13 @@
 package termtest
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -94,6 +97,21 @@ func (t *Terminal) Stop() time.Duration {
 	_ = t.command.Wait()
 	t.pty.Close()
 	return t.command.ProcessState.UserTime() + t.command.ProcessState.SystemTime()
+}
+
+// Ticks returns the hundredths of a second of processor time that the program has used. Only Linux tells.
+func (t *Terminal) Ticks() (ticks int) {
+	t.tb.Helper()
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", t.command.Process.Pid))
+	if err != nil {
+		t.tb.Skip(err)
+	}
+	const userTime = 11 // among the fields after the program's name; the system's follows
+	for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[userTime : userTime+2] {
+		n, _ := strconv.Atoi(field)
+		ticks += n
+	}
+	return ticks
 }
 
 // HangUp takes the terminal away from the program, as a dropped connection does.
