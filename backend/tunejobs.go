@@ -21,8 +21,8 @@ type Calibrate struct {
 	SkipEffects bool
 }
 
-// Fit finds the plan of least KL within a budget, and reports Fitted, or fails
-// with a *plan.BudgetError. Submitting one cancels the last.
+// Fit finds the plan of least KL within a budget, and reports Calibrated and Fitted,
+// or fails with a *plan.BudgetError. Submitting one cancels the last.
 type Fit struct {
 	Plan   plan.Plan
 	Pinned []int // the tensors that stay as Plan has them
@@ -123,6 +123,7 @@ func (job Fit) run(ctx context.Context, w *Worker, report func(Report)) error {
 	if err != nil {
 		return err
 	}
+	report(c.Calibrated)
 	if p, err = p.Fitter(c.Effects, job.Pinned).Fit(job.Budget); err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ func TestInATerminal(t *testing.T) {
 	t.Run("a terminal that answers late", p.lateAnswer)
 	t.Run("colours", p.colours)
 	t.Run("the model is cut short", p.cutModel)
+	t.Run("suspending", p.suspend)
 	t.Run("a kill", p.kill)
 	t.Run("a hang-up during a fit", p.hangUp)
 	t.Run("starting with no model", p.chooseModel)
@@ -234,4 +235,20 @@ func (p program) conveniences(t *testing.T) {
 	if at := strings.IndexFunc(term.Received(), func(r rune) bool { return r > '~' }); at >= 0 {
 		t.Errorf("not ASCII: %.40q", term.Received()[at:])
 	}
+}
+
+func (p program) suspend(t *testing.T) {
+	shell := exec.CommandContext(t.Context(), "sh", "-i")
+	shell.Dir, shell.Env = t.TempDir(), []string{"PS1=ready:", "ENV="}
+	term := termtest.Start(t, shell, standardWindow)
+	term.Type(p.binary + " " + p.model + "\r")
+	term.See("Tensors")
+	term.Type("-\x1a")
+	term.Until("the shell", func(screen string) bool { return strings.Count(screen, "ready:") == 2 })
+	term.Type("fg\r")
+	term.See("Tensors")
+	term.Type("u")
+	term.See("Undid")
+	term.Type("q")
+	term.Until("the shell", func(screen string) bool { return strings.Count(screen, "ready:") == 3 })
 }

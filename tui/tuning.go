@@ -71,7 +71,7 @@ func (m *model) askCalibration() {
 	if m.uncalibrated() && m.tuning == nil && m.declined != m.calibration {
 		const name = "The calibration"
 		job := m.newLongJob(backend.Calibrate{Plan: m.plan, SkipEffects: true}, "Working", name)
-		m.tuning = &tuning{longJob: job, name: name, key: m.calibration, shown: true}
+		m.tuning = &tuning{longJob: job, name: name, key: m.calibration}
 	}
 }
 
@@ -83,14 +83,19 @@ func (m *model) tuningReport(report backend.Report) {
 			m.dialog, t.shown = t.dialog, true
 		}
 	case backend.Calibrated:
+		if m.calibrations[t.key].Effects == nil {
+			t.notices = append(t.notices, thinCoverage(r.Coverage)...)
+		}
 		m.calibrations[t.key], t.result = r, r
 		m.derived, m.picker.stale = derived{}, true
-		t.notices = append(t.notices, thinCoverage(r.Coverage)...)
 	case backend.Fitted, backend.Refined:
 		t.result = r
 	case backend.Done:
 		m.tuning = nil
 		m.dismiss(t.dialog)
+		if m.export == nil {
+			m.dismiss(m.quitMenu)
+		}
 		if t.errand != nil {
 			t.errand.End(t.outcome(r))
 		}

@@ -18,7 +18,12 @@ func (m *model) restore() {
 	m.plans = make([]*plan.Plan, len(m.work.Steps))
 	m.plans[m.work.At], m.kept = &m.work.Plan, []plan.Plan{m.work.Plan}
 	m.adopt(m.work.Plan)
-	if m.work.Restored {
+	switch {
+	case m.work.Copied:
+		m.say("Going on from a copy of another explorer's work")
+	case m.work.Others != nil:
+		m.say(m.naming("Restored your latest work; {snapshots} has other explorers' plans"))
+	case m.work.Restored:
 		m.say(m.naming("Restored your work" + when(m.work.At > 0, "; {undo} undoes")))
 	}
 	news := append(m.work.Notes, m.collectOutcomes()...)

@@ -77,9 +77,12 @@ func TestTwoExplorersKeepTheirOwnWork(t *testing.T) {
 	one := second.restart()
 	one.keys("S")
 	one.see("another explorer")
-	other := reopen(t, one.Model)
 	up := []int{one.Checkpoint.Tensor(up0).Index}
-	if got := schemeOf(one.plan, up) + schemeOf(other.plan, up); got != "q2_kq8_0" && got != "q8_0q2_k" {
+	latest := schemeOf(one.plan, up)
+	reopen(t, one.Model).wantScheme(up0, latest)
+	one.keys("down enter")
+	one.choose("Restore")
+	if got := latest + schemeOf(one.plan, up); got != "q2_kq8_0" && got != "q8_0q2_k" {
 		t.Errorf("the two came back with %s", got)
 	}
 }

@@ -19,6 +19,7 @@ type Journal struct {
 	// Plan is the one at Work.At when the journal was opened.
 	Plan     plan.Plan
 	Restored bool
+	Copied   bool // from an explorer that is still running
 	// Others are the latest plans of other explorers of the model.
 	Others []Step
 	// Notes are what the user must be told about the saved work.
@@ -36,21 +37,14 @@ func Open(model string, first plan.Plan) *Journal {
 	c := first.Checkpoint()
 	j := &Journal{Plan: first, fingerprint: c.Fingerprint()}
 	j.folder, j.Err = makeFolder(model, c.Path)
-	var busy []string
 	for _, e := range newestFirst(j.folder, workFiles) {
-		if !j.Restored {
-			if file := claim(e.path); file != nil {
-				j.resume(file, c)
-				continue
-			}
+		if j.Restored {
+			j.listOther(e)
+		} else if file := claim(e.path); file != nil {
+			j.resume(file, c)
+		} else {
+			j.copyOf(e.path, c)
 		}
-		if h, _, _ := readWork(e.path); h.Fingerprint == j.fingerprint {
-			busy = append(busy, e.path)
-			j.Others = append(j.Others, Step{"another explorer, " + e.modified.Format("Jan 2 15:04:05"), h.Work.Steps[h.Work.At].Plan})
-		}
-	}
-	if !j.Restored && busy != nil {
-		j.copyOf(busy[0], c)
 	}
 	if j.Steps == nil {
 		j.Steps = []Step{{Plan: first.State()}}
@@ -121,10 +115,19 @@ func (j *Journal) salvage(old Work, c *ioformats.Checkpoint) {
 	}
 }
 
-// copyOf begins where a running explorer is.
+// copyOf begins where a running explorer is, which may be one whose connection has died unnoticed.
 func (j *Journal) copyOf(path string, c *ioformats.Checkpoint) {
-	if h, _, _ := readWork(path); h.Work.Steps != nil {
-		_ = j.adopt(h.Work, c) // its owner will find any damage
+	h, _, _ := readWork(path) // its owner will find any damage
+	j.Copied = h.Fingerprint == j.fingerprint && j.adopt(h.Work, c) == nil
+}
+
+func (j *Journal) listOther(e entry) {
+	const mostListed = 20
+	if len(j.Others) == mostListed {
+		return
+	}
+	if h, _, _ := readWork(e.path); h.Fingerprint == j.fingerprint {
+		j.Others = append(j.Others, Step{"another explorer, " + e.modified.Format("Jan 2 15:04:05"), h.Work.Steps[h.Work.At].Plan})
 	}
 }
 

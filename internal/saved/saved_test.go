@@ -1,0 +1,91 @@
+package saved
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gqtui/internal/plan"
+	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
+)
+
+func firstPlan(tb testing.TB) plan.Plan {
+	tb.Helper()
+	tb.Setenv("XDG_STATE_HOME", tb.TempDir())
+	c, err := ioformats.Open(tb.Context(), testmodel.Tiny().Dir(tb), ioformats.Options{})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { c.Close() })
+	return plan.Default(c, ioformats.GGUF)
+}
+
+func TestALongHistoryIsRewrittenWithItsLatestSteps(t *testing.T) {
+	first := firstPlan(t)
+	j, state := Open("model", first), first.State()
+	const edits = 2*keptSteps + 10
+	for i := range edits {
+		j.Record(Change{Edit: &Step{fmt.Sprint(i + 1), state}})
+	}
+	j.Close()
+	for range 2 {
+		j = Open("model", first)
+		if files := newestFirst(j.folder, workFiles); j.At != keptSteps || j.Steps[j.At].Name != fmt.Sprint(edits) || len(files) != 1 {
+			t.Errorf("at step %d, %q, in %d files", j.At, j.Steps[j.At].Name, len(files))
+		}
+		j.Close()
+	}
+}
+
+func TestAJobThatWasKilledHasNoResult(t *testing.T) {
+	first := firstPlan(t)
+	Open("model", first).Begin("The export").file.Close()
+	if ended, running := Open("model", first).Collect(); len(ended) != 1 || ended[0].Job != "The export" || ended[0].Result != "" || running != nil {
+		t.Errorf("ended %v, running %v", ended, running)
+	}
+}
+
+// The file was written by the first release, and must always open.
+func TestVersion1Opens(t *testing.T) {
+	first := firstPlan(t)
+	j := Open("model", first)
+	text := strings.Replace(string(version1(t)), "FINGERPRINT", j.fingerprint, 1)
+	if err := os.WriteFile(filepath.Join(j.folder, "work-1.jsonl"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	j = Open("model", first)
+	defer j.Close()
+	if j.Notes != nil || j.Plan.Choice(0).Scheme.Name != "q8_0" || len(j.Steps) != 3 || len(j.Snapshots) != 1 || fmt.Sprint(j.Prompts) != "[Hello]" {
+		t.Errorf("%v, %+v", j.Notes, j.Work)
+	}
+}
+
+func version1(tb testing.TB) []byte {
+	tb.Helper()
+	data, err := os.ReadFile("testdata/version1.jsonl")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return data
+}
+
+func FuzzParse(f *testing.F) {
+	c := firstPlan(f).Checkpoint()
+	f.Add(version1(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h, _, _ := parse(data)
+		if h.Work.Steps == nil {
+			return
+		}
+		p, err := h.Work.Steps[h.Work.At].Plan.Restore(c)
+		if err != nil {
+			return
+		}
+		if again, err := p.State().Restore(c); err != nil || !again.Equal(p) {
+			t.Errorf("the plan changed on being saved again (%v)", err)
+		}
+	})
+}
