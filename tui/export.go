@@ -184,11 +184,11 @@ func (m *model) exportFinished(e *export, watched bool) {
 	m.kept = append(m.kept, e.job.Plan)
 	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
 	command, ways := m.command(e.job), uses(e.job, e.result)
-	farewell := wrote + ".\n"
+	m.written = append(m.written, wrote+".\n")
 	for _, way := range ways {
-		farewell += "To run it in " + way.runtime + ":\n" + way.command + "\n"
+		m.written = append(m.written, "To run it in "+way.runtime+":\n"+way.command+"\n")
 	}
-	m.written = append(m.written, farewell+"This command writes it again:\n"+command+"\n")
+	m.written = append(m.written, "This command writes it again:\n"+command+"\n")
 	if !watched {
 		m.say(wrote)
 		m.tell("The export has finished", e.notices)

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ func (m *model) restore() {
 	case m.work.Restored:
 		m.say(m.naming("Restored your work" + when(m.work.At > 0, "; {undo} undoes")))
 	}
-	news := append(m.work.Notes, m.collectOutcomes()...)
+	news := slices.Concat(m.work.Notes, m.collectOutcomes())
 	if len(m.elsewhere) > 0 {
 		m.tell("Still running", []string{strings.Join(m.elsewhere, "\n"), "An earlier gqtui goes on with this. You will be told when it ends."})
 		m.waitingNote = m.dialog
