@@ -13,14 +13,14 @@ builds:
     env: [CGO_ENABLED=1]
     goos: [darwin]
     goarch: [arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - id: linux
     env: [CGO_ENABLED=0]
     goos: [linux]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
@@ -56,6 +56,7 @@ nfpms:
 brews:
   - description: *about
     license: MIT
+    repository: { name: homebrew-tap }
     skip_upload: true
     dependencies:
       - { name: mlx-c, os: mac }

@@ -3,6 +3,7 @@ package gguf
 import (
 	"fmt"
 	"slices"
+	"unicode/utf8"
 )
 
 // Encode lays the tensors out in order and sets their Offset and Bytes. It
@@ -44,6 +45,9 @@ func (h *Header) encodeTensors(alignment int64) (infos []byte, dataBytes int64, 
 			return nil, 0, fmt.Errorf("two tensors would be named %q", tensor.Name)
 		}
 		seen[tensor.Name] = true
+		if !utf8.ValidString(tensor.Name) {
+			return nil, 0, fmt.Errorf("the name %q is not UTF-8", tensor.Name)
+		}
 		if len(tensor.Name) > MaxNameBytes || len(tensor.Shape) > MaxRank {
 			return nil, 0, fmt.Errorf("tensor %q: GGUF holds names of up to %d bytes and up to %d dimensions",
 				tensor.Name, MaxNameBytes, MaxRank)

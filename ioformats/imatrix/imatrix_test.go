@@ -84,7 +84,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		if data, err = m.Encode(); err != nil {
-			return // a name too long for GGUF
+			return // a name that GGUF cannot hold
 		}
 		if again, err := Parse(data); err != nil || !reflect.DeepEqual(again.Entries, m.Entries) {
 			t.Errorf("%+v came back as %+v, %v", m, again, err)
