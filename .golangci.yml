@@ -48,7 +48,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - { path: tui/.*_test\.go, linters: [dupword] } # keys are often pressed twice
-    rules:
       # Schemes go by ggml's names.
       - linters: [revive]
         path: ^quant/

@@ -60,7 +60,7 @@ func (c Curve) Draw(size Size, bitsPerWeight float64) Block {
 	low = min(low, high/10)
 	p := newPlot(Size{W: size.W - scaleWidth, H: size.H - 4})
 	x := func(bytes int64) float64 { return math.Log(float64(bytes)/from) / math.Log(to/from) }
-	y := func(kl float64) float64 { return math.Log(max(kl, low)/low) / math.Log(high/low) }
+	y := func(kl float64) float64 { return math.Log(kl/low) / math.Log(high/low) }
 
 	p.upright(x(c.Cursor))
 	p.trace(func(at float64) float64 { return y(c.At(int64(from * math.Pow(to/from, at)))) })

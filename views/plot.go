@@ -43,12 +43,16 @@ func (p *plot) upright(x float64) {
 	}
 }
 
-// trace draws a function as an unbroken line of dots.
+// trace draws a function as an unbroken line of dots, until it leaves the plot at the bottom.
 func (p *plot) trace(y func(x float64) float64) {
 	bits := [2][4]rune{{0x40, 0x04, 0x02, 0x01}, {0x80, 0x20, 0x10, 0x08}}
 	last := place(y(0), 4*p.H)
 	for across := range 2 * p.W {
-		up := place(y((float64(across)+0.5)/float64(2*p.W)), 4*p.H)
+		height := y((float64(across) + 0.5) / float64(2*p.W))
+		if height < 0 {
+			return
+		}
+		up := place(height, 4*p.H)
 		for dot := min(up, last+1); dot <= max(up, last-1); dot++ {
 			col, row := across/2, p.H-1-dot/4
 			p.dots[row][col] |= bits[across%2][dot%4]
