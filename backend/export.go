@@ -10,7 +10,12 @@ import (
 	"gqtui/quant"
 )
 
-func (job Size) run(ctx context.Context, _ *Worker, report func(Report)) error {
+func (job Size) run(ctx context.Context, w *Worker, report func(Report)) error {
+	// A layout cannot be cancelled, so those of plans that were replaced meanwhile must not start.
+	if err := w.sizing.acquire(ctx); err != nil {
+		return err
+	}
+	defer w.sizing.release()
 	bytes, exact, err := job.Plan.Export(job.Path).Size()
 	if err = cmp.Or(ctx.Err(), err); err == nil {
 		report(Sized{bytes, exact})

@@ -50,6 +50,9 @@ func (m *measurement) measureAll(ctx context.Context, cursor []int, estimates it
 	var total int64
 	m.planned = map[Key]bool{}
 	for key := range m.chosen(all) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if total++; !m.isExact(key) {
 			m.planned[key] = true
 		}

@@ -36,6 +36,7 @@ type Worker struct {
 	importances cache[int, []float32]
 	loaded      *residence
 	probe       probe
+	sizing      lock
 	tunings     *tunings
 	noticed     sync.Map // the texts of the notices given
 
@@ -56,7 +57,7 @@ func New(checkpoint *ioformats.Checkpoint, device, host Device, threads int) *Wo
 	w := &Worker{
 		checkpoint: checkpoint, device: device, host: host, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
 		results: newResults(), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),
-		cancels: map[JobID]context.CancelFunc{}, latest: map[reflect.Type]JobID{},
+		sizing: make(lock, 1), cancels: map[JobID]context.CancelFunc{}, latest: map[reflect.Type]JobID{},
 	}
 	w.scratches.New = func() any { return &scratch{encoder: quant.NewEncoder(device)} }
 	w.ctx, w.stop = context.WithCancel(context.Background())

@@ -35,6 +35,7 @@ type model struct {
 	filter      *field
 	filtering   bool
 	picker      picker
+	pickerBusy  bool
 	prompt      prompt
 	focus       pane
 	zoomed      bool
@@ -112,6 +113,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case recipeLoaded:
 		m.takeRecipe(msg)
 	case picker:
+		m.pickerBusy, m.picker.stale = false, m.picker.stale || m.picker.waiting
 		m.takePicker(msg)
 	}
 	return m, tea.Batch(cmd, m.follow())

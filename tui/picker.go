@@ -21,6 +21,7 @@ type picker struct {
 	current   int             // the option that every tensor has, or -1
 	cursor    int
 	stale     bool
+	waiting   bool // for an earlier request to end
 }
 
 // followSelection refills the picker. For many tensors that takes longer than a frame, so it is done aside.
@@ -33,10 +34,15 @@ func (m *model) followSelection() tea.Cmd {
 	m.picker = picker{request: m.picker.request + 1, selection: selection}
 	m.derived.selection = nil
 	blank, p := m.picker, m.plan
-	if len(selection) > quickEnough {
+	switch {
+	case len(selection) <= quickEnough:
+		m.takePicker(blank.filled(p))
+	case m.pickerBusy: // one at a time, so that a held key starts no crowd of them
+		m.picker.waiting = true
+	default:
+		m.pickerBusy = true
 		return func() tea.Msg { return blank.filled(p) }
 	}
-	m.takePicker(blank.filled(p))
 	return nil
 }
 

@@ -180,3 +180,16 @@ func TestTheStartScreenOffersRecentsTheCacheAndFiles(t *testing.T) {
 		t.Errorf("chose %q", s.chosen)
 	}
 }
+
+func TestThePickerCatchesUpWithLargeSelections(t *testing.T) {
+	var tensors []testmodel.Tensor
+	for i := range 600 {
+		tensors = append(tensors, testmodel.Tensor{Name: fmt.Sprintf("layers.%d.%s.weight", i/2, []string{"a", "b"}[i%2]), Shape: []int{1 + i%2, 256}})
+	}
+	d := explore(t, testmodel.File(t, nil, tensors...))
+	d.keys("down up down")
+	d.until("the schemes", func() bool { return d.picker.options != nil })
+	if got := d.picker.options[0].Bytes; got != 300*2*256*2 {
+		t.Errorf("keeping the second group takes %d bytes", got)
+	}
+}
