@@ -10,12 +10,12 @@ import (
 // Foresee reports the Forecast of calibrating and refining a plan, as if nothing were cached. It starts neither.
 type Foresee struct{ Plan plan.Plan }
 
-func (job Foresee) run(_ context.Context, w *Worker, report func(Report)) error {
+func (job Foresee) run(ctx context.Context, w *Worker, report func(Report)) error {
 	r := w.newLongRun(calibrated(job.Plan), report)
 	if job.Plan.Tuning().Text.Path == "" {
 		r.forecast(tune.Sampling, tune.Calibrating, tune.Refining)
 	} else {
 		r.forecast(tune.Calibrating, tune.Refining)
 	}
-	return nil
+	return ctx.Err()
 }

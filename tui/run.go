@@ -33,9 +33,6 @@ type Session struct {
 	Pinned []int
 }
 
-// arrived says that a batch of events is in the inbox.
-type arrived struct{}
-
 // Run shows the explorer until the user quits or a signal ends it. If the terminal
 // goes away, it first finishes a running export or fit. The caller then closes the
 // worker, which stops whatever is still running.
@@ -50,28 +47,16 @@ func Run(ctx context.Context, s Session) error {
 	stopped, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	m := newModel(stopped, s)
-	// Events wait in the inbox, since a message is dropped if the program has ended.
-	inbox := make(chan []backend.Event, 1)
-	program := tea.NewProgram(m, append(s.options(), tea.WithFilter(func(_ tea.Model, msg tea.Msg) tea.Msg {
-		if _, ok := msg.(arrived); ok {
-			return <-inbox
-		}
-		return msg
-	}))...)
-	go func() {
-		for batch := range s.Worker.Events() {
-			inbox <- batch
-			program.Send(arrived{})
-		}
-	}()
+	m, events := newModel(stopped, s), newPump()
+	program := tea.NewProgram(m, append(s.options(), tea.WithFilter(events.filter))...)
+	go events.run(s.Worker.Events(), program)
 	go relay(stopped, signals, program)
 	_, err := program.Run()
 
 	m.work.Close()
 	fmt.Fprint(os.Stderr, views.SafeText(m.farewell()))
 	if m.alone || err != nil && !errors.Is(err, tea.ErrProgramPanic) {
-		m.finishAlone(inbox)
+		m.finishAlone(events.inbox)
 	} else {
 		m.endErrands()
 	}

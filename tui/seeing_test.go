@@ -173,7 +173,7 @@ func TestTheStartScreenOffersRecentsTheCacheAndFiles(t *testing.T) {
 		}
 	}
 	write(t, "folder/b.gguf", "weights")
-	for _, key := range strings.Fields("f o l d e enter enter") {
+	for key := range strings.FieldsSeq("f o l d e enter enter") {
 		s.Update(tea.KeyPressMsg{Code: tea.KeyExtended, Text: key})
 	}
 	if s.chosen != "folder/b.gguf" {

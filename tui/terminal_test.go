@@ -40,6 +40,7 @@ func TestInATerminal(t *testing.T) {
 	t.Run("colours", p.colours)
 	t.Run("the model is cut short", p.cutModel)
 	t.Run("suspending", p.suspend)
+	t.Run("looking closer, with keys of one's own", p.lookCloser)
 	t.Run("a kill", p.kill)
 	t.Run("a hang-up during a fit", p.hangUp)
 	t.Run("starting with no model", p.chooseModel)
@@ -251,4 +252,21 @@ func (p program) suspend(t *testing.T) {
 	term.See("Undid")
 	term.Type("q")
 	term.Until("the shell", func(screen string) bool { return strings.Count(screen, "ready:") == 3 })
+}
+
+func (p program) lookCloser(t *testing.T) {
+	settings := t.TempDir()
+	write(t, filepath.Join(settings, "gqtui", "config.toml"), "theme = 'light'\nkeys.map = 'n'")
+	term, _ := p.start(t, standardWindow, "XDG_CONFIG_HOME="+settings)
+	term.See("Tensors")
+	for _, step := range [][2]string{
+		{"S\rusual\r", "Took the snapshot usual"},
+		{"njl-", "for layers.1.self_attn.q_proj"},
+		{"d", "stored = code"},
+		{"qSj\r\r", "both on the same text"},
+		{"q:metadata\rhidden_size", "config.hidden_size"},
+	} {
+		term.Type(step[0])
+		term.See(step[1])
+	}
 }
