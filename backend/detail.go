@@ -23,6 +23,7 @@ func (m *measurement) sketch(key Key) {
 		m.report(detail)
 		return
 	}
+	defer m.w.turns.enter(answering)()
 	s := m.w.scratches.Get().(*scratch)
 	defer m.w.scratches.Put(s)
 	e := m.w.encoding(key, 1)

@@ -6,7 +6,7 @@ import (
 )
 
 // batchPause is the least time between two batches of events.
-const batchPause = 12 * time.Millisecond
+const batchPause = 4 * time.Millisecond
 
 // A mailbox takes events without ever blocking, and hands them on in batches.
 type mailbox struct {

@@ -30,7 +30,9 @@ func (job Measure) run(ctx context.Context, w *Worker, report func(Report)) erro
 	m := &measurement{Measure: job, w: w, report: report}
 	cursor := job.Selection[:min(len(job.Selection), 1)]
 	for key := range m.chosen(cursor) {
-		m.sketch(key)
+		if ctx.Err() == nil { // fast typing leaves a trail of cancelled jobs
+			m.sketch(key)
+		}
 	}
 	estimates := concat(m.chosen(job.Selection), m.candidates(), m.chosen(job.Visible))
 	if err := w.share(ctx, foreground, each(limit(estimates, urgentEstimates), m.estimate)); err != nil {

@@ -9,7 +9,8 @@ import (
 type priority int
 
 const (
-	foreground priority = iota // what the user is waiting for; it never yields
+	answering  priority = iota // a key and the figures under the cursor, which take a moment
+	foreground                 // what the user is waiting for
 	firstKL
 	measuring
 	tighterKL

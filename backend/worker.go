@@ -64,8 +64,8 @@ func New(checkpoint *ioformats.Checkpoint, device, host Device, threads int) *Wo
 	return w
 }
 
-// Events delivers the submitted jobs' events in order, in batches that come at
-// most once a frame. The worker never waits for the receiver. Close closes it.
+// Events delivers the submitted jobs' events in order, in batches a few
+// milliseconds apart. The worker never waits for the receiver. Close closes it.
 func (w *Worker) Events() <-chan []Event { return w.events.out }
 
 // Submit starts a job and returns at once.
@@ -119,8 +119,8 @@ func (w *Worker) start(job Job, events *mailbox) JobID {
 	return id
 }
 
-// MakeWay keeps background work off the processors for a moment, so that a key is answered at once.
-func (w *Worker) MakeWay(moment time.Duration) { time.AfterFunc(moment, w.turns.enter(foreground)) }
+// MakeWay keeps other work off the processors for a moment, so that a key is answered at once.
+func (w *Worker) MakeWay(moment time.Duration) { time.AfterFunc(moment, w.turns.enter(answering)) }
 
 // Cancel stops a job, if it is still running. Its Done follows.
 func (w *Worker) Cancel(id JobID) {

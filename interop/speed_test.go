@@ -9,9 +9,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"gqtui/internal/simd"
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
 )
@@ -173,6 +175,27 @@ func BenchmarkInference(b *testing.B) {
 			b.ReportMetric(generating*float64(file.Total.FileBytes)/1e9, "GB/s")
 		})
 	}
+}
+
+// BenchmarkBandwidth reads memory on every thread, as fast as our kernels can: the limit of generating.
+func BenchmarkBandwidth(b *testing.B) {
+	const rows, cols = 1 << 17, 1024
+	var reads []func()
+	for range runtime.NumCPU() {
+		memory, x, y := simd.Resize[float32](nil, rows*cols), make([]float32, cols), make([]float32, rows)
+		simd.PreferHugePages(simd.Bytes(memory))
+		simd.Fill(memory, 1)
+		reads = append(reads, func() { simd.MulRowsF32(y, simd.Bytes(memory), x) })
+	}
+	best := fastest(20, func() {
+		var group sync.WaitGroup
+		for _, read := range reads {
+			group.Go(read)
+		}
+		group.Wait()
+	})
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(reads)*4*rows*cols)/best.Seconds()/1e9, "GB/s")
 }
 
 type timedAnswer struct {
