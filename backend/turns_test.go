@@ -19,7 +19,7 @@ func TestWorkYieldsOnlyToMoreUrgentWork(t *testing.T) {
 				}
 			}()
 		}
-		if synctest.Wait(); len(passed) != 2 {
+		if synctest.Wait(); len(passed) != 3 {
 			t.Errorf("%d priorities passed", len(passed))
 		}
 		leave()
