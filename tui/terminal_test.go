@@ -207,7 +207,9 @@ func (p program) chooseModel(t *testing.T) {
 	term.See("Open a model")
 	term.Type(broken + "\r")
 	term.Until("the error", func(screen string) bool {
-		return strings.Contains(screen, "broken.gguf") && strings.Contains(screen, "esc quit")
+		// The name shows as soon as it is typed, and keys sent while that screen closes are dropped.
+		refused := strings.Contains(strings.Join(strings.Fields(screen), " "), "is not a safetensors")
+		return refused && strings.Contains(screen, "broken.gguf") && strings.Contains(screen, "esc quit")
 	})
 	term.Type(model + "/\r")
 	term.See("Tensors")
