@@ -92,7 +92,7 @@ func (d Detail) describe(s *scratch, t tile) [histogramBins]int {
 func histogram(values []float32, limit float32) (counts [histogramBins]int) {
 	perBin := histogramBins / 2 / float64(limit)
 	for _, value := range values {
-		if isFinite(value) {
+		if simd.IsFinite(value) {
 			counts[int(min(max(float64(value)*perBin+histogramBins/2, 0), histogramBins-1))]++
 		}
 	}
@@ -103,7 +103,7 @@ func histogram(values []float32, limit float32) (counts [histogramBins]int) {
 func reach(values []float32) float32 {
 	var largest, squares float64
 	for _, value := range values {
-		if magnitude := math.Abs(float64(value)); isFinite(value) {
+		if magnitude := math.Abs(float64(value)); simd.IsFinite(value) {
 			largest, squares = max(largest, magnitude), squares+magnitude*magnitude
 		}
 	}
@@ -112,5 +112,3 @@ func reach(values []float32) float32 {
 	}
 	return 1
 }
-
-func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }

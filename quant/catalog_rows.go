@@ -66,7 +66,7 @@ func (r *rowFormat) rowBytes(cols int) (data, scales, biases int) {
 	if r.asymmetric {
 		biases = 4
 	}
-	return ceilDiv(cols*r.storedBits, 8), 4, biases
+	return simd.CeilDiv(cols*r.storedBits, 8), 4, biases
 }
 
 // repeatRowScales gives every block of the carrier its row's scale and bias.

@@ -35,7 +35,7 @@ func (m Matrix) Decode(dst []float32) {
 	default:
 		// Rows go in batches that share a global scale and keep a carrier small.
 		share := m.Rows / max(len(m.Global), 1)
-		batch := ceilDiv(4*cacheWeights, m.Cols)
+		batch := simd.CeilDiv(4*cacheWeights, m.Cols)
 		withDecoder(func(d *decoder) {
 			for from := 0; from < m.Rows; {
 				to := min(from+batch, (from/share+1)*share)
@@ -79,10 +79,10 @@ func (d *decoder) decodeBlocks(dst []float32, m Matrix) {
 // eachTile cuts weights into whole panels, about tile weights at a time. Only the last may be partly filled.
 func (f *blockFormat) eachTile(weights, tile int, visit func(first, count, panels int)) {
 	panel := f.record * simd.Lanes
-	tile = ceilDiv(tile, panel) * panel
+	tile = simd.CeilDiv(tile, panel) * panel
 	for first := 0; first < weights; first += tile {
 		count := min(tile, weights-first)
-		visit(first, count, ceilDiv(count, panel))
+		visit(first, count, simd.CeilDiv(count, panel))
 	}
 }
 

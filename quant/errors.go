@@ -42,7 +42,7 @@ func findNonFinite(values []float32) *NonFiniteError {
 		switch {
 		case math.IsNaN(float64(x)):
 			found.NaNs++
-		case !isFinite(x):
+		case !simd.IsFinite(x):
 			found.Infs++
 		}
 	}
@@ -52,7 +52,7 @@ func findNonFinite(values []float32) *NonFiniteError {
 // findOverflow looks for a finite weight that did not decode to one.
 func findOverflow(scheme *Scheme, values, decoded []float32) error {
 	for i, x := range values {
-		if isFinite(x) && !isFinite(decoded[i]) {
+		if simd.IsFinite(x) && !simd.IsFinite(decoded[i]) {
 			low, high := simd.Range(withoutNonFinite(values))
 			return &RangeError{scheme, max(-low, high)}
 		}
@@ -60,13 +60,13 @@ func findOverflow(scheme *Scheme, values, decoded []float32) error {
 	return nil
 }
 
-func isNotFinite(x float32) bool { return !isFinite(x) }
+func isNotFinite(x float32) bool { return !simd.IsFinite(x) }
 
 // withoutNonFinite returns a copy with zeros in their place.
 func withoutNonFinite(values []float32) []float32 {
 	values = slices.Clone(values)
 	for i, x := range values {
-		if !isFinite(x) {
+		if !simd.IsFinite(x) {
 			values[i] = 0
 		}
 	}

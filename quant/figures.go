@@ -56,11 +56,7 @@ func (f Figures) Sparsity() float64 { return float64(f.Zeros) / float64(max(f.Co
 // Lossless reports whether every weight decodes to itself.
 func (f Figures) Lossless() bool { return f.MaxError == 0 }
 
-func (f Figures) finite() bool { return isFinite(f.Signal + f.Decoded + f.Error) }
-
-func isFinite[T float32 | float64](x T) bool {
-	return !math.IsNaN(float64(x)) && !math.IsInf(float64(x), 0)
-}
+func (f Figures) finite() bool { return simd.IsFinite(f.Signal + f.Decoded + f.Error) }
 
 // Compare returns the figures of decoded weights. Pairs that are not both finite are only counted.
 func Compare(original, decoded []float32) Figures {
@@ -69,7 +65,7 @@ func Compare(original, decoded []float32) Figures {
 	}
 	figures := Figures{Count: int64(len(original))}
 	for i, x := range original {
-		if y := decoded[i]; isFinite(x) && isFinite(y) {
+		if y := decoded[i]; simd.IsFinite(x) && simd.IsFinite(y) {
 			miss := math.Abs(float64(x) - float64(y))
 			figures.Add(Figures{Signal: float64(x) * float64(x), Decoded: float64(y) * float64(y), Error: miss * miss, MaxError: float32(miss)})
 			if y == 0 {

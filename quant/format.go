@@ -98,7 +98,7 @@ func (m Matrix) carried(buffer *Matrix) Matrix {
 	if c == nil {
 		return m
 	}
-	buffer.Reset(c.scheme, m.Rows, ceilDiv(m.Cols, c.scheme.Block)*c.scheme.Block)
+	buffer.Reset(c.scheme, m.Rows, simd.CeilDiv(m.Cols, c.scheme.Block)*c.scheme.Block)
 	c.into(*buffer, m)
 	buffer.Global = m.Global
 	return *buffer

@@ -30,7 +30,7 @@ func GuessImportance(source Source) []float32 {
 		for row := range run.Rows {
 			run.Slice(row, row+1).Decode(values)
 			// Each row has the same say, however large it is.
-			if energy := simd.Dot(values, values); energy > 0x1p-100 && isFinite(energy) {
+			if energy := simd.Dot(values, values); energy > 0x1p-100 && simd.IsFinite(energy) {
 				simd.MulScaled(values, values, values, 1/energy)
 				simd.Add(energies, energies, values)
 			}

@@ -92,6 +92,4 @@ func (f *blockFormat) compilePackers() []packer {
 }
 
 // quads returns how many of Gather's 16-byte units cover a record.
-func quads(bytes int) int { return ceilDiv(bytes, 16) }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func quads(bytes int) int { return simd.CeilDiv(bytes, 16) }

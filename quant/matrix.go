@@ -1,5 +1,7 @@
 package quant
 
+import "gqtui/internal/simd"
+
 // A Source yields rows of weights in their stored scheme. A Matrix is one; a
 // reader that must transpose, stack or convert does so for the rows asked for.
 // Slice may be called from many goroutines.
@@ -35,9 +37,9 @@ func (m *Matrix) Reset(scheme *Scheme, rows, cols int) {
 	data, scales, biases := scheme.RowBytes(cols)
 	*m = Matrix{
 		Scheme: scheme, Rows: rows, Cols: cols,
-		Data:   resize(m.Data, rows*data),
-		Scales: resize(m.Scales, rows*scales),
-		Biases: resize(m.Biases, rows*biases),
+		Data:   simd.Resize(m.Data, rows*data),
+		Scales: simd.Resize(m.Scales, rows*scales),
+		Biases: simd.Resize(m.Biases, rows*biases),
 	}
 }
 
@@ -87,11 +89,4 @@ func (m Matrix) CopyRows(row int, src Matrix) {
 	copy(dst.Data, src.Data)
 	copy(dst.Scales, src.Scales)
 	copy(dst.Biases, src.Biases)
-}
-
-func resize[T any](buffer []T, length int) []T {
-	if cap(buffer) < length {
-		return make([]T, length)
-	}
-	return buffer[:length]
 }

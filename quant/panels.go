@@ -29,7 +29,7 @@ func NewPanels(scheme *Scheme, rows, cols int) *Panels {
 	if f.grid == e4m3Grid || cols%f.record != 0 && scheme.carrier == nil {
 		return nil
 	}
-	p := &Panels{Rows: rows, Cols: cols, Form: f.codeForm(), format: f, number: f.number, records: ceilDiv(cols, f.record)}
+	p := &Panels{Rows: rows, Cols: cols, Form: f.codeForm(), format: f, number: f.number, records: simd.CeilDiv(cols, f.record)}
 	p.Chunks = p.records * f.record / simd.ChunkCols
 	if p.number.narrow == nil {
 		p.number = bfloats // which holds every 8-bit float
@@ -38,10 +38,10 @@ func NewPanels(scheme *Scheme, rows, cols int) *Panels {
 	if f.steps != nil {
 		sideBytes = p.groups() + 2*p.records
 	}
-	p.sideWords = ceilDiv(sideBytes, 4) * simd.Lanes
+	p.sideWords = simd.CeilDiv(sideBytes, 4) * simd.Lanes
 	p.ChunkBytes = 4 * p.panelWords() / p.Chunks
 	// Products take panels in pairs and more.
-	panels := ceilDiv(rows, simd.StripWidth()) * simd.StripWidth() / simd.Lanes
+	panels := simd.CeilDiv(rows, simd.StripWidth()) * simd.StripWidth() / simd.Lanes
 	p.words = simd.Resize(p.words, panels*p.panelWords())
 	simd.PreferHugePages(simd.Bytes(p.words))
 	return p

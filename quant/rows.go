@@ -10,7 +10,7 @@ import (
 // encodeRows encodes a scheme with a scale for each row, a row in each lane.
 func (e *Encoder) encodeRows(dst Matrix, values []float32) error {
 	r := dst.Scheme.rowwise
-	batch := simd.Lanes * ceilDiv(e.device.TileWeights(), simd.Lanes*dst.Cols)
+	batch := simd.Lanes * simd.CeilDiv(e.device.TileWeights(), simd.Lanes*dst.Cols)
 	for from := 0; from < dst.Rows; from += batch {
 		rows := dst.Slice(from, min(from+batch, dst.Rows))
 		weights := values[from*dst.Cols:][:rows.Rows*dst.Cols]
@@ -38,10 +38,10 @@ func (e *Encoder) encodeRows(dst Matrix, values []float32) error {
 // loadRows makes each row one group. The kernels take four values at a time, so a
 // row is padded with its first value, which changes no extreme.
 func (e *Encoder) loadRows(scheme *Scheme, values []float32, cols int) {
-	rows, width := len(values)/cols, ceilDiv(cols, 16)*16
+	rows, width := len(values)/cols, simd.CeilDiv(cols, 16)*16
 	e.rowBlocks = *scheme.blocks()
 	e.rowBlocks.record, e.rowBlocks.group, e.rowBlocks.search = width, width, scheme.rowwise.search
-	e.shape(&e.rowBlocks, ceilDiv(rows, simd.Lanes), 1)
+	e.shape(&e.rowBlocks, simd.CeilDiv(rows, simd.Lanes), 1)
 	if len(values) < e.weights() {
 		e.padded = simd.Resize(e.padded, e.weights())
 		clear(e.padded[rows*width:])

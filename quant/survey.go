@@ -75,12 +75,12 @@ func eachBatch(sources []Source, visit func(values []float32)) {
 		if cols == 0 {
 			continue
 		}
-		batch := ceilDiv(cacheWeights, cols)
+		batch := simd.CeilDiv(cacheWeights, cols)
 		for from := 0; from < rows; from += batch {
 			m := source.Slice(from, min(from+batch, rows))
 			values = simd.Resize(values, m.Rows*cols)
 			m.Decode(values)
-			if !isFinite(simd.Sum(values)) {
+			if !simd.IsFinite(simd.Sum(values)) {
 				values = withoutNonFinite(values)
 			}
 			visit(values)

@@ -26,14 +26,14 @@ func (s *stream) Attention(q, k, v llm.Array, attention llm.Attention, layer, po
 	j := &s.attentionJob
 	*j = attentionJob{
 		Attention: attention, q: s.arrays[q], k: s.arrays[k], v: s.arrays[v], cache: s.caches[layer], position: position,
-		blockRows: ceilDiv(4*simd.TileRows, attention.Heads/attention.KVHeads),
+		blockRows: simd.CeilDiv(4*simd.TileRows, attention.Heads/attention.KVHeads),
 	}
 	j.cache.reserve(position + j.q.rows)
 	j.dst = s.newArray(j.q.rows, j.q.cols)
 
 	j.parts = s.partsFor(j.KVHeads, j.k.rows*j.k.cols*costOfCacheLine)
 	s.share(j.parts, storeHeads)
-	s.share(j.KVHeads*ceilDiv(j.q.rows, j.blockRows), attendBlock)
+	s.share(j.KVHeads*simd.CeilDiv(j.q.rows, j.blockRows), attendBlock)
 	return s.hold(j.dst)
 }
 
@@ -58,7 +58,7 @@ func (j *attentionJob) visible(row int) (from, to int) {
 // attendBlock serves some tokens' queries for every head that shares one head of the cache.
 func attendBlock(s *stream, scratch *scratch, part int) {
 	j := &s.attentionJob
-	blocks, sharing := ceilDiv(j.q.rows, j.blockRows), j.Heads/j.KVHeads
+	blocks, sharing := simd.CeilDiv(j.q.rows, j.blockRows), j.Heads/j.KVHeads
 	head, firstRow := part/blocks, part%blocks*j.blockRows
 	rows, span := min(j.blockRows, j.q.rows-firstRow), sharing*j.HeadDim
 	count := rows * sharing
@@ -71,13 +71,13 @@ func attendBlock(s *stream, scratch *scratch, part int) {
 	_, end := j.visible(firstRow + rows - 1)
 	first = first / pagePositions * pagePositions
 
-	scores := zeroed(&scratch.rows, count, roundUp(end-first, pagePositions))
+	scores := zeroed(&scratch.rows, count, simd.RoundUp(end-first, pagePositions))
 	for position := first; position < end; position += simd.StripWidth() {
 		j.cache.multiply(scores.From(0, position-first), simd.View{Values: scratch.queries, Pitch: j.HeadDim}, j.cache.keys(head, position), count, j.HeadDim)
 	}
 	for i := range count {
 		from, to := j.visible(firstRow + i/sharing)
-		j.toProbabilities(scores.From(i, 0).Values[:roundUp(end-first, simd.Lanes)], from-first, to-first)
+		j.toProbabilities(scores.From(i, 0).Values[:simd.RoundUp(end-first, simd.Lanes)], from-first, to-first)
 	}
 
 	out := zeroed(&scratch.out, count, j.cache.paddedDim)

@@ -21,7 +21,7 @@ type cache struct {
 
 func newCache(attention llm.Attention, exact bool) *cache {
 	c := &cache{
-		heads: attention.KVHeads, headDim: attention.HeadDim, paddedDim: roundUp(attention.HeadDim, simd.StripWidth()),
+		heads: attention.KVHeads, headDim: attention.HeadDim, paddedDim: simd.RoundUp(attention.HeadDim, simd.StripWidth()),
 		perWord: 2, multiply: simd.MulStripF16,
 	}
 	if exact {

@@ -62,6 +62,3 @@ func touch(data []byte) {
 }
 
 func loaded(w llm.Weights) *weights { return w.(*weights) } //nolint:forcetypeassert // another device's weights are a bug
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

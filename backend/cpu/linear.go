@@ -41,7 +41,7 @@ func (s *stream) product(x llm.Array, w *weights, from, to int) llm.Array {
 		s.narrowActivations(&s.arrays[x])
 		job.multiply = mulPairs
 	}
-	job.x, job.strips = s.arrays[x], ceilDiv(to-job.first, width)
+	job.x, job.strips = s.arrays[x], simd.CeilDiv(to-job.first, width)
 	job.dst = s.newSkewed(paddedRows(job.x.rows), job.strips*width)
 	job.parts = s.partsFor(job.strips, job.x.rows*(to-from)*w.cols)
 	s.productJob = job
@@ -53,7 +53,7 @@ func paddedRows(rows int) int {
 	if rows <= fewRows {
 		return rows
 	}
-	return roundUp(rows, simd.IntTileRows())
+	return simd.RoundUp(rows, simd.IntTileRows())
 }
 
 func multiplyStrips(s *stream, scratch *scratch, part int) {
@@ -98,5 +98,5 @@ func (s *stream) narrowActivations(x *array) {
 }
 
 func (a *array) recordsFrom(row int) []byte {
-	return a.records[row*ceilDiv(a.cols, simd.ChunkCols)*simd.RecordBytes:]
+	return a.records[row*simd.CeilDiv(a.cols, simd.ChunkCols)*simd.RecordBytes:]
 }

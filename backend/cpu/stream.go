@@ -131,7 +131,7 @@ func (a *arena) take(length int) []float32 {
 		simd.PreferHugePages(simd.Bytes(a.memory))
 	}
 	start := a.used
-	a.used += roundUp(length, simd.MaxLanes)
+	a.used += simd.RoundUp(length, simd.MaxLanes)
 	return a.memory[start : start+length : start+length]
 }
 

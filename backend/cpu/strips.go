@@ -53,7 +53,7 @@ func mulDecoded(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
 	// A slab of a strip this deep stays in cache while every row of activations passes.
 	const slab = 512
 	cols := j.w.cols
-	strip := scratch.newStrip(roundUp(cols, simd.ChunkCols))
+	strip := scratch.newStrip(simd.RoundUp(cols, simd.ChunkCols))
 	for col := 0; col < strip.Pitch; col += simd.Lanes {
 		j.w.decodePanel(strip.From(0, col), firstRow+col, scratch)
 	}
@@ -79,7 +79,7 @@ func mulPairs(j *productJob, scratch *scratch, dst simd.View, firstRow int) {
 		simd.Gather(simd.Cast[uint32](strip.Values[col:]), strip.Pitch, stored[col*words:], 4*words, words/4, 1)
 	}
 	// The next strip comes from memory bit by bit, while the tiles compute.
-	next, tiles := j.w.rowsFrom(firstRow+strip.Pitch, strip.Pitch).Data, ceilDiv(j.x.rows, simd.TileRows)
+	next, tiles := j.w.rowsFrom(firstRow+strip.Pitch, strip.Pitch).Data, simd.CeilDiv(j.x.rows, simd.TileRows)
 	for tile := range tiles {
 		from, to := portion(len(next), tile, tiles)
 		simd.Prefetch(next[from:to])
@@ -107,5 +107,5 @@ func (w *weights) decodePanel(dst simd.View, firstRow int, scratch *scratch) {
 	scratch.rows = simd.Resize(scratch.rows, simd.Lanes*w.cols+4)
 	m.Decode(scratch.rows)
 	clear(scratch.rows[m.Rows*w.cols:])
-	simd.Gather(simd.Cast[uint32](dst.Values), dst.Pitch, scratch.rows, 4*w.cols, ceilDiv(w.cols, 4), 1)
+	simd.Gather(simd.Cast[uint32](dst.Values), dst.Pitch, scratch.rows, 4*w.cols, simd.CeilDiv(w.cols, 4), 1)
 }

@@ -20,7 +20,7 @@ type Sampling struct {
 
 // Validate refuses settings that have no meaning.
 func (s Sampling) Validate() error {
-	if s.Temperature < 0 || !isFinite(float64(s.Temperature)) {
+	if s.Temperature < 0 || !simd.IsFinite(float64(s.Temperature)) {
 		return fmt.Errorf("the temperature is %g: it must be 0 or more", s.Temperature)
 	}
 	if s.TopP < 0 || s.TopP > 1 || math.IsNaN(float64(s.TopP)) {
@@ -49,7 +49,7 @@ func newSampler(sampling Sampling) *sampler {
 func (s *sampler) choose(logits []float32) (int32, error) {
 	best := simd.ArgMax(logits)
 	top := logits[best]
-	if !isFinite(float64(top)) {
+	if !simd.IsFinite(float64(top)) {
 		return 0, ErrNonFinite
 	}
 	if s.Temperature == 0 {

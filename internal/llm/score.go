@@ -39,7 +39,7 @@ func divergence(reference, logits []float32) (float64, error) {
 	simd.LogSoftmax(reference, reference)
 	simd.LogSoftmax(logits, logits)
 	kl := float64(simd.KL(reference, logits))
-	if !isFinite(kl) {
+	if !simd.IsFinite(kl) {
 		return 0, ErrNonFinite
 	}
 	return max(kl, 0), nil // rounding can take it just under

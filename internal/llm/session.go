@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gqtui/internal/arch"
@@ -115,7 +114,7 @@ func (p *pass) logits(ends *block, x Array, dst []float32) error {
 		return err
 	}
 	for row := 0; row < len(dst); row += p.config.Vocab {
-		if !isFinite(float64(dst[row])) {
+		if !simd.IsFinite(float64(dst[row])) {
 			return ErrNonFinite
 		}
 	}
@@ -154,5 +153,3 @@ func (l *Logits) Next() ([]float32, error) {
 	l.ready = l.ready[vocab:]
 	return row, nil
 }
-
-func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

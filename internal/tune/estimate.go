@@ -74,7 +74,7 @@ func (t *Tuner) samplingCopy() float64 {
 func (t *Tuner) threadsWithin(stage Stage) int {
 	threads := max(t.Threads, 1)
 	if stage == Sampling {
-		threads = min(threads, ceilDiv(workloads[t.Effort].sequences, sampleBatch))
+		threads = min(threads, simd.CeilDiv(workloads[t.Effort].sequences, sampleBatch))
 	}
 	for threads > 1 && !t.allows(t.memory(stage, threads)) {
 		threads--

@@ -64,7 +64,7 @@ func (j *job) coupling(h *hessian, nesting quant.Nesting) *quant.Coupling {
 	}
 	order := nesting.Order(h.energy)
 	for damping := h.damping(); ; damping *= 10 {
-		if !isFinite(damping) {
+		if !simd.IsFinite(damping) {
 			check(llm.ErrNonFinite)
 		}
 		if m := h.reversed(order, damping); j.invertRoot(m) {
@@ -81,7 +81,7 @@ func (j *job) coupling(h *hessian, nesting quant.Nesting) *quant.Coupling {
 func (h *hessian) reversed(order []int, damping float32) matrix {
 	order = slices.Clone(order)
 	slices.Reverse(order)
-	m, floor := newMatrix(roundUp(h.rows, edge), roundUp(h.rows, edge)), floorDamping*typical(h.energy)
+	m, floor := newMatrix(simd.RoundUp(h.rows, edge), simd.RoundUp(h.rows, edge)), floorDamping*typical(h.energy)
 	for i := range m.rows {
 		if i >= h.rows {
 			m.row(i)[i] = 1

@@ -122,6 +122,3 @@ func (j *job) advance(amount int) {
 		j.Progress(j.stage, j.done, j.total)
 	}
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

@@ -27,8 +27,8 @@ func flat(values []float32, cols int) matrix {
 
 // reset makes m zeros of a new shape.
 func (m *matrix) reset(rows, cols int) {
-	pitch := roundUp(cols, edge) + simd.MaxLanes // keeps a strip's rows out of each other's cache sets
-	*m = matrix{simd.View{Values: simd.Resize(m.Values, (roundUp(rows, edge)+simd.TileRows)*pitch), Pitch: pitch}, rows, cols}
+	pitch := simd.RoundUp(cols, edge) + simd.MaxLanes // keeps a strip's rows out of each other's cache sets
+	*m = matrix{simd.View{Values: simd.Resize(m.Values, (simd.RoundUp(rows, edge)+simd.TileRows)*pitch), Pitch: pitch}, rows, cols}
 	clear(m.Values)
 }
 
@@ -68,7 +68,7 @@ func (m *matrix) transpose(src matrix) {
 	m.reset(src.cols, src.rows)
 	for col := 0; col < src.cols; col += edge {
 		for row := 0; row < src.rows; row += simd.Lanes {
-			quads := ceilDiv(min(edge, src.cols-col), 4)
+			quads := simd.CeilDiv(min(edge, src.cols-col), 4)
 			simd.Gather(simd.Cast[uint32](m.From(col, row).Values), m.Pitch, src.From(row, col).Values, 4*src.Pitch, quads, 1)
 		}
 	}
@@ -87,7 +87,7 @@ func (m matrix) addProduct(a, b matrix) {
 // product returns a·b, for a padded b.
 func (j *job) product(a, b matrix) matrix {
 	m := newMatrix(a.rows, b.cols)
-	j.each(ceilDiv(b.cols, edge), func(_ *worker, i int) {
+	j.each(simd.CeilDiv(b.cols, edge), func(_ *worker, i int) {
 		m.part(0, i*edge, m.rows, edge).addProduct(a, b.part(0, i*edge, b.rows, edge))
 	})
 	return m
@@ -96,7 +96,7 @@ func (j *job) product(a, b matrix) matrix {
 // setColumns sets m to the transpose of a padded matrix, in pairs of bfloats where that is faster.
 func (m *matrix) setColumns(src matrix) {
 	if m.transpose(src); simd.HasBF16() {
-		m.cols = roundUp(m.cols, 2*simd.MaxLanes)
+		m.cols = simd.RoundUp(m.cols, 2*simd.MaxLanes)
 		for i := range m.rows {
 			simd.NarrowBF16(simd.Bytes(m.row(i)[:m.cols/2]), m.row(i))
 		}
@@ -106,14 +106,14 @@ func (m *matrix) setColumns(src matrix) {
 
 // addMoments adds a·bᵀ to the first rows of one strip of m. Both come from setColumns.
 func (m matrix) addMoments(a, b matrix, rows, col int, scratch *matrix) {
-	width, depth := simd.StripWidth(), roundUp(b.cols, 4)
+	width, depth := simd.StripWidth(), simd.RoundUp(b.cols, 4)
 	scratch.Values = simd.Resize(scratch.Values, depth*width)
 	strip := simd.View{Values: scratch.Values, Pitch: width}
 	for lane := 0; lane < width; lane += simd.Lanes {
 		simd.Gather(simd.Cast[uint32](strip.Values[lane:]), width, b.From(col+lane, 0).Values, 4*b.Pitch, depth/4, 1)
 	}
 	if simd.HasBF16() {
-		simd.MulStripBF16(m.From(0, col), a.View, strip, roundUp(rows, simd.TileRows), depth)
+		simd.MulStripBF16(m.From(0, col), a.View, strip, simd.RoundUp(rows, simd.TileRows), depth)
 	} else {
 		simd.MulStrip(m.From(0, col), a.View, strip, rows, depth)
 	}
@@ -126,5 +126,3 @@ func addSquares(sums, x, scratch []float32, factor float32) {
 }
 
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
-
-func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }

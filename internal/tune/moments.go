@@ -135,7 +135,7 @@ func (j *job) addSamples(m *moments, samples []*sample) {
 		m.add(&s.sums)
 	}
 	width := simd.StripWidth()
-	strips := ceilDiv(m.second.cols, width)
+	strips := simd.CeilDiv(m.second.cols, width)
 	j.each(strips, func(w *worker, i int) {
 		col := (strips - 1 - i) * width // the tallest first
 		for _, s := range samples {
@@ -180,7 +180,7 @@ func scaled(values []float32, factor float32) []float32 {
 // hessian uses up the second moments, for their weighted mean.
 func (m *moments) hessian() *hessian {
 	h := &hessian{matrix: m.second, energy: scaled(m.weighted, 1/m.mass), tokens: m.tokens}
-	if !isFinite(simd.Sum(h.energy)) {
+	if !simd.IsFinite(simd.Sum(h.energy)) {
 		check(llm.ErrNonFinite)
 	}
 	var mirrored matrix

@@ -133,7 +133,7 @@ func (c *calibrator) price(e exposure) map[string]float64 {
 	})
 	prices := map[string]float64{}
 	for i, scheme := range schemes {
-		if isFinite(costs[i]) {
+		if simd.IsFinite(costs[i]) {
 			prices[scheme.Name] = float64(costs[i])/pricedRows*float64(simd.Sum(e.rows))/2 + e.rounding[scheme.Block]
 		}
 	}

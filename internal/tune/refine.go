@@ -289,7 +289,7 @@ func (r *refiner) encode(t *ioformats.Tensor, aimOf func(expert int) aim) Encode
 	scheme, source := r.schemes[t.Index], r.values.source(t)
 	result, options := Encoded{Tensor: t.Index, Matrix: quant.NewMatrix(scheme, t.Rows(), t.Cols())}, quant.Options{Shared: r.shared(t)}
 	rows, width := t.Rows()/experts(t), simd.StripWidth()
-	figures := make([]quant.Figures, ceilDiv(rows, width))
+	figures := make([]quant.Figures, simd.CeilDiv(rows, width))
 	for expert := range experts(t) {
 		a := aimOf(expert)
 		var coupling *quant.Coupling
@@ -324,7 +324,7 @@ func (r *refiner) encode(t *ioformats.Tensor, aimOf func(expert int) aim) Encode
 
 // encodeStrip encodes the values in w.decoded, and compares the result with the original ones.
 func (w *worker) encodeStrip(dst *quant.Matrix, original []float32, coupling *quant.Coupling, options quant.Options) (quant.Figures, error) {
-	if coupling == nil || !isFinite(simd.Sum(w.compensator.Encode(dst, w.decoded, coupling, options.Shared))) {
+	if coupling == nil || !simd.IsFinite(simd.Sum(w.compensator.Encode(dst, w.decoded, coupling, options.Shared))) {
 		// This also names what a scheme cannot hold.
 		if _, err := w.encoder.Encode(dst, w.decoded, options); err != nil {
 			return quant.Figures{}, err

@@ -27,7 +27,7 @@ func (t *Tuner) Sample(ctx context.Context) (corpus Corpus, err error) {
 		corpus = make(Corpus, j.sequences)
 		length := min(j.length, j.config.Context)
 		j.total = j.sequences * length
-		j.each(ceilDiv(j.sequences, sampleBatch), func(w *worker, i int) {
+		j.each(simd.CeilDiv(j.sequences, sampleBatch), func(w *worker, i int) {
 			first := i * sampleBatch
 			writers := make([]*writer, min(sampleBatch, j.sequences-first))
 			for k := range writers {
@@ -135,7 +135,7 @@ func draw(probabilities []float32, random *rand.Rand) int32 {
 	for _, span := range [...]int{1024, 32, 1} {
 		for ; first+span < len(probabilities); first += span {
 			mass := simd.Sum(probabilities[first : first+span])
-			if !isFinite(mass) {
+			if !simd.IsFinite(mass) {
 				check(llm.ErrNonFinite)
 			}
 			if point < mass {
