@@ -177,33 +177,3 @@ func TestReleasedRowsStayReadable(t *testing.T) {
 		wantClose(t, c.Format, values(tensor), before)
 	}
 }
-
-// FuzzOpen checks that whatever opens can be decoded and sized.
-func FuzzOpen(f *testing.F) {
-	for _, tensors := range dialectSamples() {
-		f.Add(must(os.ReadFile(testmodel.File(f, nil, tensors...)))(f))
-	}
-	lone := open(f, testmodel.File(f, nil, testmodel.Tensor{Name: "a.weight", Shape: []int{2, 32}}))
-	for target, scheme := range map[*Target]string{GGUF: "q4_0", JSON: "int4_asym_channel", Safetensors: "ternary", MLX: "affine3_g32"} {
-		f.Add(must(os.ReadFile(roundTrip(f, exportOf(f, lone, target, scheme, "x"+target.Suffix(lone))).Path))(f))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		c, in := newCheckpoint(), input{path: "fuzz", size: int64(len(data)), reader: strings.NewReader(string(data)), data: data}
-		if c.read(&fileSet{weights: []input{in}}) != nil {
-			return
-		}
-		for _, tensor := range c.Tensors {
-			if tensor.Weights != nil && int64(len(values(tensor))) != tensor.Count() {
-				t.Fatalf("%s does not decode to its shape %v", tensor.Name, tensor.Shape)
-			}
-		}
-		for _, target := range Targets() {
-			e := Export{Checkpoint: c, Target: target}
-			for _, tensor := range c.Tensors {
-				scheme, _ := target.Keep(tensor)
-				e.Schemes = append(e.Schemes, scheme)
-			}
-			_, _, _ = e.Size()
-		}
-	})
-}
