@@ -46,7 +46,9 @@ func (a array) retain() array {
 	if !a.given() {
 		return a
 	}
-	return array{C.array_share(a.handle)}
+	shared := array{C.array_share(a.handle)}
+	check()
+	return shared
 }
 
 func (a array) release() {
@@ -115,11 +117,12 @@ func (a array) alone() array {
 func download(dst []float32, a array) {
 	a = made(C.op_contiguous(a.handle, false))
 	a.eval()
-	size := int(C.array_bytes(a.handle))
+	data, size := C.array_data(a.handle), int(C.array_bytes(a.handle))
+	check()
 	if size > len(simd.Bytes(dst)) {
 		panic(fmt.Sprintf("a result of shape %v does not fit in %d values", a.shape(), len(dst)))
 	}
-	copy(simd.Bytes(dst), unsafe.Slice((*byte)(C.array_data(a.handle)), size))
+	copy(simd.Bytes(dst), unsafe.Slice((*byte)(data), size))
 }
 
 // downloadAll evaluates float32 arrays of one size together, with one wait for the device.
@@ -244,46 +247,12 @@ func fusedAttention(q, k, v array, scale float32, mask array) array {
 	if mask.given() {
 		mode = "\x00"
 	}
+	if revised.attention {
+		return made(C.op_revised_fast_scaled_dot_product_attention(q.handle, k.handle, v.handle, C.float(scale), text(mode), mask.handle, C.handle{}, 0))
+	}
 	return made(C.op_fast_scaled_dot_product_attention(q.handle, k.handle, v.handle, C.float(scale), text(mode), mask.handle, C.handle{}))
 }
 
 func (a array) gatherMatmul(stack, indices array) array {
 	return made(C.op_gather_mm(a.handle, stack.handle, C.handle{}, indices.handle, false))
-}
-
-// MLX's quantization modes.
-const (
-	affineMode = "affine\x00"
-	mxfp4Mode  = "mxfp4\x00"
-	mxfp8Mode  = "mxfp8\x00"
-	nvfp4Mode  = "nvfp4\x00"
-)
-
-// A format is a layout that MLX multiplies by without decoding it first.
-type format struct {
-	mode        string
-	bits, group int
-}
-
-// packed weights are rows in such a format.
-type packed struct {
-	format
-	codes, scales, biases array
-}
-
-func some(value int) C.maybe_int { return C.maybe_int{value: C.int(value), given: true} }
-
-func (p packed) dequantize() array {
-	return made(C.op_dequantize(p.codes.handle, p.scales.handle, p.biases.handle,
-		some(p.group), some(p.bits), text(p.mode), C.handle{}, some(int(float32Type))))
-}
-
-func (p packed) matmul(x array) array {
-	return made(C.op_quantized_matmul(x.handle, p.codes.handle, p.scales.handle, p.biases.handle,
-		true, some(p.group), some(p.bits), text(p.mode)))
-}
-
-func (p packed) gatherMatmul(x, indices array) array {
-	return made(C.op_gather_qmm(x.handle, p.codes.handle, p.scales.handle, p.biases.handle, C.handle{}, indices.handle,
-		true, some(p.group), some(p.bits), text(p.mode), false))
 }

@@ -45,8 +45,8 @@ func (s *stream) Attention(q, k, v llm.Array, attention llm.Attention, layer, po
 			s.cache[layer] = &layerCache{}
 		}
 		cache, heads := s.cache[layer], func(x llm.Array) array { return splitHeads(s.arrays[x], attention.HeadDim) }
-		store(&cache.keys, heads(k), position)
-		store(&cache.values, heads(v), position)
+		appendTo(&cache.keys, heads(k), position)
+		appendTo(&cache.values, heads(v), position)
 
 		first, end := 0, position+s.arrays[q].dim(0)
 		if attention.Window > 0 {
@@ -56,8 +56,8 @@ func (s *stream) Attention(q, k, v llm.Array, attention llm.Attention, layer, po
 	})
 }
 
-// store writes entries into a cache, which MLX does in place while nothing else holds it.
-func store(cache *array, entries array, position int) {
+// appendTo writes entries into a cache, which MLX does in place while nothing else holds it.
+func appendTo(cache *array, entries array, position int) {
 	shape, target := entries.shape(), *cache
 	end := position + shape[tokenAxis]
 	if !target.given() || target.dim(tokenAxis) < end {

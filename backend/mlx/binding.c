@@ -30,11 +30,13 @@
 
 #define FUNCTION_POINTER(result, name, parameters) result (*name) parameters;
 #define OPERATION_POINTER(name, parameters, arguments) int (*name)(handle *, SPREAD parameters, handle);
+#define REVISION_POINTER(name, parameters, arguments) OPERATION_POINTER(revised_##name, parameters, arguments)
 
 // All of this state belongs to the one thread that calls MLX.
 static struct {
 	FUNCTIONS(FUNCTION_POINTER)
 	OPERATIONS(OPERATION_POINTER)
+	REVISIONS(REVISION_POINTER)
 } mlx;
 static handle stream;
 static char failure[512];
@@ -51,15 +53,17 @@ const char *take_failure(void) {
 	return failure;
 }
 
-#define BIND(name) if (!(*(void **)&mlx.name = dlsym(library, "mlx_" #name))) return "it has no function mlx_" #name;
-#define BIND_FUNCTION(result, name, parameters) BIND(name)
-#define BIND_OPERATION(name, parameters, arguments) BIND(name)
+#define BIND(field, name) if (!(*(void **)&mlx.field = dlsym(library, "mlx_" #name))) return "it has no function mlx_" #name;
+#define BIND_FUNCTION(result, name, parameters) BIND(name, name)
+#define BIND_OPERATION(name, parameters, arguments) BIND(name, name)
+#define BIND_REVISION(name, parameters, arguments) BIND(revised_##name, name)
 
 const char *bind_library(const char *path) {
 	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (!library) return dlerror();
 	FUNCTIONS(BIND_FUNCTION)
 	OPERATIONS(BIND_OPERATION)
+	REVISIONS(BIND_REVISION)
 	// The default handler prints and exits.
 	mlx.set_error_handler(record_failure, NULL, NULL);
 	return NULL;
@@ -71,7 +75,9 @@ const char *bind_library(const char *path) {
 		mlx.name(&result, SPREAD arguments, stream); \
 		return result; \
 	}
+#define DEFINE_REVISION(name, parameters, arguments) DEFINE(revised_##name, parameters, arguments)
 OPERATIONS(DEFINE)
+REVISIONS(DEFINE_REVISION)
 
 const char *library_version(void) {
 	static char version[64];

@@ -1,4 +1,4 @@
-// The part of mlx-c 0.6 that gqtui calls, declared here so that building needs
+// The part of mlx-c 0.6 to 0.8 that gqtui calls, declared here so that building needs
 // neither its headers nor its library.
 
 #include <stdbool.h>
@@ -50,8 +50,19 @@ typedef struct { float value; bool given; } maybe_float;
 	X(fast_scaled_dot_product_attention, (handle q, handle k, handle v, float scale, const char *mode, handle mask, \
 		handle sinks), (q, k, v, scale, mode, mask, sinks))
 
+// These gained a parameter under the same name: attention in 0.7, and gather_qmm in 0.8.
+// The last one is a bool, passed as a whole word since an older library reads its stream there.
+#define REVISIONS(X) \
+	X(fast_scaled_dot_product_attention, (handle q, handle k, handle v, float scale, const char *mode, handle mask, \
+		handle sinks, size_t force_fused), (q, k, v, scale, mode, mask, sinks, force_fused)) \
+	X(gather_qmm, (handle x, handle w, handle scales, handle biases, handle left, handle right, bool transpose, \
+		maybe_int group, maybe_int bits, const char *mode, handle global, size_t sorted), \
+		(x, w, scales, biases, left, right, transpose, group, bits, mode, global, sorted))
+
 #define DECLARE(name, parameters, arguments) handle op_##name parameters;
+#define DECLARE_REVISION(name, parameters, arguments) DECLARE(revised_##name, parameters, arguments)
 OPERATIONS(DECLARE)
+REVISIONS(DECLARE_REVISION)
 
 // bind_library returns null, or why the file cannot be used.
 const char *bind_library(const char *path);

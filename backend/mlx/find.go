@@ -15,7 +15,7 @@ import (
 )
 
 // tested lists where the conformance suite has passed.
-var tested = []string{"0.31.1 cpu"}
+var tested = []string{"0.31.1 cpu", "0.32.2 cpu", "0.32.4 cpu"}
 
 // A library of another ABI has the same symbols, and may crash or answer wrongly.
 var checkJob = child.Job[string, Library]{Name: "mlx-check", Limit: 2 * time.Minute, Work: func(path string) (Library, error) {
@@ -29,8 +29,8 @@ var checkJob = child.Job[string, Library]{Name: "mlx-check", Limit: 2 * time.Min
 
 func init() { checkJob.Serve() }
 
-// Find locates mlx-c and checks its answers in a child process. The result is
-// remembered until the library or this program changes.
+// Find locates mlx-c and checks its answers in a child process. A pass is remembered
+// until the library or this program changes. A failure is not, as a signal may have caused it.
 func Find() (Library, error) {
 	path, err := locate()
 	if err != nil {
@@ -39,14 +39,9 @@ func Find() (Library, error) {
 	result, remembered := recall(path)
 	if !remembered {
 		if result.Library, err = checkJob.Run(path); err != nil {
-			result.Failure = err.Error()
+			return Library{}, fmt.Errorf("%s does not work as %s: %w; %s", path, releases, err, installAdvice())
 		}
 		result.save(path)
-	} else if result.Failure != "" {
-		result.Failure += " (to check again, delete " + recordPath(path) + ")"
-	}
-	if result.Failure != "" {
-		return Library{}, fmt.Errorf("%s does not work as mlx-c 0.6: %s; %s", path, result.Failure, installAdvice())
 	}
 	return result.Library, nil
 }

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"runtime"
 
-	caches "gqtui/internal/store"
+	"gqtui/internal/store"
 )
 
 const libraryVariable = "GQTUI_MLXC"
+
+// releases are those of mlx-c whose signatures the binding has.
+const releases = "mlx-c 0.6 to 0.8"
 
 // ErrNotFound says that there is no library to try, or that this build cannot load one.
 var ErrNotFound = errors.New("MLX is not available")
@@ -24,11 +27,11 @@ type Library struct {
 }
 
 // CacheDir returns the folder in which checks of libraries are remembered, or "" if the user has none.
-func CacheDir() string { return caches.Folder("mlx") }
+func CacheDir() string { return store.Folder("mlx") }
 
 func installAdvice() string {
 	if runtime.GOOS == "darwin" {
-		return "run `brew install mlx-c`, or set " + libraryVariable + " to the libmlxc.dylib of mlx-c 0.6"
+		return "run `brew install mlx-c`, or set " + libraryVariable + " to the libmlxc.dylib of " + releases
 	}
-	return "build mlx-c 0.6 with -DBUILD_SHARED_LIBS=ON, and set " + libraryVariable + " to its libmlxc.so"
+	return "build " + releases + " with -DBUILD_SHARED_LIBS=ON, and set " + libraryVariable + " to its libmlxc.so"
 }

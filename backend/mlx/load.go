@@ -3,6 +3,7 @@
 package mlx
 
 import (
+	"fmt"
 	"slices"
 
 	"gqtui/internal/llm"
@@ -29,12 +30,13 @@ func (*Device) Load(source quant.Source) (llm.Weights, error) {
 	w, fill := &weights{rows: rows, cols: cols}, stage(source.Slice(0, rows))
 	err := do(func() {
 		fill(w)
+		checkMemory()
 		for _, handle := range w.handles() {
 			*handle = handle.retain()
 		}
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; take smaller schemes, or use --backend cpu", err)
 	}
 	return w, nil
 }

@@ -7,8 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
+
+	"gqtui/internal/child"
+	"gqtui/quant"
 )
 
 func useScratchCache(t *testing.T) {
@@ -42,6 +47,16 @@ func compile(t *testing.T, source string, linked ...string) string {
 	return path
 }
 
+// over builds a library that is the real one, but for the functions in source.
+func over(t *testing.T, library Library, source string) string {
+	t.Helper()
+	link := []string{library.Path, "-Wl,-rpath," + filepath.Dir(library.Path)}
+	if runtime.GOOS == "linux" {
+		link = append([]string{"-Wl,--no-as-needed"}, link...)
+	}
+	return compile(t, source, link...)
+}
+
 func wantRefusal(t *testing.T, path, cause string) {
 	t.Helper()
 	t.Setenv(libraryVariable, path)
@@ -67,31 +82,87 @@ func TestAnotherABIIsRefused(t *testing.T) {
 		typedef void *handle;
 		int mlx_sum_axis(handle *, handle, int, bool, handle), mlx_abs(handle *, handle, handle);
 	`
-	path := realLibrary(t).Path
+	library := realLibrary(t)
 	for cause, function := range map[string]string{
 		"crashed":          "int mlx_max_axis(handle *out, handle a, int *axis, bool keep, handle s) { return mlx_sum_axis(out, a, *axis, keep, s); }",
 		"reductions gives": "int mlx_max_axis(handle *out, handle a, bool keep, int axis, handle s) { return mlx_sum_axis(out, a, axis, keep, s); }",
 		"MLX: ":            "int mlx_round(handle *out, handle a, handle s) { return mlx_abs(out, a, s); }",
 	} {
-		wantRefusal(t, compile(t, prelude+function, path, "-Wl,-rpath,"+filepath.Dir(path)), cause)
+		wantRefusal(t, over(t, library, prelude+function), cause)
 	}
 }
 
-func TestAResultIsRememberedUntilTheFileChanges(t *testing.T) {
+func TestAPassIsRememberedUntilTheFileChanges(t *testing.T) {
 	library := realLibrary(t)
-	if saved, found := recall(library.Path); !found || saved.Library != library {
-		t.Errorf("recalled %+v for %+v", saved, library)
-	}
-	other := compile(t, "int unrelated;")
-	wantRefusal(t, other, "no function")
-	wantRefusal(t, other, "to check again")
-	if err := errors.Join(os.Remove(other), os.Symlink(library.Path, other)); err != nil {
+	link := filepath.Join(t.TempDir(), "libmlxc.so")
+	if err := os.Symlink(library.Path, link); err != nil {
 		t.Fatal(err)
 	}
+	t.Setenv(libraryVariable, link)
+	linked, err := Find()
+	if saved, found := recall(link); err != nil || !found || saved.Library != linked {
+		t.Errorf("recalled %+v for %+v, %v", saved, linked, err)
+	}
+	if err := os.Rename(compile(t, "int unrelated;"), link); err != nil {
+		t.Fatal(err)
+	}
+	wantRefusal(t, link, "no function")
+}
+
+func TestAnInterruptedCheckIsMadeAgain(t *testing.T) {
+	library := realLibrary(t)
+	path := over(t, library, `
+		#include <signal.h>
+		#include <stdlib.h>
+		#include <unistd.h>
+		__attribute__((constructor)) static void load(void) { if (getenv("INTERRUPT")) { kill(getpid(), SIGINT); pause(); } }`)
+	t.Setenv("INTERRUPT", "1")
+	wantRefusal(t, path, "interrupt")
+	os.Unsetenv("INTERRUPT")
 	if _, err := Find(); err != nil {
-		t.Errorf("after the library was replaced: %v", err)
+		t.Error(err)
 	}
 }
+
+// The library here is mlx-c 0.6 with the signatures of 0.8, and refuses what is not their default.
+func TestLaterSignaturesAreFound(t *testing.T) {
+	library := realLibrary(t)
+	if _, err := library.Open(); err != nil || revised.attention || revised.gatherQMM {
+		t.Skip("this needs mlx-c 0.6", err)
+	}
+	t.Setenv(libraryVariable, over(t, library, `
+		#include <dlfcn.h>
+		#include <stdbool.h>
+		typedef void *p;
+		#define REAL(...) ((int (*)(__VA_ARGS__))dlsym(dlopen("`+library.Path+`", RTLD_NOW), __func__))
+		int mlx_fast_scaled_dot_product_attention(p out, p q, p k, p v, float scale, p mode, p mask, p sinks, bool force, p s) {
+			return REAL(p, p, p, p, float, p, p, p, p)(out, q, k, v, scale, mode, mask, sinks, force ? 0 : s);
+		}
+		int mlx_gather_qmm(p out, p x, p w, p scales, p biases, p left, p right, bool t, long group, long bits, p mode, p global, bool sorted, p s) {
+			return REAL(p, p, p, p, p, p, p, bool, long, long, p, bool, p)(out, x, w, scales, biases, left, right, t, group, bits, mode, sorted, global ? 0 : s);
+		}`))
+	if _, err := Find(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestWeightsPastTheMemoryLimitAreRefused(t *testing.T) {
+	path := over(t, realLibrary(t), "int mlx_get_memory_limit(unsigned long *bytes) { *bytes = 1000; return 0; }")
+	if _, err := loadJob.Run(path); err == nil || !strings.Contains(err.Error(), "limit of 1.0 kB") || !strings.Contains(err.Error(), "--backend cpu") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// loadJob has a process of its own, as each can open only one library.
+var loadJob = child.Job[string, bool]{Name: "mlx-load", Limit: time.Minute, Work: func(path string) (bool, error) {
+	device, err := Library{Path: path}.Open()
+	if err == nil {
+		_, err = device.Load(quant.NewMatrix(quant.Q8_0, 64, 64))
+	}
+	return err == nil, err
+}}
+
+func init() { loadJob.Serve() }
 
 func TestABadCallIsAnError(t *testing.T) {
 	if _, err := realLibrary(t).Open(); err != nil {

@@ -13,11 +13,10 @@ import (
 	"gqtui/internal/atomicfile"
 )
 
-// A record is the result of checking a library.
+// A record is a library that passed its check.
 type record struct {
 	Circumstances []string
 	Library       Library
-	Failure       string
 }
 
 // circumstances describes all that may change the result.

@@ -13,8 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
-	"strings"
 	"sync"
 	"unsafe"
 )
@@ -62,11 +62,12 @@ func freeScope() {
 	scope = scope[:0]
 }
 
+// placeInSource ends each of mlx-c's messages.
+var placeInSource = regexp.MustCompile(` at \S+:\d+$`)
+
 func check() {
 	if failure := C.take_failure(); failure != nil {
-		// The message ends with a place in mlx-c's source.
-		message, _, _ := strings.Cut(C.GoString(failure), " at /")
-		panic(message)
+		panic(placeInSource.ReplaceAllString(C.GoString(failure), ""))
 	}
 }
 
@@ -96,21 +97,8 @@ func connect(path string) (Library, error) {
 		C.limit_cache(maxCachedBytes)
 		check()
 	})
-	return library, errors.Join(refusal, err)
-}
-
-// roomFor reports whether so many more bytes would leave three quarters of MLX's memory free.
-func roomFor(bytes int) bool {
-	room := C.active_memory()+C.size_t(bytes) < C.memory_limit()/4
-	check()
-	return room
-}
-
-// ActiveMemory returns the bytes that MLX's live arrays take.
-func (*Device) ActiveMemory() (bytes int64, err error) {
-	err = do(func() {
-		bytes = int64(C.active_memory())
-		check()
-	})
-	return bytes, err
+	if err = errors.Join(refusal, err); err == nil {
+		findRevisions()
+	}
+	return library, err
 }

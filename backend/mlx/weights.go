@@ -103,7 +103,7 @@ func (w *weights) multiplyExperts(x, chosen array, count int) array {
 		return p.gatherMatmul(x.scaled(p.mask), chosen)
 	})
 	if w.multipliers.given() {
-		// gather_qmm takes no global scale.
+		// gather_qmm takes no global scale before mlx-c 0.8.
 		products = products.mul(w.multipliers.reshape(count, 1, -1).take(chosen))
 	}
 	return products
