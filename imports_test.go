@@ -27,7 +27,7 @@ var layers = [][]string{
 }
 
 // tools serve tests and builds, and are no part of the program.
-var tools = []string{"backend/conformance", "internal/llm/llmtest", "internal/simd/gen", "internal/termtest", "internal/testmodel", "interop", "release"}
+var tools = []string{"backend/conformance", "internal/docgen", "internal/llm/llmtest", "internal/simd/gen", "internal/termtest", "internal/testmodel", "interop", "release"}
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })

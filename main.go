@@ -7,4 +7,7 @@ import (
 	"gqtui/internal/cli"
 )
 
+//go:generate go run ./internal/docgen
+//go:generate go test ./tui -run KeyReference -update
+
 func main() { os.Exit(cli.Main()) }

@@ -11,6 +11,7 @@ type Family struct {
 	Name  string // config.json's model_type
 	Class string // config.json's architectures entry
 	GGUF  string // general.architecture
+	About string // for the manual
 
 	root    string // the prefix of Hugging Face's names
 	modules []module

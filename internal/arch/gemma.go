@@ -20,6 +20,7 @@ const (
 // gemma follows transformers' models/gemma.
 var gemma = Family{
 	Name: "gemma", Class: "GemmaForCausalLM", GGUF: "gemma", root: "model.",
+	About:     "Gemma: the embedding times √hidden; GGUF adds 1 to every norm",
 	modules:   decoder,
 	defaults:  gemmaDefaults + `, "max_position_embeddings": 8192}`,
 	configure: configureGemma,

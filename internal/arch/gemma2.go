@@ -10,6 +10,7 @@ import (
 // gemma2 follows transformers' models/gemma2.
 var gemma2 = Family{
 	Name: "gemma2", Class: "Gemma2ForCausalLM", GGUF: "gemma2", root: "model.",
+	About: "Gemma 2: four norms a layer, softcapping, a window in every other layer",
 	modules: amend(decoder,
 		module{role: PostAttentionNorm, name: "layers.#.post_attention_layernorm", gguf: "blk.#.post_attention_norm"},
 		module{role: FeedForwardNorm, name: "layers.#.pre_feedforward_layernorm", gguf: "blk.#.ffn_norm"},

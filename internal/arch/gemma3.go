@@ -11,6 +11,7 @@ var gemma3Rules = gemmaRules{period: 6, largestLayers: 62, noWindow: func(*Confi
 // leave out every key that has its default, the vocabulary's size included.
 var gemma3 = Family{
 	Name: "gemma3_text", Class: "Gemma3ForCausalLM", GGUF: "gemma3", root: "model.",
+	About:   "Gemma 3, also inside a multimodal gemma3, whose vision tower is not run: two rotary embeddings",
 	modules: amend(gemma2.modules, headNorms...),
 	defaults: gemmaDefaults + `, "max_position_embeddings": 131072, "vocab_size": 262208, "num_attention_heads": 8,
 		"num_key_value_heads": 4, "query_pre_attn_scalar": 256, "sliding_window": 4096, "sliding_window_pattern": 6,

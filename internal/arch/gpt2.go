@@ -18,6 +18,7 @@ type gpt2Keys struct {
 // gpt2 follows transformers' models/gpt2.
 var gpt2 = Family{
 	Name: "gpt2", Class: "GPT2LMHeadModel", GGUF: "gpt2", root: "transformer.",
+	About: "GPT-2: learned positions, layer norm; Hugging Face stores its matrices transposed",
 	modules: []module{
 		{role: Embedding, name: "wte", gguf: "token_embd"},
 		{role: Positions, name: "wpe", gguf: "position_embd"},

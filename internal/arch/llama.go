@@ -24,6 +24,7 @@ var headNorms = []module{
 // llama follows transformers' models/llama.
 var llama = Family{
 	Name: "llama", Class: "LlamaForCausalLM", GGUF: "llama", root: "model.",
+	About:    "Llama 1 to 3, SmolLM2: optional biases; GGUF reorders the rows of q and k",
 	modules:  marked(decoder, permuted, Query, Key),
 	defaults: `{"rms_norm_eps": 1e-6, "max_position_embeddings": 2048}`,
 	configure: func(c *Config, s *settings) error {

@@ -4,6 +4,7 @@ package arch
 // which llama.cpp ignores.
 var mistral = Family{
 	Name: "mistral", Class: "MistralForCausalLM", GGUF: "llama", root: "model.",
+	About:     "Mistral: a sliding window",
 	modules:   llama.modules,
 	defaults:  `{"rms_norm_eps": 1e-6, "max_position_embeddings": 131072, "num_key_value_heads": 8, "sliding_window": 4096}`,
 	configure: windowEverywhere,

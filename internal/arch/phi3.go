@@ -3,6 +3,7 @@ package arch
 // phi3 follows transformers' models/phi3. Its projections stay fused in every format.
 var phi3 = Family{
 	Name: "phi3", Class: "Phi3ForCausalLM", GGUF: "phi3", root: "model.",
+	About: "Phi-3, Phi-4: fused projections, partial rotation, LongRoPE",
 	modules: amend(without(decoder, Query, Key, Value, Gate, Up),
 		module{role: QKV, name: "layers.#.self_attn.qkv_proj", gguf: "blk.#.attn_qkv"},
 		module{role: GateUp, name: "layers.#.mlp.gate_up_proj", gguf: "blk.#.ffn_up"},

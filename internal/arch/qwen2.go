@@ -13,6 +13,7 @@ const qwenDefaults = `{"rms_norm_eps": 1e-6, "max_position_embeddings": 32768, "
 // qwen2 follows transformers' models/qwen2.
 var qwen2 = Family{
 	Name: "qwen2", Class: "Qwen2ForCausalLM", GGUF: "qwen2", root: "model.",
+	About:    "Qwen2, Qwen2.5: biases on q, k and v",
 	modules:  marked(decoder, biased, Query, Key, Value),
 	defaults: qwenDefaults + `}`,
 	configure: func(c *Config, s *settings) error {

@@ -96,11 +96,11 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.cache(), a.doctor())
 
 	flags := root.PersistentFlags()
-	flags.BoolVar(&a.json, "json", false, "print one JSON object in place of text")
-	flags.IntVar(&a.threads, "threads", cores, "work on `N` threads")
-	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: auto, cpu or mlx")
+	flags.BoolVar(&a.json, "json", false, "print one JSON object, or nothing on failure")
+	flags.IntVar(&a.threads, "threads", cores, "work on `N` threads, and not on every core that the process may use")
+	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: cpu, mlx, or auto for MLX only where it has a GPU")
 	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
-	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "more detail")
+	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "add the device, timings, whole metadata values, and every tensor or token")
 	return root
 }
 

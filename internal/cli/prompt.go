@@ -46,7 +46,7 @@ func (a *app) prompt() *cobra.Command {
 	var job backend.Prompt
 	own.BoolVar(&job.Raw, "raw", false, "continue the text, with no chat template")
 	own.IntVar(&job.MaxTokens, "max-tokens", backend.DefaultMaxTokens, "stop after `N` tokens")
-	own.BoolVar(&job.Compare, "compare", false, "show the original's answer too, and where they part")
+	own.BoolVar(&job.Compare, "compare", false, "show the original's answer too, where they part, and the tokens of highest KL")
 	own.BoolVar(&job.Exact, "exact", false, "compute in float32, without 8-bit activations")
 	own.Float32Var(&job.Sampling.Temperature, "temperature", 0, "sample at temperature `T`; 0 is greedy")
 	own.Float32Var(&job.Sampling.TopP, "top-p", 1, "sample among the likeliest tokens that add up to `P`")

@@ -30,9 +30,9 @@ func (a *app) quantize() *cobra.Command {
 	flags := addPlanFlags(command)
 	var job backend.Export
 	command.Flags().StringVarP(&job.Path, "output", "o", "", "write to `OUT`, a file or a folder")
-	command.Flags().BoolVar(&job.Force, "force", false, "replace OUT")
+	command.Flags().BoolVar(&job.Force, "force", false, "replace a file, or the files of an earlier export in a folder")
 	command.Flags().Var((*byteSize)(&job.SplitBytes), "split", "put at most this much tensor data in each file, as in 2GB")
-	command.Flags().BoolVar(&job.Modelfile, "modelfile", false, "write a Modelfile for Ollama beside a GGUF")
+	command.Flags().BoolVar(&job.Modelfile, "modelfile", false, "write a Modelfile for Ollama beside a GGUF that is not split")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if job.Path == "" {
 			return usage("quantize needs -o OUT")

@@ -50,7 +50,7 @@ func (a *app) schemes() *cobra.Command {
 			return a.print(c, c.write)
 		},
 	}
-	command.Flags().StringVar(&only, "target", "", "only those that this `target` holds")
+	command.Flags().StringVar(&only, "target", "", "list only those that this `target` holds")
 	return command
 }
 
