@@ -6,11 +6,14 @@ project_name: gqtui
 before:
   hooks:
     - go run -trimpath ./release
+    # Without GOROOT, a go-licenses built with -trimpath takes every package for Go's own, and saves nothing.
+    - sh -c 'GOROOT=$(go env GOROOT) go run github.com/google/go-licenses/v2@v2.0.1 save . --ignore gqtui --save_path build/licenses --force'
+    - sh -c 'mkdir build/licenses/go && cp "$(go env GOROOT)/LICENSE" build/licenses/go'
 
 builds:
   - id: darwin
     skip: '{{ ne .Runtime.Goos "darwin" }}'
-    env: [CGO_ENABLED=1]
+    env: [CGO_ENABLED=1, MACOSX_DEPLOYMENT_TARGET=12.0]
     goos: [darwin]
     goarch: [arm64]
     flags: [-trimpath, -buildvcs=true]
@@ -30,7 +33,9 @@ archives:
       - LICENSE
       - NOTICE
       - README.md
+      - CHANGELOG.md
       - docs
+      - { src: build/licenses, dst: licenses }
       - { src: build/man/*, dst: man }
       - { src: build/completions/*, dst: completions }
 
@@ -50,6 +55,8 @@ nfpms:
       - { src: build/completions/_gqtui, dst: /usr/share/zsh/site-functions/_gqtui, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/gqtui/copyright }
       - { src: NOTICE, dst: /usr/share/doc/gqtui/NOTICE }
+      - { src: CHANGELOG.md, dst: /usr/share/doc/gqtui/CHANGELOG.md }
+      - { src: build/licenses, dst: /usr/share/doc/gqtui/licenses, type: tree }
       - { src: docs/*, dst: /usr/share/doc/gqtui }
 
 # A formula, since macOS quarantines a cask's unsigned program. It is written to dist/homebrew, for copying into a tap.
@@ -62,11 +69,18 @@ brews:
       - { name: mlx-c, os: mac }
     install: |
       bin.install "gqtui"
+      doc.install "docs", "licenses"
       man1.install Dir["man/*.1"]
       bash_completion.install "completions/gqtui.bash" => "gqtui"
       zsh_completion.install "completions/_gqtui"
       fish_completion.install "completions/gqtui.fish"
     test: system bin/"gqtui", "doctor"
+
+release:
+  draft: true
+
+changelog:
+  disable: true
 
 checksum:
   name_template: checksums.txt

@@ -101,6 +101,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: cpu, mlx, or auto for MLX only where it has a GPU")
 	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
 	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "add the device, timings, whole metadata values, and every tensor or token")
+	completeValues(root)
 	return root
 }
 

@@ -80,6 +80,15 @@ func TestHelpAndVersion(t *testing.T) {
 	contains(t, succeed(t, "--version").stdout, "gqtui version")
 }
 
+func TestAShellIsOfferedTheNames(t *testing.T) {
+	for line, want := range map[string]string{
+		"--preset": "q4_k_m", "quantize --scheme": "affine4_g64", "fit --effort": "quick",
+		"schemes --target": "mlx", "stats --method": "nearest", "doctor --backend": "cpu",
+	} {
+		contains(t, succeed(t, append(strings.Fields("__complete "+line), "")...).stdout, want)
+	}
+}
+
 func TestWithoutATerminalTheExplorerLists(t *testing.T) {
 	model := testmodel.Tiny().Dir(t)
 	text := succeed(t, model).stdout

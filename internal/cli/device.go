@@ -15,6 +15,8 @@ const (
 	mlxBackend  = "mlx"
 )
 
+var backends = []string{autoBackend, cpuBackend, mlxBackend}
+
 // openDevice opens the device that --backend names. Auto takes MLX only for its GPU.
 func (a *app) openDevice() (backend.Device, error) {
 	if a.backend == cpuBackend {

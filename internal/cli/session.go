@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ func (a *app) checkFlags() error {
 	if a.threads < 1 || a.threads > maxThreads {
 		return usage("--threads takes 1 to %d, not %d", maxThreads, a.threads)
 	}
-	if a.backend = strings.ToLower(a.backend); a.backend != autoBackend && a.backend != cpuBackend && a.backend != mlxBackend {
+	if a.backend = strings.ToLower(a.backend); !slices.Contains(backends, a.backend) {
 		return usage("--backend takes auto, cpu or mlx, not %q", a.backend)
 	}
 	return nil
