@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"iter"
 )
@@ -16,10 +17,9 @@ const (
 // A measurement is a Measure under way.
 type measurement struct {
 	Measure
-	w       *Worker
-	report  func(Report)
-	meter   *meter
-	planned map[Key]bool // the plan's keys that the meter has yet to count
+	w      *Worker
+	report func(Report)
+	meter  *meter // nil during the urgent estimates
 }
 
 func (job Measure) run(ctx context.Context, w *Worker, report func(Report)) error {
@@ -38,34 +38,38 @@ func (job Measure) run(ctx context.Context, w *Worker, report func(Report)) erro
 	if err := w.share(ctx, foreground, each(limit(estimates, urgentEstimates), m.estimate)); err != nil {
 		return err
 	}
-	if err := w.turns.wait(ctx, measuring); err != nil { // even listing 100,000 tensors would hold up a key
-		return err
-	}
 	return m.measureAll(ctx, cursor, estimates)
 }
 
 func (m *measurement) measureAll(ctx context.Context, cursor []int, estimates iter.Seq[Key]) error {
-	all := make([]int, len(m.w.checkpoint.Tensors))
-	for i := range all {
-		all[i] = i
-	}
-	var total int64
-	m.planned = map[Key]bool{}
-	for key := range m.chosen(all) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if total++; !m.isExact(key) {
-			m.planned[key] = true
+	var done, total int64
+	for key := range m.planned(ctx) {
+		if total++; m.isExact(key) {
+			done++
 		}
 	}
-	m.meter = newMeter(Measuring, total-int64(len(m.planned)), total, m.report)
-	keys := distinct(concat(m.chosen(m.Selection[len(cursor):]), m.chosen(m.Visible), m.candidates(), m.chosen(all)))
+	m.meter = newMeter(Measuring, done, total, m.report)
+	keys := concat(distinct(concat(m.chosen(m.Selection[len(cursor):]), m.chosen(m.Visible), m.candidates())), m.planned(ctx))
 	err := m.w.share(ctx, measuring, concat(each(m.chosen(cursor), m.detail), each(estimates, m.estimate), each(keys, m.exact)))
-	if err == nil {
+	if err = cmp.Or(err, ctx.Err()); err == nil {
 		m.report(Progress{Measuring, total, total}) // another job may have finished some
 	}
 	return err
+}
+
+// planned yields all the plan's keys. It waits its turn, as even listing 100,000 would hold up a key.
+func (m *measurement) planned(ctx context.Context) iter.Seq[Key] {
+	const turnEvery = 256
+	return func(yield func(Key) bool) {
+		for tensor := range m.w.checkpoint.Tensors {
+			if tensor%turnEvery == 0 && m.w.turns.wait(ctx, measuring) != nil {
+				return
+			}
+			if key := plannedKey(m.Plan, tensor); key.Scheme != nil && !yield(key) {
+				return
+			}
+		}
+	}
 }
 
 // chosen yields the keys that the plan gives those of the tensors that hold weights.
@@ -91,13 +95,10 @@ func (m *measurement) candidates() iter.Seq[Key] {
 	}
 }
 
-func (m *measurement) isExact(key Key) bool {
-	_, exact := m.w.results.has(key)
-	return exact
-}
+func (m *measurement) isExact(key Key) bool { return m.w.results.certainty(key) == exactly }
 
 func (m *measurement) estimate(key Key) task {
-	if known, _ := m.w.results.has(key); known {
+	if m.w.results.certainty(key) != unmeasured {
 		return task{}
 	}
 	e := m.w.encoding(key, 1)
@@ -119,6 +120,9 @@ func (m *measurement) publishEstimate(key Key, sample tile) {
 }
 
 func (m *measurement) exact(key Key) task {
+	if m.isExact(key) {
+		return task{}
+	}
 	e := m.w.encoding(key, 1)
 	t := m.w.results.resume(key, func() *tally { return m.w.newTally(e) })
 	if t == nil {
@@ -136,7 +140,7 @@ func (m *measurement) record(t *tally, tile tile) {
 	if !t.add(tile) {
 		return
 	}
-	if m.w.results.publish(t.sum(), m.report); m.planned[t.key] {
+	if m.w.results.publish(t.sum(), m.report); m.meter != nil && t.key == plannedKey(m.Plan, t.key.Tensor) {
 		m.meter.add(1)
 	}
 }

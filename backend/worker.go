@@ -56,7 +56,7 @@ type Worker struct {
 func New(checkpoint *ioformats.Checkpoint, device, host Device, threads int) *Worker {
 	w := &Worker{
 		checkpoint: checkpoint, device: device, host: host, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
-		results: newResults(), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),
+		results: newResults(len(checkpoint.Tensors)), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),
 		sizing: make(lock, 1), cancels: map[JobID]context.CancelFunc{}, latest: map[reflect.Type]JobID{},
 	}
 	w.scratches.New = func() any { return &scratch{encoder: quant.NewEncoder(device)} }

@@ -25,8 +25,7 @@ func BenchmarkLiveKL(b *testing.B) {
 		checkpoint := llmtest.Open(b, model)
 		worker := backend.New(checkpoint, cpu.New(cores), cpu.New(1), cores)
 		opened := plan.Default(checkpoint, ioformats.GGUF)
-		other, err := opened.WithPreset("q3_k_m")
-		must(b, err)
+		other := opened.WithPreset(plan.Preset{Name: "q3_k_m"})
 		first := []int{checkpoint.Tensor("model.layers.0.mlp.down_proj.weight").Index}
 		spent["open"] += firstEstimate(b, worker, opened)
 		spent["edit"] += firstEstimate(b, worker, opened.Set(first, "q4_0"))

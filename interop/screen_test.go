@@ -16,16 +16,17 @@ import (
 	"gqtui/internal/testmodel"
 )
 
-// explore starts the real binary on the model that GQTUI_BENCH_MODEL names.
-func explore(b *testing.B) (term *termtest.Terminal, started time.Time) {
+// explore starts the real binary on the large model.
+func explore(b *testing.B, flags ...string) (term *termtest.Terminal, started time.Time) {
 	b.Helper()
-	return exploreModel(b, setting(b, "GQTUI_BENCH_MODEL"))
+	return exploreModel(b, largeModel(b), flags...)
 }
 
-func exploreModel(b *testing.B, model string) (term *termtest.Terminal, started time.Time) {
+func exploreModel(b *testing.B, model string, flags ...string) (term *termtest.Terminal, started time.Time) {
 	b.Helper()
-	command := exec.CommandContext(b.Context(), binary(b), model)
+	command := exec.CommandContext(b.Context(), binary(b), append(flags, model)...)
 	command.Dir = b.TempDir()
+	command.Env = []string{"COLORTERM=truecolor"} // which takes the most bytes
 	started = time.Now()
 	return termtest.Start(b, command, termtest.Options{Width: 120, Height: 40}), started
 }
@@ -73,11 +74,11 @@ func BenchmarkScreenKey(b *testing.B) {
 		if len(keys)%20 == 0 {
 			stepAll(term, []string{"-", "+", "+", "-"}[len(keys)/20%4])
 		}
-		key, step := "j", 1
+		key, by := "j", 1
 		if len(keys)/10%2 == 1 {
-			key, step = "k", -1
+			key, by = "k", -1
 		}
-		row += step
+		row += by
 		pause()
 		before, pressed := len(term.Received()), time.Now()
 		term.Type(key)
@@ -122,31 +123,77 @@ func atLastRow(screen string) bool {
 	return slices.ContainsFunc(rowCounter.FindAllStringSubmatch(screen, -1), func(counter []string) bool { return counter[1] == counter[2] })
 }
 
-// BenchmarkScreenTraffic counts what is sent while a fit runs out of sight, and then while nothing does.
+// BenchmarkScreenTraffic counts what is sent while a job runs and nobody types, and while nothing runs.
+// The slowest scheme keeps each job going for as long as it is watched.
 func BenchmarkScreenTraffic(b *testing.B) {
-	const idleFor = 3 * time.Second
-	for b.Loop() {
-		term, started := exploreModel(b, testmodel.Tiny().Dir(b))
-		term.See("q quit")
-		first := len(term.Received())
-		term.Type("f4\r")
-		term.See("x stop")
-		term.Type("\x1b")
-		term.See("fit to 4 bpw:")
-		term.See("most from layer")
-		b.ReportMetric(float64(len(term.Received())-first)/time.Since(started).Seconds(), "busy-bytes/s")
-
-		time.Sleep(time.Second)
-		sent, ticks := len(term.Received()), term.Ticks()
-		time.Sleep(idleFor)
-		b.ReportMetric(float64(len(term.Received())-sent), "idle-bytes")
-		b.ReportMetric(float64(term.Ticks()-ticks)/idleFor.Seconds(), "idle-%-of-a-core")
-		b.ReportMetric(0, "ns/op")
-		term.Stop()
+	for _, job := range []struct{ name, keys, running string }{
+		{"measuring", "vv", "measuring "}, {"exporting", "e\r", "Writing"}, {"fitting", "f4\r", "x stop"},
+	} {
+		b.Run(job.name, func(b *testing.B) {
+			for b.Loop() {
+				term, _ := explore(b, "--scheme", "iq1_m", "--threads", "1")
+				term.See("q quit")
+				term.Type(job.keys)
+				term.See(job.running)
+				reportTraffic(b, term)
+				if !strings.Contains(term.Screen(), job.running) {
+					b.Fatalf("it ended too soon:\n%s", term.Screen())
+				}
+				term.Stop()
+			}
+		})
 	}
+	b.Run("idle", func(b *testing.B) {
+		for b.Loop() {
+			term, _ := exploreModel(b, testmodel.Tiny().Dir(b))
+			term.See("embed+head")
+			b.ReportMetric(reportTraffic(b, term), "%-of-a-core")
+			term.Stop()
+		}
+	})
 }
 
-// BenchmarkScreenMany times the first frame and each kind of key on 100,000 tensors, while they are being measured.
+// reportTraffic watches a screen once the last key has had its answer, and returns the program's share of a core.
+func reportTraffic(b *testing.B, term *termtest.Terminal) (percent float64) {
+	b.Helper()
+	const seconds = 4
+	time.Sleep(time.Second)
+	ticks, total, most := term.Ticks(), 0, 0
+	for range seconds {
+		before := len(term.Received())
+		time.Sleep(time.Second)
+		sent := len(term.Received()) - before
+		total, most = total+sent, max(most, sent)
+	}
+	b.ReportMetric(float64(total)/seconds, "bytes/s")
+	b.ReportMetric(float64(most), "bytes-in-the-busiest-s")
+	b.ReportMetric(0, "ns/op")
+	return float64(term.Ticks()-ticks) / seconds
+}
+
+// A step is keys, what they bring on the screen, and the kind of wait that they count as.
+type step struct{ kind, keys, shown string }
+
+func stepsOnMany() (steps []step) {
+	for typed := range len("/experts.1") {
+		steps = append(steps, step{"filter", "/experts.1"[typed : typed+1], "─ " + "/experts.1"[:typed+1]})
+	}
+	steps = append(steps, step{"filter", "\x15", "×33333"}, step{"other", "\r", "q quit"})
+	for range 3 {
+		steps = append(steps, step{"group-edit", "+", ": +"}, step{"group-edit", "u", "Undid"})
+	}
+	steps = append(steps, step{"move", "l", "▾"})
+	for row := range 5 {
+		steps = append(steps, step{"move", "j", fmt.Sprintf("─ %d/", row+2)}, step{"edit", "-", ": −"})
+	}
+	return append(steps,
+		step{"other", "a", "100000 marked"}, step{"other", "a", "Scheme ─ l"}, step{"other", "M", "Map ─"}, step{"other", "M", "Tensors ─"},
+		step{"other", "v", "by layer"}, step{"other", "v", "flat"}, step{"other", "s", "largest first"}, step{"other", "j", "❯ largest"},
+		step{"other", "\r", "flat, largest"}, step{"other", "P", "Preset ─"}, step{"other", "q", "q quit"}, step{"other", "e", "Export ─"})
+}
+
+// BenchmarkScreenMany times the first frame and each kind of key on 100,000 tensors. Some
+// pauses are long enough for the work that a key sets off to be under way at the next.
 func BenchmarkScreenMany(b *testing.B) {
 	tensors := make([]testmodel.Tensor, 100_000)
 	for i := range tensors {
@@ -157,20 +204,14 @@ func BenchmarkScreenMany(b *testing.B) {
 	for b.Loop() {
 		term, started := exploreModel(b, model)
 		times["frame"] = append(times["frame"], term.See("q quit").Sub(started))
-		press := func(kind, keys, shown string) {
-			pause()
+		for _, s := range stepsOnMany() {
+			if pause(); rand.N(5) == 0 {
+				time.Sleep(rand.N(500 * time.Millisecond))
+			}
 			pressed := time.Now()
-			term.Type(keys)
-			times[kind] = append(times[kind], term.See(shown).Sub(pressed))
-		}
-		press("group-edit", "+", ": +")
-		press("move", "l", "▾")
-		for row := range 5 {
-			press("move", "j", fmt.Sprintf("─ %d/", row+2))
-			press("edit", "-", ": −")
-		}
-		for typed := range len("/experts.1") {
-			press("filter", "/experts.1"[typed:typed+1], "─ "+"/experts.1"[:typed+1])
+			term.Type(s.keys)
+			wait := term.See(s.shown).Sub(pressed)
+			times[s.kind], times["any-key"] = append(times[s.kind], wait), append(times["any-key"], wait)
 		}
 		term.Stop()
 	}

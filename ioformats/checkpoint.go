@@ -35,6 +35,7 @@ type Checkpoint struct {
 	side      map[string]sideFile
 	gguf      *ggufSource // nil for other containers
 	sources   sources
+	kinds     sync.Map // by *Target, a func() Kinds
 
 	sideFiles      func() (map[string][]byte, error)
 	sideDamage     func() error

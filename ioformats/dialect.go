@@ -16,6 +16,7 @@ import (
 // A pool holds a checkpoint's parts until they are claimed by tensors, and what its files say of them.
 type pool struct {
 	parts    map[string]part
+	names    []string // of the parts, in the order of their files
 	metadata map[string]string
 	records  map[string]tensorRecord
 	blobs    map[string]quantizationSettings
@@ -24,11 +25,19 @@ type pool struct {
 	modules  map[string]json.RawMessage // MLX's settings for single modules
 }
 
-func newPool() *pool {
+// newPool has room for so many parts, and grows for more.
+func newPool(parts int) *pool {
 	return &pool{
-		parts: map[string]part{}, metadata: map[string]string{}, records: map[string]tensorRecord{},
+		parts: make(map[string]part, parts), names: make([]string, 0, parts),
+		metadata: map[string]string{}, records: map[string]tensorRecord{},
 		blobs: map[string]quantizationSettings{}, runs: map[string]int{},
 	}
+}
+
+// add reports whether the part's name is new.
+func (p *pool) add(stored part) bool {
+	p.parts[stored.name], p.names = stored, append(p.names, stored.name)
+	return len(p.parts) == len(p.names)
 }
 
 // quantizationSettings are the keys of config.json's quantization and quantization_config.
@@ -101,13 +110,14 @@ func (c *Checkpoint) readDialects(p *pool) error {
 			return fmt.Errorf("metadata %s: %w", tensorsKey, err)
 		}
 	}
-	names, known := slices.Sorted(maps.Keys(p.parts)), dialects()
-	for _, name := range names {
+	known := dialects()
+	for _, name := range p.mayBeCodes() {
 		if err := c.claim(p, name, known); err != nil {
 			return fmt.Errorf("tensor %q: %w", name, err)
 		}
 	}
-	for _, name := range names {
+	c.Tensors = slices.Grow(c.Tensors, len(p.parts))
+	for _, name := range p.names {
 		if unclaimed, ok := p.parts[name]; ok {
 			if err := checkPlain(unclaimed); err != nil {
 				return fmt.Errorf("tensor %q: %w", name, err)
@@ -118,9 +128,19 @@ func (c *Checkpoint) readDialects(p *pool) error {
 	return nil
 }
 
+func (p *pool) mayBeCodes() (names []string) {
+	for name, stored := range p.parts {
+		if !stored.isFloat() && stored.bytes > 0 && len(stored.shape) > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (c *Checkpoint) claim(p *pool, name string, known []dialect) error {
-	codes, ok := p.parts[name]
-	if !ok || codes.isFloat() || codes.bytes == 0 || len(codes.shape) == 0 {
+	codes, unclaimed := p.parts[name]
+	if !unclaimed {
 		return nil
 	}
 	for _, d := range known {

@@ -88,7 +88,7 @@ func TestDamagedFolders(t *testing.T) {
 func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
 	for want, change := range map[string]func(*testmodel.Model){
 		`family "mamba"`:            func(m *testmodel.Model) { m.Config["model_type"] = "mamba" },
-		"config implies [256 1024]": func(m *testmodel.Model) { m.Config["intermediate_size"] = 1024 },
+		"config implies [1024 256]": func(m *testmodel.Model) { m.Config["intermediate_size"] = 1024 },
 		`"lm_head.weight", which`:   func(m *testmodel.Model) { m.Tensors = m.Tensors[:len(m.Tensors)-1] },
 	} {
 		model := testmodel.Tiny()

@@ -108,12 +108,11 @@ func (c *Checkpoint) listGGUF(parts []part) arch.GGUFHeader {
 func (c *Checkpoint) isTable(p part) bool { return !c.lone && arch.IsTable(p.name) && p.isFloat() }
 
 func (c *Checkpoint) makeGGUFTensors(parts []part) error {
-	p := newPool()
+	p := newPool(len(parts))
 	for _, stored := range parts {
-		if _, repeated := p.parts[stored.name]; repeated {
+		if !p.add(stored) {
 			return fmt.Errorf("tensor %q is in two splits", stored.name)
 		}
-		p.parts[stored.name] = stored
 	}
 	claimed := map[string]bool{}
 	for _, stored := range parts {

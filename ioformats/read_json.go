@@ -24,7 +24,7 @@ func (c *Checkpoint) readJSON(set *fileSet) error {
 	if len(entries) > safetensors.MaxTensors {
 		return fmt.Errorf("%s is over the limit of %d tensors", c.Path, safetensors.MaxTensors)
 	}
-	p := newPool()
+	p := newPool(0)
 	for _, entry := range entries {
 		if err := safetensors.CheckName(entry.name); err != nil {
 			return fmt.Errorf("%s: %w", c.Path, err)
@@ -125,6 +125,6 @@ func (p *pool) addNumbers(name string, dtype safetensors.DType, shape []int, lis
 	if int64(len(data)) != size {
 		return fmt.Errorf("shape %v needs %d values, and it has %d", shape, product(shape), len(data)*8/dtype.Bits())
 	}
-	p.parts[name] = part{name, dtype, shape, size, data}
+	p.add(part{name, dtype, shape, size, data})
 	return nil
 }

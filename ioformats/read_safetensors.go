@@ -18,17 +18,19 @@ func (c *Checkpoint) readSafetensors(set *fileSet) error {
 	if err != nil {
 		return err
 	}
-	p := newPool()
+	count := 0
+	for i, header := range headers {
+		if count += len(header.Tensors); count > safetensors.MaxTensors {
+			return fmt.Errorf("%s: with it the model is over the limit of %d tensors", set.weights[i].path, safetensors.MaxTensors)
+		}
+	}
+	p := newPool(count)
 	for i, in := range set.weights {
 		header := headers[i]
 		for _, t := range header.Tensors {
-			if _, repeated := p.parts[t.Name]; repeated {
+			if !p.add(part{t.Name, t.DType, t.Shape, t.Bytes, in.bytesAt(t.Offset, t.Bytes)}) {
 				return fmt.Errorf("%s: tensor %q is in another shard too", in.path, t.Name)
 			}
-			p.parts[t.Name] = part{t.Name, t.DType, t.Shape, t.Bytes, in.bytesAt(t.Offset, t.Bytes)}
-		}
-		if len(p.parts) > safetensors.MaxTensors {
-			return fmt.Errorf("%s: with it the model is over the limit of %d tensors", in.path, safetensors.MaxTensors)
 		}
 		p.addMetadata(header)
 	}
@@ -115,9 +117,12 @@ func (c *Checkpoint) findFloatType() {
 	weights := map[*quant.Scheme]int64{}
 	for _, t := range c.Tensors {
 		if t.Weights != nil && !t.IsQuantized() {
-			if weights[t.Stored()] += t.Count(); weights[t.Stored()] > weights[c.floatType] {
-				c.floatType = t.Stored()
-			}
+			weights[t.Stored()] += t.Count()
+		}
+	}
+	for _, float := range floats {
+		if weights[float] > weights[c.floatType] {
+			c.floatType = float
 		}
 	}
 }

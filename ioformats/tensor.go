@@ -127,12 +127,12 @@ func dtypeOf(float *quant.Scheme) safetensors.DType {
 
 // plainTensor makes a tensor of a part that has no companions.
 func plainTensor(p part) *Tensor {
-	t := newTensor(p.name, p.shape, strings.ToLower(string(p.dtype)), nil, p)
-	if scheme := floatSchemes[p.dtype]; scheme != nil && p.bytes > 0 {
-		rows, cols := floatForm(p.shape)
-		t.Weights = quant.Matrix{Scheme: scheme, Rows: rows, Cols: cols, Data: p.data}
+	scheme := floatSchemes[p.dtype]
+	if scheme == nil || p.bytes == 0 {
+		return newTensor(p.name, p.shape, strings.ToLower(string(p.dtype)), nil, p)
 	}
-	return t
+	rows, cols := floatForm(p.shape)
+	return newTensor(p.name, p.shape, scheme.Name, quant.Matrix{Scheme: scheme, Rows: rows, Cols: cols, Data: p.data}, p)
 }
 
 func newTensor(name string, shape []int, scheme string, weights quant.Source, parts ...part) *Tensor {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"gqtui/ioformats"
 	"gqtui/views"
 )
 
@@ -21,12 +20,12 @@ type atlasRow struct {
 }
 
 // newAtlas is nil for a model that has no layers.
-func newAtlas(tensors []*ioformats.Tensor, labels []label) *atlas {
+func newAtlas(labels []label, all []int) *atlas {
 	const mostLoose = 8
 	columns := map[int]int{}
-	for i, t := range tensors {
-		if labels[i].layer != "" && len(t.Shape) >= 2 {
-			columns[t.Layer] = 0
+	for i := range labels {
+		if l := &labels[i]; l.inLayer() && l.isMatrix {
+			columns[l.place.Layer] = 0
 		}
 	}
 	if len(columns) == 0 {
@@ -37,18 +36,18 @@ func newAtlas(tensors []*ioformats.Tensor, labels []label) *atlas {
 		columns[layer] = column
 	}
 	loose := 0
-	for _, g := range gather(labels, byRole) {
+	for _, g := range gather(labels, all, byRole) {
 		row := atlasRow{g.name, make([][]int, len(a.layers))}
-		switch first := g.all[0]; {
-		case len(tensors[first].Shape) < 2 || labels[first].kind != "":
+		switch first := &labels[g.all[0]]; {
+		case !first.isMatrix || first.kin() != first.role:
 			continue
-		case labels[first].layer == "":
+		case !first.inLayer():
 			if row.cells, loose = [][]int{g.all}, loose+1; loose > mostLoose {
 				continue
 			}
 		default:
 			for _, i := range g.all {
-				column := columns[tensors[i].Layer]
+				column := columns[labels[i].place.Layer]
 				row.cells[column] = append(row.cells[column], i)
 			}
 		}
@@ -82,7 +81,7 @@ func (m *model) toggleMap() {
 	m.focusTensors()
 	if l.atlas != nil {
 		l.atlas = nil
-	} else if l.atlas = newAtlas(m.Checkpoint.Tensors, l.labels); l.atlas == nil {
+	} else if l.atlas = newAtlas(l.labels, l.all); l.atlas == nil {
 		m.warn("This model has no layers to map")
 		return
 	}
@@ -112,7 +111,7 @@ func (m *model) mapPane() views.Map {
 		for _, row := range a.rows {
 			cells := make([]views.Cell, len(row.cells))
 			for i, tensors := range row.cells {
-				cells[i] = views.Cell{Present: tensors != nil, BitsPerWeight: m.ledger.totalsOf(tensors).BitsPerWeight(), Effect: m.plannedEffect(tensors)}
+				cells[i] = views.Cell{Present: tensors != nil, BitsPerWeight: m.plan.TotalsOf(tensors).BitsPerWeight(), Effect: m.plannedEffect(tensors)}
 			}
 			m.derived.cells = append(m.derived.cells, views.MapRow{Name: row.name, Cells: cells})
 		}

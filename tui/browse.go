@@ -32,7 +32,6 @@ func (m *model) openSort() {
 		c := doing(o.String(), "", func() {
 			m.order = o
 			m.sortList()
-			m.list.cursor = 0
 		})
 		c.Current = o == m.order
 		choices = append(choices, c)
@@ -45,9 +44,9 @@ func (m *model) sortList() {
 	m.list.sort(func(tensors []int) float64 {
 		switch m.order {
 		case largestFirst:
-			return -float64(m.ledger.totalsOf(tensors).TensorBytes)
+			return -float64(m.plan.TotalsOf(tensors).TensorBytes)
 		case fewestBitsFirst:
-			return m.ledger.totalsOf(tensors).BitsPerWeight()
+			return m.plan.TotalsOf(tensors).BitsPerWeight()
 		case mostKLFirst:
 			return -m.plannedEffect(tensors).KL
 		case worstFirst:

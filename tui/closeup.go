@@ -18,14 +18,14 @@ type closeup struct {
 
 func (m *model) openCloseup() {
 	here := m.list.here()
-	if len(here) == 0 || m.figures.keys[here[0]].Scheme == nil {
+	if len(here) == 0 || m.figures.planned[here[0]] == nil {
 		m.warn("There are no weights here to look at")
 		return
 	}
 	t := m.Checkpoint.Tensors[here[0]]
 	m.closeup = closeup{asked: backend.Magnify{Plan: m.plan, Tensor: t.Index}}
 	m.magnify(0, 0)
-	title := fmt.Sprintf("%s  %s  %s → %s", m.list.labels[t.Index].name, views.Shape(t.Shape), t.Scheme, schemeName(m.plan, t.Index))
+	title := fmt.Sprintf("%s  %s  %s → %s", m.list.labels[t.Index].name, views.Shape(t.Shape), t.Scheme, schemeName(m.plan.Choice(t.Index)))
 	m.dialog = &dialog{scope: inCloseup, title: title, wide: true, text: func(width int) views.Block {
 		switch c := m.closeup; {
 		case c.problem != "":

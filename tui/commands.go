@@ -3,6 +3,7 @@ package tui
 import (
 	"fmt"
 	"path/filepath"
+	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -23,7 +24,7 @@ func (m *model) command(job backend.Export) string {
 
 func (m *model) commandBlock(command string, width int) views.Block {
 	const mostLines = 4
-	block := labelled("Command", views.Faint, command, width)
+	block := labelled("Command", views.Faint, command[:min(len(command), (mostLines+1)*width*utf8.UTFMax)], width)
 	if len(block) > mostLines {
 		block = append(block[:mostLines-1], labelled("", views.Faint, "… the whole is printed when you quit", width)...)
 	}

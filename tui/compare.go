@@ -71,10 +71,10 @@ func (m *model) differences(a, b plan.Plan) (list []views.Difference) {
 	if effects == nil {
 		effects = m.calibrations[calibrationOf(b)].Effects
 	}
-	for _, g := range gather(m.list.labels, byRole) {
+	for _, g := range gather(m.list.labels, m.list.all, byRole) {
 		first := len(list)
 		for _, i := range g.all {
-			d := views.Difference{Name: m.list.labels[i].name, From: schemeName(a, i), To: schemeName(b, i)}
+			d := views.Difference{Name: m.list.labels[i].name, From: schemeName(a.Choice(i)), To: schemeName(b.Choice(i))}
 			if d.From == d.To {
 				continue
 			}

@@ -24,10 +24,19 @@ type dialog struct {
 	wide    bool
 	back    *dialog // shown again when this one closes
 
+	filling tea.Cmd // works out what it cannot show at once
 	finder  *finder
 	job     backend.JobID      // whose progress it shows
 	command string             // that can be copied
 	tuning  func() plan.Tuning // that it needs a forecast for
+}
+
+// fillIn returns a dialog's filling, the first time that it is asked. The dialog may be nil.
+func (d *dialog) fillIn() (cmd tea.Cmd) {
+	if d != nil {
+		cmd, d.filling = d.filling, nil
+	}
+	return cmd
 }
 
 // A choice is an entry of a menu.

@@ -9,63 +9,62 @@ import (
 
 // figures keeps what the worker has measured. It sends each result only once.
 type figures struct {
-	measured map[backend.Key]*backend.Measured
+	results  []result // the first stands for all that are awaited
+	problems map[int32]string
+	places   backend.KeyTable[int32] // in results
 	details  map[backend.Key]*views.Detail
 
-	// By tensor, under the plan, so that sums need no look-ups.
-	keys          []backend.Key // zero where there is nothing to measure
-	readings      []reading
+	// planned has each tensor's column of places under the plan, or nil where there is nothing to measure.
+	planned       []*[]int32
 	exact, wanted int // counts of tensors
+}
+
+// A result holds no pointer, so that the collector skips all of them.
+type result struct {
+	quant.Figures
+	found, rough, failed bool
 }
 
 func newFigures(tensors int) figures {
 	return figures{
-		measured: map[backend.Key]*backend.Measured{}, details: map[backend.Key]*views.Detail{},
-		keys: make([]backend.Key, tensors), readings: make([]reading, tensors),
+		results: append(make([]result, 0, 2*tensors), result{rough: true}), problems: map[int32]string{},
+		places: backend.NewKeyTable[int32](tensors), details: map[backend.Key]*views.Detail{}, planned: make([]*[]int32, tensors),
 	}
 }
 
-func isExact(measured *backend.Measured) bool { return measured != nil && !measured.Estimate }
+func (f *figures) isEmpty() bool { return len(f.results) == 1 }
 
 // keyOf is zero for a tensor that has no weights, or that the target leaves out.
-func keyOf(p plan.Plan, tensor int, scheme *quant.Scheme) backend.Key {
-	if scheme == nil || p.Target().LeftOut(p.Checkpoint().Tensors[tensor]) != "" {
+func keyOf(p plan.Plan, tensor int, choice *plan.Choice) backend.Key {
+	if choice.Scheme == nil || choice.LeftOut != "" {
 		return backend.Key{}
 	}
-	return backend.KeyOf(p, tensor, scheme)
+	return backend.KeyOf(p, tensor, choice.Scheme)
 }
 
 // follow points the tensors that have changed at their figures under a plan.
 func (f *figures) follow(p plan.Plan, changed []int) {
+	columns := map[*plan.Choice]*[]int32{}
 	for _, i := range changed {
-		f.set(i, keyOf(p, i, p.Choice(i).Scheme))
+		choice := p.Choice(i)
+		column, known := columns[choice]
+		if !known {
+			if key := keyOf(p, i, choice); key.Scheme != nil {
+				column = new(f.places.Column(key))
+			}
+			columns[choice] = column
+		}
+		f.count(i, -1)
+		f.planned[i] = column
+		f.count(i, 1)
 	}
-}
-
-func (f *figures) set(tensor int, key backend.Key) {
-	f.count(tensor, -1)
-	f.keys[tensor], f.readings[tensor] = key, f.reading(key)
-	f.count(tensor, 1)
 }
 
 func (f *figures) count(tensor, by int) {
-	if f.keys[tensor].Scheme != nil {
-		if f.wanted += by; !f.readings[tensor].rough {
+	if column := f.planned[tensor]; column != nil {
+		if f.wanted += by; !f.results[(*column)[tensor]].rough {
 			f.exact += by
 		}
-	}
-}
-
-func (f *figures) reading(key backend.Key) reading {
-	switch measured := f.measured[key]; {
-	case key.Scheme == nil:
-		return reading{}
-	case measured == nil:
-		return reading{rough: true}
-	case measured.Err != nil:
-		return reading{problem: measured.Err.Error()}
-	default:
-		return reading{Figures: measured.Figures, found: true, rough: measured.Estimate}
 	}
 }
 
@@ -73,7 +72,7 @@ func (f *figures) reading(key backend.Key) reading {
 func (f *figures) take(report backend.Report) bool {
 	switch r := report.(type) {
 	case backend.Measured:
-		f.keep(&r)
+		f.keep(r)
 	case backend.Detail:
 		f.details[r.Key] = views.NewDetail(r.Histogram, r.Limit, r.RowError)
 	default:
@@ -82,32 +81,50 @@ func (f *figures) take(report backend.Report) bool {
 	return true
 }
 
-func (f *figures) keep(measured *backend.Measured) {
-	if isExact(f.measured[measured.Key]) {
+func (f *figures) keep(measured backend.Measured) {
+	place := f.places.At(measured.Key)
+	if !f.results[*place].rough {
 		return
 	}
-	f.measured[measured.Key] = measured
-	if key := measured.Key; f.keys[key.Tensor] == key {
-		f.set(key.Tensor, key)
+	f.count(measured.Key.Tensor, -1)
+	if *place == 0 {
+		*place, f.results = int32(len(f.results)), append(f.results, result{})
 	}
+	f.results[*place] = result{Figures: measured.Figures, found: measured.Err == nil, rough: measured.Estimate, failed: measured.Err != nil}
+	if measured.Err != nil {
+		f.problems[*place] = measured.Err.Error()
+	}
+	f.count(measured.Key.Tensor, 1)
 }
 
 // of returns the figures of tensors under the plan.
-func (f *figures) of(tensors []int) reading {
-	var r reading
+func (f *figures) of(tensors []int) (sum reading) {
 	for _, i := range tensors {
-		r.include(&f.readings[i])
+		if column := f.planned[i]; column != nil {
+			f.add(&sum, (*column)[i])
+		}
 	}
-	return r
+	return sum
 }
 
 // under returns the figures of some keys together.
-func (f *figures) under(keys []backend.Key) reading {
-	var r reading
+func (f *figures) under(keys []backend.Key) (sum reading) {
 	for _, key := range keys {
-		r.include(new(f.reading(key)))
+		if key.Scheme != nil {
+			f.add(&sum, *f.places.At(key))
+		}
 	}
-	return r
+	return sum
+}
+
+func (f *figures) add(sum *reading, place int32) {
+	r := &f.results[place]
+	if r.found {
+		sum.Add(r.Figures)
+	} else if r.failed {
+		sum.problem = f.problems[place]
+	}
+	sum.found, sum.rough = sum.found || r.found, sum.rough || r.rough
 }
 
 // A reading is the figures of several tensors together.
@@ -133,14 +150,4 @@ func (r reading) signal() views.Signal {
 	default:
 		return views.Signal{Decibels: db, Certainty: views.Measured}
 	}
-}
-
-func (r *reading) include(other *reading) {
-	if other.found {
-		r.Add(other.Figures)
-	}
-	if other.problem != "" {
-		r.problem = other.problem
-	}
-	r.found, r.rough = r.found || other.found, r.rough || other.rough
 }

@@ -72,6 +72,17 @@ func layerRanges(list string) (ranges [][2]int) {
 
 func (f *filter) isEmpty() bool { return f.words == nil && f.layers == nil && !f.byRole }
 
+// sift says which tensors pass.
+func (f *filter) sift(labels []label) (passes []bool, count int) {
+	passes = make([]bool, len(labels))
+	for i := range labels {
+		if passes[i] = f.passes(&labels[i]); passes[i] {
+			count++
+		}
+	}
+	return passes, count
+}
+
 func (f *filter) passes(l *label) bool {
 	inRange := func(r [2]int) bool { return r[0] <= l.place.Layer && l.place.Layer <= r[1] }
 	return (!f.byRole || slices.Contains(f.roles, l.place.Role)) &&

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 
@@ -24,102 +23,144 @@ func (g grouping) String() string { return [...]string{"by role", "by layer", "f
 
 // A label is a tensor's displayed name, with the parts that group it.
 type label struct {
-	name   string // layers.7.mlp.up_proj
-	stack  string // layers
-	layer  string // layers.7
-	module string // mlp.up_proj
-	role   string // the module with a star for any number, such as an expert's
-	kind   string // "norms" or "biases", which are gathered whatever their module
-	search string
-	place  arch.Place
+	name, search string // layers.7.mlp.up_proj; the whole name in lower case
+	place        arch.Place
+	role         *role // nil outside the layers
+	moduleAt     int32 // where mlp.up_proj begins in the name
+	isMatrix     bool
 }
 
-func newLabel(t *ioformats.Tensor) label {
-	l := label{name: plan.DisplayName(t.Name), search: strings.ToLower(t.Name), place: t.Place}
-	number := "." + strconv.Itoa(t.Layer) + "."
-	if at := strings.Index(l.name, number); at >= 0 && t.Layer != arch.NoLayer {
-		l.stack, l.layer, l.module = l.name[:at], l.name[:at+len(number)-1], l.name[at+len(number):]
-		l.role = withoutNumbers(l.module)
-	}
-	switch {
-	case t.Role.IsNorm():
-		l.kind = "norms"
-	case t.Bias:
-		l.kind = "biases"
-	}
-	return l
+// A role is what a tensor shares with its counterparts in the other layers.
+type role struct {
+	stack string // layers
+	name  string // the module, with a star for any number such as an expert's
 }
 
-func withoutNumbers(module string) string {
-	starred := make([]byte, 0, 64)
+func newLabels(tensors []*ioformats.Tensor) []label {
+	labels, roles := make([]label, len(tensors)), map[string]*role{}
+	var number, pattern []byte
+	for i, t := range tensors {
+		l := &labels[i]
+		*l = label{name: plan.DisplayName(t.Name), search: strings.ToLower(t.Name), place: t.Place, isMatrix: len(t.Shape) >= 2}
+		number = append(strconv.AppendInt(append(number[:0], '.'), int64(t.Layer), 10), '.')
+		stack, module, found := strings.Cut(l.name, string(number))
+		if !found || t.Layer == arch.NoLayer {
+			continue
+		}
+		pattern = appendWithoutNumbers(append(append(pattern[:0], stack...), 0), module)
+		if l.role, l.moduleAt = roles[string(pattern)], int32(len(stack)+len(number)); l.role == nil {
+			l.role = &role{stack, string(pattern[len(stack)+1:])}
+			roles[string(pattern)] = l.role
+		}
+	}
+	return labels
+}
+
+func appendWithoutNumbers(starred []byte, module string) []byte {
 	for word := range strings.SplitSeq(module, ".") {
 		if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r < '0' || r > '9' }) {
 			word = "*"
 		}
 		starred = append(append(starred, word...), '.')
 	}
-	return string(starred[:len(starred)-1])
+	return starred[:len(starred)-1]
 }
 
-// groupKey tells groups apart. It is zero for a tensor that stands alone.
-type groupKey struct{ stack, name string }
+func (l *label) inLayer() bool  { return l.role != nil }
+func (l *label) layer() string  { return l.name[:max(l.moduleAt-1, 0)] }
+func (l *label) module() string { return l.name[l.moduleAt:] }
 
-func (l label) group(by grouping) groupKey {
+// Norms and biases are gathered whatever their module.
+var norms, biases = &role{name: "norms"}, &role{name: "biases"}
+
+// kin returns the role that the tensor is listed under, or nil if it stands alone.
+func (l *label) kin() *role {
 	switch {
-	case by == byLayer:
-		return groupKey{name: l.layer}
-	case by == flat:
-		return groupKey{}
-	case l.kind != "":
-		return groupKey{name: l.kind}
-	default:
-		return groupKey{l.stack, l.role}
+	case l.place.Role.IsNorm():
+		return norms
+	case l.place.Bias:
+		return biases
 	}
+	return l.role
 }
 
 // asMember returns what tells the tensor from the rest of its group.
-func (l label) asMember(by grouping) string {
-	if by == byLayer {
-		return l.module
-	}
-	if l.kind != "" || l.role != l.module {
+func (l *label) asMember(by grouping) string {
+	switch {
+	case by == byLayer:
+		return l.module()
+	case !l.inLayer() || l.kin() != l.role || l.role.name != l.module():
 		return l.name
 	}
-	return l.layer
+	return l.layer()
 }
 
 // A group is a row of the list and the tensors that it stands for.
 type group struct {
-	name    string
-	all     []int // in the model's order, or as sorted
-	tensors []int // those that pass the filter
-	open    bool
+	name        string
+	all         []int // in the model's order, or as sorted
+	tensors     []int // those that pass the filter
+	memberWidth int32 // of the longest name, once it has been opened
+	open        bool
 }
 
-// gather groups the tensors, in the order of each group's first.
-func gather(labels []label, by grouping) []*group {
-	var groups []*group
-	found := map[groupKey]*group{}
-	namesakes := map[string]int{}
-	for i, l := range labels {
-		key := l.group(by)
-		g := found[key]
-		if g == nil {
-			g = &group{name: cmp.Or(key.name, l.name)}
-			groups = append(groups, g)
-			if key != (groupKey{}) {
-				found[key] = g
-				namesakes[key.name]++
+// gather groups all the tensors, in the order of each group's first.
+func gather(labels []label, all []int, by grouping) []group {
+	switch by {
+	case byRole:
+		groups := gatherBy(labels, all, (*label).kin)
+		nameByRole(groups, labels)
+		return groups
+	case byLayer:
+		groups := gatherBy(labels, all, (*label).layer)
+		for i := range groups {
+			if g := &groups[i]; len(g.all) > 1 {
+				g.name = labels[g.all[0]].layer()
 			}
 		}
-		g.all = append(g.all, i)
-	}
-	for key, g := range found {
-		if len(g.all) == 1 {
-			g.name = labels[g.all[0]].name
-		} else if namesakes[key.name] > 1 {
-			g.name = key.stack + ".*." + key.name
+		return groups
+	default:
+		groups := make([]group, len(labels))
+		for i := range groups {
+			groups[i] = group{name: labels[i].name, all: all[i : i+1 : i+1]}
 		}
+		return groups
+	}
+}
+
+// gatherBy names each group after its first tensor. One whose key is zero stands alone.
+func gatherBy[K comparable](labels []label, all []int, keyOf func(*label) K) (groups []group) {
+	var alone K
+	places := map[K]int{}
+	for i := range labels {
+		key := keyOf(&labels[i])
+		if at, found := places[key]; found {
+			groups[at].all = append(groups[at].all, i)
+			continue
+		}
+		if key != alone {
+			places[key] = len(groups)
+		}
+		groups = append(groups, group{name: labels[i].name, all: all[i : i+1 : i+1]})
 	}
 	return groups
+}
+
+// nameByRole adds the stack where two have the same role, as a vision tower and a language model do.
+func nameByRole(groups []group, labels []label) {
+	namesakes := map[string]int{}
+	for _, g := range groups {
+		if kin := labels[g.all[0]].kin(); kin != nil {
+			namesakes[kin.name]++
+		}
+	}
+	for i, g := range groups {
+		switch kin := labels[g.all[0]].kin(); {
+		case len(g.all) == 1:
+		case namesakes[kin.name] > 1:
+			groups[i].name = kin.stack + ".*." + kin.name
+		default:
+			groups[i].name = kin.name
+		}
+	}
 }

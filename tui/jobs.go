@@ -5,6 +5,9 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
 
 	"gqtui/backend"
 	"gqtui/views"
@@ -49,6 +52,7 @@ func failure(report backend.Report) error {
 
 // fileSize is the size of the plan's export, at the path in the export form if that is open.
 type fileSize struct {
+	request      int // tells the latest from those that are still waiting
 	job          backend.JobID
 	path         string
 	bytes        int64
@@ -58,21 +62,31 @@ type fileSize struct {
 	free         int64 // on the path's disk, or 0 if that is not known
 }
 
-func (m *model) askSize() {
+// askSize waits about as long as a layout takes, which cannot be cancelled and would slow the next key.
+func (m *model) askSize() tea.Cmd {
+	const perTensor = 3 * time.Microsecond
 	s := &m.fileSize
-	path := m.pathInExportForm()
-	if !s.stale && path == s.path {
-		return
+	job := backend.Size{Plan: m.plan, Path: m.pathInExportForm()}
+	if !s.stale && job.Path == s.path {
+		return nil
 	}
 	if s.bytes == 0 {
 		s.bytes = m.plan.Export("").Estimate()
 	} else {
 		s.bytes += m.totals.TensorBytes - s.tensorBytes // the headers hardly change
 	}
-	*s = fileSize{job: m.Worker.Submit(backend.Size{Plan: m.plan, Path: path}), path: path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
-	if path != "" {
-		s.free = freeSpace(path)
+	request := s.request + 1
+	*s = fileSize{request: request, path: job.Path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
+	if job.Path != "" {
+		s.free = freeSpace(job.Path)
 	}
+	return tea.Tick(perTensor*time.Duration(len(m.list.all)), func(time.Time) tea.Msg {
+		return outcome(func() {
+			if s.request == request {
+				s.job = m.Worker.Submit(job)
+			}
+		})
+	})
 }
 
 func (m *model) sizeReport(report backend.Report) {
@@ -93,7 +107,7 @@ type damage struct {
 
 // askDamage lets the first figures go ahead, since loading the models would hold them up.
 func (m *model) askDamage() {
-	if d := &m.damage; !d.asked && (len(m.figures.measured) > 0 || m.figures.wanted == 0) {
+	if d := &m.damage; !d.asked && (!m.figures.isEmpty() || m.figures.wanted == 0) {
 		d.job, d.asked, d.Stale = m.Worker.Submit(backend.LiveKL{Plan: m.plan}), true, true
 	}
 }

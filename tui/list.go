@@ -41,7 +41,8 @@ func (r row) fold() views.Fold {
 type list struct {
 	labels    []label
 	by        grouping
-	groups    []*group
+	all       []int // every tensor
+	groups    []group
 	filter    filter
 	rows      []row
 	nameWidth int
@@ -53,9 +54,9 @@ type list struct {
 }
 
 func newList(tensors []*ioformats.Tensor) *list {
-	l := &list{labels: make([]label, len(tensors)), marked: make([]bool, len(tensors))}
-	for i, t := range tensors {
-		l.labels[i] = newLabel(t)
+	l := &list{labels: newLabels(tensors), all: make([]int, len(tensors)), marked: make([]bool, len(tensors))}
+	for i := range l.all {
+		l.all[i] = i
 	}
 	l.regroup(byRole)
 	return l
@@ -88,7 +89,7 @@ func (l *list) name(r row) string {
 }
 
 func (l *list) regroup(by grouping) {
-	l.by, l.groups = by, gather(l.labels, by)
+	l.by, l.groups = by, gather(l.labels, l.all, by)
 	l.rebuild()
 }
 
@@ -97,20 +98,44 @@ func (l *list) setFilter(text string) {
 	l.rebuild()
 }
 
-// sort orders the groups, and each one's members, by a rising key.
+// sort orders the groups, and each one's members, by a rising key. It leaves the cursor at the top.
 func (l *list) sort(key func(tensors []int) float64) {
-	keys := make([]float64, len(l.labels))
-	groupKeys := make(map[*group]float64, len(l.groups))
-	for _, g := range l.groups {
-		g.all = slices.Sorted(slices.Values(g.all))
-		groupKeys[g] = key(g.all)
-		for i, tensor := range g.all {
-			keys[tensor] = key(g.all[i : i+1])
+	groups := make([]group, len(l.groups))
+	for to, from := range ranked(len(groups), func(i int) (float64, int) { return key(l.groups[i].all), slices.Min(l.groups[i].all) }) {
+		if groups[to] = l.groups[from]; len(groups[to].all) == 1 {
+			continue
 		}
-		slices.SortStableFunc(g.all, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
+		members := groups[to].all
+		groups[to].all = ranked(len(members), func(i int) (float64, int) { return key(members[i : i+1]), members[i] })
+		for i, member := range groups[to].all {
+			groups[to].all[i] = members[member]
+		}
 	}
-	slices.SortStableFunc(l.groups, func(a, b *group) int { return cmp.Compare(groupKeys[a], groupKeys[b]) })
+	l.groups, l.rows = groups, l.rows[:0]
 	l.rebuild()
+}
+
+// ranked returns the numbers below count, by a rising key and then by a tensor's place in the model.
+func ranked(count int, key func(i int) (key float64, tensor int)) []int {
+	type entry struct {
+		key        float64
+		tensor, at int32
+	}
+	entries, order := make([]entry, count), make([]int, count)
+	for i := range entries {
+		key, tensor := key(i)
+		entries[i] = entry{key, int32(tensor), int32(i)}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		if a.key == b.key {
+			return int(a.tensor - b.tensor)
+		}
+		return cmp.Compare(a.key, b.key)
+	})
+	for i, e := range entries {
+		order[i] = int(e.at)
+	}
+	return order
 }
 
 // rebuild applies the filter, and keeps the cursor on its tensor if that is still listed.
@@ -119,30 +144,56 @@ func (l *list) rebuild() {
 	if len(l.rows) > 0 {
 		anchor, onMember = l.rows[l.cursor].tensors()[0], l.rows[l.cursor].member != wholeGroup
 	}
-	for _, g := range l.groups {
-		g.tensors = g.all
-		if !l.filter.isEmpty() {
-			g.tensors = slices.DeleteFunc(slices.Clone(g.all), func(i int) bool { return !l.filter.passes(&l.labels[i]) })
-		}
-	}
+	l.applyFilter()
 	l.layOut()
 	l.cursor = max(0, slices.IndexFunc(l.rows, func(r row) bool {
 		return (!onMember || r.fold() != views.Open) && slices.Contains(r.tensors(), anchor)
 	}))
 }
 
+func (l *list) applyFilter() {
+	if l.filter.isEmpty() {
+		for i := range l.groups {
+			l.groups[i].tensors = l.groups[i].all
+		}
+		return
+	}
+	passes, count := l.filter.sift(l.labels)
+	listed := make([]int, 0, count)
+	for i := range l.groups {
+		from := len(listed)
+		for _, tensor := range l.groups[i].all {
+			if passes[tensor] {
+				listed = append(listed, tensor)
+			}
+		}
+		l.groups[i].tensors = listed[from:len(listed):len(listed)]
+	}
+}
+
 func (l *list) layOut() {
-	l.rows, l.nameWidth = l.rows[:0], 0
-	for _, g := range l.groups {
+	l.rows, l.nameWidth = slices.Grow(l.rows[:0], len(l.groups)), 0
+	for i := range l.groups {
+		g := &l.groups[i]
 		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x00"))
 		if len(g.tensors) == 0 {
 			continue
 		}
-		l.rows = append(l.rows, row{g, wholeGroup})
-		for member := 0; g.open && member < len(g.tensors); member++ {
-			l.rows = append(l.rows, row{g, member})
-			l.nameWidth = max(l.nameWidth, len(l.name(row{g, member}))+len("  "))
+		if l.rows = append(l.rows, row{g, wholeGroup}); g.open {
+			l.layOutMembers(g)
 		}
+	}
+}
+
+func (l *list) layOutMembers(g *group) {
+	if g.memberWidth == 0 {
+		for _, tensor := range g.all {
+			g.memberWidth = max(g.memberWidth, int32(len(l.labels[tensor].asMember(l.by))))
+		}
+	}
+	l.rows, l.nameWidth = slices.Grow(l.rows, len(g.tensors)), max(l.nameWidth, int(g.memberWidth)+len("  "))
+	for member := range g.tensors {
+		l.rows = append(l.rows, row{g, member})
 	}
 }
 
@@ -168,7 +219,8 @@ func (l *list) reveal(tensor int) {
 		l.atlas.goTo(tensor)
 		return
 	}
-	for _, g := range l.groups {
+	for i := range l.groups {
+		g := &l.groups[i]
 		if member := slices.Index(g.tensors, tensor); member >= 0 {
 			if g.open = len(g.all) > 1; !g.open {
 				member = wholeGroup
@@ -198,7 +250,7 @@ func (l *list) nameHere() string {
 	case len(here) == 1:
 		return l.labels[here[0]].name
 	case l.atlas != nil:
-		return fmt.Sprintf("%s.%s ×%d", l.labels[here[0]].layer, l.labels[here[0]].role, len(here))
+		return fmt.Sprintf("%s.%s ×%d", l.labels[here[0]].layer(), l.labels[here[0]].role.name, len(here))
 	default:
 		return fmt.Sprintf("%s ×%d", l.name(l.rows[l.cursor]), len(here))
 	}
@@ -248,7 +300,7 @@ func (l *list) toggleMarks(tensors []int) {
 	for _, i := range tensors {
 		l.marked[i] = mark
 	}
-	l.marks = nil
+	l.marks = make([]int, 0, len(l.marks)+len(tensors))
 	for i, marked := range l.marked {
 		if marked {
 			l.marks = append(l.marks, i)
@@ -271,9 +323,9 @@ func (l *list) listed() []int {
 	if a := l.atlas; a != nil {
 		return slices.Concat(a.rows[a.row].cells...)
 	}
-	var tensors []int
-	for _, g := range l.groups {
-		tensors = append(tensors, g.tensors...)
+	tensors := make([]int, 0, len(l.all))
+	for i := range l.groups {
+		tensors = append(tensors, l.groups[i].tensors...)
 	}
 	return tensors
 }

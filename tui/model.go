@@ -19,7 +19,7 @@ type model struct {
 	alone bool // the terminal has gone
 
 	plan          plan.Plan
-	ledger        ledger
+	shares        []plan.Share // of every tensor
 	totals        plan.Totals
 	work          *saved.Journal
 	plans         []*plan.Plan // of the work's steps, once they have been needed
@@ -35,7 +35,6 @@ type model struct {
 	filter      *field
 	filtering   bool
 	picker      picker
-	pickerBusy  bool
 	prompt      prompt
 	focus       pane
 	zoomed      bool
@@ -67,20 +66,21 @@ func newModel(ctx context.Context, s Session) *model {
 	m := &model{
 		Session: s, ctx: ctx, list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
 		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
-		ledger: newLedger(s.Checkpoint.Tensors), calibrations: map[calibrationKey]backend.Calibrated{},
+		calibrations: map[calibrationKey]backend.Calibrated{},
 	}
 	m.recipePath = m.fileStem() + ".toml"
 	m.restore()
 	return m
 }
 
+// An outcome is what a command leaves to be done, once it has worked beside the keys.
+type outcome func()
+
 // adopt makes a plan the current one, and everything that was worked out from the last one stale.
 func (m *model) adopt(next plan.Plan) {
-	changed := next.ChangedFrom(m.plan)
-	m.ledger.follow(next, changed)
-	m.figures.follow(next, changed)
-	m.plan, m.totals, m.calibration = next, m.ledger.totals(), calibrationOf(next)
-	m.derived = derived{}
+	m.figures.follow(next, next.ChangedFrom(m.plan))
+	m.plan, m.shares, m.calibration = next, next.Shares(m.list.all), calibrationOf(next)
+	m.totals, m.derived = sum(m.shares), derived{}
 	m.picker.stale, m.watching.stale, m.fileSize.stale, m.prompt.stale = true, true, true, true
 	m.damage.asked = false
 }
@@ -110,11 +110,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.alone, cmd = true, tea.Quit
 	case timeToLook:
 		cmd = m.look()
-	case recipeLoaded:
-		m.takeRecipe(msg)
-	case picker:
-		m.pickerBusy, m.picker.stale = false, m.picker.stale || m.picker.waiting
-		m.takePicker(msg)
+	case outcome:
+		msg()
 	}
 	return m, tea.Batch(cmd, m.follow())
 }
@@ -123,14 +120,13 @@ func (m *model) View() tea.View { return m.view(m.draw()) }
 
 // follow points the worker at whatever the last message changed.
 func (m *model) follow() tea.Cmd {
-	cmd := m.followSelection()
+	m.followSelection()
 	m.askCalibration()
 	m.watch()
-	m.askSize()
 	m.askDamage()
 	m.askForecast()
 	m.dropComparison()
-	return cmd
+	return tea.Batch(m.askSize(), m.dialog.fillIn())
 }
 
 // receive hands each event to the part of the screen that waits for it.

@@ -21,35 +21,6 @@ type derived struct {
 	gainSought bool
 }
 
-const (
-	mixed   = "mixed"
-	leftOut = "left out"
-)
-
-// common returns what all the tensors have, or mixed.
-func common(tensors []int, of func(tensor int) string) string {
-	first := of(tensors[0])
-	if slices.ContainsFunc(tensors[1:], func(i int) bool { return of(i) != first }) {
-		return mixed
-	}
-	return first
-}
-
-func schemeOf(p plan.Plan, tensors []int) string {
-	return common(tensors, func(i int) string { return schemeName(p, i) })
-}
-
-func schemeName(p plan.Plan, tensor int) string {
-	t := p.Checkpoint().Tensors[tensor]
-	if p.Target().LeftOut(t) != "" {
-		return leftOut
-	}
-	if scheme := p.Choice(tensor).Scheme; scheme != nil {
-		return scheme.Name
-	}
-	return t.Scheme
-}
-
 func (m *model) header() views.Header {
 	h := views.Header{
 		Model: m.Checkpoint.Name, Target: m.plan.Target().Name, Plan: m.summary().Plan, Device: m.Device,
@@ -113,11 +84,8 @@ func (m *model) tensorRow(r row) views.TensorRow {
 }
 
 func (m *model) describe(tensors []int) views.TensorRow {
-	row, totals, sameShape := m.ledger.describe(tensors)
+	row := describeShares(m.plan.Shares(tensors))
 	row.Effect, row.Share = m.plannedEffect(tensors), float64(row.Bytes)/float64(max(m.totals.TensorBytes, 1))
-	if row.Shape = views.Count(totals.Weights); sameShape {
-		row.Shape = views.Shape(m.Checkpoint.Tensors[tensors[0]].Shape)
-	}
 	return row
 }
 
@@ -130,9 +98,9 @@ func (m *model) drawStats(size views.Size) views.Block {
 	r := m.figures.of(selection)
 	s.Signal, s.Problem = r.signal(), r.problem
 	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
-	s.Detail = m.figures.details[m.figures.keys[selection[0]]]
-	if first := m.list.labels[selection[0]]; len(selection) > 1 {
-		s.DetailOf = cmp.Or(first.asMember(m.list.by), first.name)
+	s.Detail = m.figures.details[keyOf(m.plan, selection[0], m.plan.Choice(selection[0]))]
+	if first := &m.list.labels[selection[0]]; len(selection) > 1 {
+		s.DetailOf = first.asMember(m.list.by)
 	}
 	return s.Draw(size)
 }
@@ -148,8 +116,8 @@ func (m *model) describeSelection() *views.Stats {
 	if slices.ContainsFunc(selection, func(i int) bool { return m.list.labels[i].place.Layer != s.Layer }) {
 		s.Layer = arch.NoLayer
 	}
-	if at := slices.IndexFunc(selection, func(i int) bool { return m.ledger.entries[i].substituted || m.ledger.entries[i].leftOut }); at >= 0 {
-		s.Substitute = cmp.Or(m.plan.Target().LeftOut(m.Checkpoint.Tensors[selection[at]]), m.plan.Choice(selection[at]).Reason)
+	for _, share := range m.plan.Shares(selection) {
+		s.Substitute = cmp.Or(s.Substitute, share.LeftOut, share.Reason)
 	}
 	m.derived.selection = s
 	return s
@@ -158,14 +126,14 @@ func (m *model) describeSelection() *views.Stats {
 func (m *model) drawPlan(size views.Size) views.Block {
 	s := m.summary()
 	if s.Signal.Certainty == views.Pending && m.figures.exact == m.figures.wanted {
-		var sum reading
-		for i, e := range m.ledger.entries {
-			if r := &m.figures.readings[i]; e.quantized {
-				sum.include(r)
-				s.Sparsity += r.Sparsity() / float64(s.Quantized.Tensors)
+		quantized := make([]int, 0, s.Quantized.Tensors)
+		for i := range m.list.all {
+			if isQuantized(m.plan.Choice(i)) {
+				quantized = append(quantized, i)
+				s.Sparsity += m.figures.of([]int{i}).Sparsity() / float64(s.Quantized.Tensors)
 			}
 		}
-		s.Signal = sum.signal()
+		s.Signal = m.figures.of(quantized).signal()
 	}
 	s.Damage, s.Focused = &m.damage.Damage, m.focus == planPane
 	return s.Draw(size)
@@ -182,7 +150,7 @@ func (m *model) summary() *views.Summary {
 	if gain := m.bestGain(); gain != nil {
 		s.Gain = &views.Gain{Tensor: m.list.labels[gain.Tensor].name, Scheme: gain.Scheme, Bytes: gain.Bytes, KL: gain.KL}
 	}
-	m.ledger.summarize(s)
+	summarize(m.shares, s)
 	m.derived.summary = s
 	return s
 }

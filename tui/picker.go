@@ -3,8 +3,6 @@ package tui
 import (
 	"slices"
 
-	tea "charm.land/bubbletea/v2"
-
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/quant"
@@ -13,7 +11,6 @@ import (
 
 // A picker is the schemes that the selection might take.
 type picker struct {
-	request   int // tells the latest from those still being worked out
 	selection []int
 	options   []plan.Option
 	keys      [][]backend.Key // by option, for a sample of the selection
@@ -21,66 +18,46 @@ type picker struct {
 	current   int             // the option that every tensor has, or -1
 	cursor    int
 	stale     bool
-	waiting   bool // for an earlier request to end
 }
 
-// followSelection refills the picker. For many tensors that takes longer than a frame, so it is done aside.
-func (m *model) followSelection() tea.Cmd {
-	const quickEnough = 256
+// followSelection refills the picker.
+func (m *model) followSelection() {
 	selection := m.list.selection()
 	if !m.picker.stale && slices.Equal(selection, m.picker.selection) {
-		return nil
+		return
 	}
-	m.picker = picker{request: m.picker.request + 1, selection: selection}
-	m.derived.selection = nil
-	blank, p := m.picker, m.plan
-	switch {
-	case len(selection) <= quickEnough:
-		m.takePicker(blank.filled(p))
-	case m.pickerBusy: // one at a time, so that a held key starts no crowd of them
-		m.picker.waiting = true
-	default:
-		m.pickerBusy = true
-		return func() tea.Msg { return blank.filled(p) }
-	}
-	return nil
-}
-
-func (m *model) takePicker(filled picker) {
-	if filled.request == m.picker.request {
-		m.picker, m.watching.stale = filled, true
-		for _, option := range filled.options {
-			would := func(i int) *quant.Scheme { return m.plan.Would(i, option.Name).Scheme }
-			m.picker.effects = append(m.picker.effects, m.effectOf(filled.selection, would))
-		}
+	m.picker, m.derived.selection, m.watching.stale = newPicker(m.plan, selection), nil, true
+	for _, option := range m.picker.options {
+		would := func(i int) *quant.Scheme { return m.plan.Would(i, option.Name).Scheme }
+		m.picker.effects = append(m.picker.effects, m.effectOf(selection, would))
 	}
 }
 
-func (k picker) filled(p plan.Plan) picker {
-	if len(k.selection) == 0 {
+func newPicker(p plan.Plan, selection []int) picker {
+	k := picker{selection: selection}
+	if len(selection) == 0 {
 		return k
 	}
-	k.options = p.Options(k.selection)
+	k.options = p.Options(selection)
 	slices.SortStableFunc(k.options, func(a, b plan.Option) int { // those that do not fit go last
 		return min(len(a.Reason), 1) - min(len(b.Reason), 1)
 	})
-	sampled := sample(k.selection, sampledMembers)
+	sampled := sample(selection, sampledMembers)
 	for _, option := range k.options {
-		var keys []backend.Key
+		keys := make([]backend.Key, 0, len(sampled))
 		for i := 0; option.Reason == "" && i < len(sampled); i++ {
-			keys = append(keys, keyOf(p, sampled[i], p.Would(sampled[i], option.Name).Scheme))
+			keys = append(keys, keyOf(p, sampled[i], p.Would(sampled[i], option.Name)))
 		}
 		k.keys = append(k.keys, keys)
 	}
-	find := func(tensors []int) int {
-		name := common(tensors, func(i int) string { return optionName(p.Choice(i)) })
+	find := func(name string) int {
 		return slices.IndexFunc(k.options, func(o plan.Option) bool { return o.Name == name })
 	}
-	k.current, k.cursor = find(k.selection), max(find(k.selection[:1]), 0)
+	k.current, k.cursor = find(common(p.Shares(selection), optionName)), max(find(optionName(p.Choice(selection[0]))), 0)
 	return k
 }
 
-func optionName(choice plan.Choice) string {
+func optionName(choice *plan.Choice) string {
 	if choice.Scheme == nil || choice.Requested == plan.KeepName {
 		return plan.KeepName
 	}

@@ -63,14 +63,6 @@ func (m *model) confirmReplacing(path string, form *dialog, replace func() tea.C
 		newChoice("Replace it", "the old one stays until the new one is whole", replace))
 }
 
-// recipeLoaded is the outcome of reading a recipe, which may have come from the hub.
-type recipeLoaded struct {
-	form *dialog
-	path string
-	plan plan.Plan
-	err  error
-}
-
 func (m *model) openLoadRecipe() {
 	file := newPathField("From", "", "a recipe, a quantized model or its hub id")
 	if _, err := os.Stat(m.recipePath); err == nil {
@@ -82,28 +74,29 @@ func (m *model) openLoadRecipe() {
 		}
 		m.dialog = m.lastForm
 		m.say("Reading " + file.text() + "…")
-		loaded := recipeLoaded{form: m.lastForm, path: file.path()}
-		return func() tea.Msg {
-			recipe, err := plan.Load(m.ctx, loaded.path)
-			if loaded.err = err; err == nil {
-				loaded.plan, loaded.err = plan.Resolve(m.Checkpoint, recipe)
+		form, path := m.lastForm, file.path()
+		return func() tea.Msg { // it may have to come from the hub
+			var loaded plan.Plan
+			recipe, err := plan.Load(m.ctx, path)
+			if err == nil {
+				loaded, err = plan.Resolve(m.Checkpoint, recipe)
 			}
-			return loaded
+			return outcome(func() { m.takeRecipe(form, path, loaded, err) })
 		}, nil
 	}, file)
 }
 
-func (m *model) takeRecipe(loaded recipeLoaded) {
-	if !m.showing(loaded.form) {
-		return // the form was closed meanwhile
+func (m *model) takeRecipe(form *dialog, path string, loaded plan.Plan, err error) {
+	if !m.showing(form) {
+		return // it was closed meanwhile
 	}
 	m.notice = views.Notice{}
-	if loaded.err != nil {
-		m.dialog.problem = loaded.err.Error()
+	if err != nil {
+		form.problem = err.Error()
 		return
 	}
 	m.closeDialog()
-	m.kept = append(m.kept, loaded.plan)
-	m.change(loaded.plan, "recipe "+loaded.path)
-	m.tell("How the recipe applied", loaded.plan.Notes())
+	m.kept = append(m.kept, loaded)
+	m.change(loaded, "recipe "+path)
+	m.tell("How the recipe applied", loaded.Notes())
 }

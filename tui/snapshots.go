@@ -29,17 +29,15 @@ func (m *model) snapshots() (list []snapshot) {
 	return list
 }
 
-func (m *model) snapshotChoice(s snapshot, take func()) choice {
-	return doing(s.name, m.sizeOf(s.plan)+s.plan.Target().Name+" "+s.plan.Name(), take)
-}
-
 func (m *model) openSnapshots() {
-	choices := []choice{doing("Take a snapshot…", "of the present plan", m.openNewSnapshot)}
+	var entries []alternative
 	all := m.snapshots()
 	for _, s := range all {
-		choices = append(choices, m.snapshotChoice(s, func() { m.openSnapshot(s, all) }))
+		item := views.Item{Name: s.name, About: s.plan.Target().Name + " " + s.plan.Name()}
+		entries = append(entries, alternative{item, func() plan.Plan { return s.plan }, func(plan.Plan) { m.openSnapshot(s, all) }})
 	}
-	m.dialog = newMenu("Snapshots", "A snapshot is a plan with a name, to return to or compare with.", choices...)
+	take := doing("Take a snapshot…", "of the present plan", m.openNewSnapshot)
+	m.dialog = m.sized(newMenu("Snapshots", "A snapshot is a plan with a name, to return to or compare with.", take), entries)
 }
 
 func (m *model) openNewSnapshot() {

@@ -15,10 +15,12 @@ type Tally struct {
 	Weights int64
 }
 
-// With counts one more tensor.
-func (t Tally) With(weights int64) Tally { return Tally{t.Tensors + 1, t.Weights + weights} }
+// Add takes in another's.
+func (t *Tally) Add(other Tally) {
+	t.Tensors, t.Weights = t.Tensors+other.Tensors, t.Weights+other.Weights
+}
 
-func (t Tally) draw(label string) Line {
+func (t *Tally) draw(label string) Line {
 	return Join(Faint.Text(label).Fit(9), Plain.Textf("%d", t.Tensors).fitRight(6), Faint.Text(" tensors"),
 		Plain.Text(Count(t.Weights)).fitRight(6), Faint.Text(" weights"))
 }

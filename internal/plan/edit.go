@@ -14,22 +14,22 @@ import (
 // linked to them. A tensor that cannot take it gets a substitute.
 func (p Plan) Set(selection []int, name string) Plan {
 	p = p.edited()
-	p.assign(selection, name)
+	p.assign(selection, requestFor(name))
 	return p
 }
 
 // edited returns a copy whose choices may be changed in place.
 func (p Plan) edited() Plan {
-	p.choices, p.refinement = slices.Clone(p.choices), Digest{}
+	p.requests, p.refinement = slices.Clone(p.requests), Digest{}
 	return p
 }
 
 // assign changes choices in place.
-func (p Plan) assign(selection []int, name string) {
+func (p *Plan) assign(selection []int, r request) {
 	for _, i := range selection {
-		p.choices[i] = p.Would(i, name)
+		p.requests[i] = r
 		for _, linked := range p.target.Linked(p.checkpoint.Tensors[i]) {
-			p.choices[linked.Index] = p.Would(linked.Index, name)
+			p.requests[linked.Index] = r
 		}
 	}
 }
@@ -43,14 +43,8 @@ func (p Plan) WithMethod(method quant.Method) Plan {
 	return p
 }
 
-// WithPreset starts again from a preset of the plan's target.
-func (p Plan) WithPreset(name string) (Plan, error) {
-	start, err := Recipe{Preset: name}.checkStart(p.target)
-	if err != nil {
-		return p, err
-	}
-	return p.begin(start), nil
-}
+// WithPreset starts again from one of the Presets of the plan's target.
+func (p Plan) WithPreset(preset Preset) Plan { return p.begin(Recipe{Preset: preset.Name}) }
 
 // An Option is a scheme as it would apply to a selection.
 type Option struct {
@@ -65,13 +59,13 @@ type Option struct {
 // the rest from most bits to fewest.
 func (p Plan) Options(selection []int) []Option {
 	var options []Option
+	shares := p.Shares(selection)
 	for _, name := range targetSchemeNames(p.target) {
 		var totals Totals
 		option, legal := Option{Name: name}, name == KeepName
-		for _, i := range selection {
-			choice := p.Would(i, name)
-			totals.TensorBytes += p.bytes(i, choice)
-			totals.Weights += p.checkpoint.Tensors[i].Count()
+		for _, share := range shares {
+			choice := p.Would(share.First, name)
+			totals.Add(choice.Totals, share.Tensors)
 			option.Reason, legal = cmp.Or(option.Reason, choice.Reason), legal || choice.Reason == ""
 		}
 		if legal {
@@ -86,16 +80,18 @@ func (p Plan) Options(selection []int) []Option {
 // Step moves each selected tensor to its next legal scheme with more bits, or
 // with fewer if direction is negative. One that has none stays.
 func (p Plan) Step(selection []int, direction int) Plan {
-	next := p.edited()
-	rungs := ladder(p.target)
-	for _, i := range selection {
-		t := p.checkpoint.Tensors[i]
-		if p.choices[i].Scheme == nil || !p.target.Quantizable(t) && len(t.Shape) < 2 {
+	next, rungs, steps := p.edited(), ladder(p.target), map[*Choice]request{}
+	for _, share := range p.Shares(selection) {
+		if share.Scheme == nil || !p.target.Quantizable(share.Like) && len(share.Like.Shape) < 2 {
 			continue
 		}
-		now := precision(p.choices[i].Scheme)
-		if name := p.closest(i, rungs, now, direction); name != "" {
-			next.assign([]int{i}, name)
+		if name := p.closest(share.First, rungs, precision(share.Scheme), direction); name != "" {
+			steps[share.Choice] = requestFor(name)
+		}
+	}
+	for at, i := range selection {
+		if r, moves := steps[p.Choice(i)]; moves {
+			next.assign(selection[at:at+1], r)
 		}
 	}
 	return next
@@ -107,19 +103,24 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 		return p
 	}
 	next := p.edited()
-	next.target = target
-	rungs := ladder(target)
+	next.target, next.table = target, newTable(p.checkpoint, target)
 	staysKept := func(t *ioformats.Tensor) bool {
-		kept := next.Would(t.Index, KeepName)
+		kept := next.at(t.Index, keeping)
 		// Codes that the target could only keep by decoding them take its nearest scheme.
-		return p.choices[t.Index].Requested == KeepName && (kept.Reason == "" || !kept.Scheme.IsFloat())
+		return p.requests[t.Index] == keeping && (kept.Reason == "" || !kept.Scheme.IsFloat())
 	}
+	rungs, translations := ladder(target), map[[2]*Choice]request{}
 	for i, t := range p.checkpoint.Tensors {
-		name := KeepName
-		if !staysKept(t) && !slices.ContainsFunc(target.Linked(t), staysKept) {
-			name = next.translate(t, p.choices[i].Scheme, rungs)
+		fromAndKind := [2]*Choice{p.Choice(i), next.at(i, keeping)}
+		r, known := translations[fromAndKind]
+		if !known {
+			r = requestFor(next.translate(t, p.Choice(i).Scheme, rungs))
+			translations[fromAndKind] = r
 		}
-		next.assign([]int{i}, name)
+		if staysKept(t) || slices.ContainsFunc(target.Linked(t), staysKept) {
+			r = keeping
+		}
+		next.assign([]int{i}, r)
 	}
 	return next.restarted()
 }
@@ -134,7 +135,7 @@ func (p Plan) restarted() Plan {
 // countedFrom counts the same choices as edits of another start.
 func (p Plan) countedFrom(start Recipe) Plan {
 	q := p.begin(start)
-	q.choices = p.choices
+	q.requests = p.requests
 	return q
 }
 
@@ -153,15 +154,15 @@ func (p Plan) translate(t *ioformats.Tensor, foreign *quant.Scheme, rungs []rung
 }
 
 // commonest returns the name that most of the tensors ask for, and how many do.
-func (p Plan) commonest(tensors []*ioformats.Tensor) (name string, count int) {
-	name, counts := KeepName, map[string]int{}
+func (c choices) commonest(tensors []*ioformats.Tensor) (name string, count int) {
+	most, counts := keeping, [math.MaxUint8 + 1]int{}
 	for _, t := range tensors {
-		requested := p.choices[t.Index].Requested
-		if counts[requested]++; counts[requested] > counts[name] {
-			name = requested
+		r := c.requests[t.Index]
+		if counts[r]++; counts[r] > counts[most] {
+			most = r
 		}
 	}
-	return name, counts[name]
+	return requestNames[most], counts[most]
 }
 
 // A rung is a scheme that stepping and switching target can land on.

@@ -20,8 +20,8 @@ func (e Effects) Of(tensor int, scheme *quant.Scheme) (kl float64, known bool) {
 
 // KL returns the sum of a plan's effects.
 func (e Effects) KL(p Plan) (sum float64) {
-	for i, choice := range p.choices {
-		kl, _ := e.Of(i, choice.Scheme)
+	for i := range p.requests {
+		kl, _ := e.Of(i, p.Choice(i).Scheme)
 		sum += kl
 	}
 	return sum
@@ -37,8 +37,8 @@ type Gain struct {
 
 // BestGain returns the change that would save the most KL for each byte, if any saves some.
 func (e Effects) BestGain(p Plan) (best Gain, found bool) {
-	for i, now := range p.choices {
-		kl, _ := e.Of(i, now.Scheme)
+	for i := range p.requests {
+		kl, _ := e.Of(i, p.Choice(i).Scheme)
 		for _, o := range p.offers(e, []int{i}) {
 			g := Gain{i, o.name, o.bytes - p.Bytes(i), kl - o.kl}
 			if g.Bytes > 0 && g.KL > 0 && (!found || g.KL*float64(best.Bytes) > best.KL*float64(g.Bytes)) {
@@ -66,7 +66,7 @@ names:
 			if !known || choice.Reason != "" {
 				continue names
 			}
-			o.bytes, o.kl = o.bytes+p.bytes(i, choice), o.kl+kl
+			o.bytes, o.kl = o.bytes+choice.TensorBytes, o.kl+kl
 		}
 		offers = append(offers, o)
 	}
@@ -75,7 +75,7 @@ names:
 
 // Effects prices each scheme that a tensor can take. A price that is not known leaves the scheme out.
 func (p Plan) Effects(price func(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64, known bool)) Effects {
-	effects, names := make(Effects, len(p.choices)), targetSchemeNames(p.target)
+	effects, names := make(Effects, len(p.requests)), targetSchemeNames(p.target)
 	for i, t := range p.checkpoint.Tensors {
 		if !p.target.Quantizable(t) {
 			continue

@@ -87,7 +87,7 @@ type Fitter struct {
 // Fitter returns one that may change any tensor whose effects are known, but for
 // those pinned and those linked to them. Its plans have this one's target and method.
 func (p Plan) Fitter(effects Effects, pinned []int) *Fitter {
-	taken := make([]bool, len(p.choices))
+	taken := make([]bool, len(p.requests))
 	for _, i := range pinned {
 		taken[i] = true
 	}
@@ -102,7 +102,7 @@ func (p Plan) Fitter(effects Effects, pinned []int) *Fitter {
 			continue
 		}
 		for _, i := range it.tensors {
-			kl, _ := effects.Of(i, p.choices[i].Scheme)
+			kl, _ := effects.Of(i, p.Choice(i).Scheme)
 			f.fixed.bytes, f.fixed.kl = f.fixed.bytes-p.Bytes(i), f.fixed.kl-kl
 		}
 		it.offers = efficient(it.offers)
@@ -127,10 +127,10 @@ func (f *Fitter) within(tensorBytes int64) Plan {
 	p := f.base.edited()
 	for i, pick := range f.sack.solve(tensorBytes - f.fixed.bytes) {
 		it := f.sack.items[i]
-		p.assign(it.tensors, it.offers[pick].name)
+		p.assign(it.tensors, requestFor(it.offers[pick].name))
 	}
 	p = p.restarted()
-	p.fitted = p.choices
+	p.fitted = p.requests
 	return p
 }
 
@@ -224,7 +224,7 @@ func (f *Fitter) Curve() []Point {
 // Presets returns the points of the target's presets.
 func (f *Fitter) Presets() (points []Point) {
 	for _, preset := range Presets(f.base.target) {
-		p := f.base.begin(Recipe{Preset: preset.Name})
+		p := f.base.WithPreset(preset)
 		points = append(points, Point{preset.Name, p.Totals().TensorBytes, f.effects.KL(p)})
 	}
 	return points

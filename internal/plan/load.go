@@ -78,7 +78,7 @@ func recorded(c *ioformats.Checkpoint) (Recipe, bool) {
 	}
 	p, err := Resolve(c, r)
 	return r, err == nil && !slices.ContainsFunc(c.Tensors, func(t *ioformats.Tensor) bool {
-		choice := p.choices[t.Index]
+		choice := p.Choice(t.Index)
 		return t.Stored() != nil && (choice.Scheme.Name != t.Scheme || choice.Requested == KeepName && !t.Stored().IsFloat())
 	})
 }
@@ -88,8 +88,7 @@ func storedMix(c *ioformats.Checkpoint) (Recipe, error) {
 	if !c.IsQuantized() {
 		return Recipe{}, fmt.Errorf("none of its %d tensors is quantized", len(c.Tensors))
 	}
-	p := Stored(c)
-	p.choices = slices.Clone(p.choices)
+	p := Stored(c).edited()
 	for i, t := range c.Tensors {
 		if !p.target.Quantizable(t) {
 			continue
@@ -97,7 +96,7 @@ func storedMix(c *ioformats.Checkpoint) (Recipe, error) {
 		if !p.target.Holds(t.Scheme) {
 			return Recipe{}, fmt.Errorf("%s is %s, which gqtui reads but does not write", t.Name, t.Scheme)
 		}
-		p.choices[i] = p.Would(i, t.Scheme)
+		p.requests[i] = requestFor(t.Scheme)
 	}
 	return p.restarted().Recipe(), nil
 }

@@ -94,3 +94,25 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// The file is as the first release writes recipes, and must always mean the same.
+func TestVersion1Opens(t *testing.T) {
+	r, err := Load(t.Context(), "testdata/version1.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := Resolve(narrow(t, 4), r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"embed_tokens": "q8_0", "layers.0.*.q_proj": "q6_k", "layers.1.*.q_proj": "iq4_xs", "layers.3.*.q_proj": "iq3_xxs", "*.o_proj": KeepName,
+	} {
+		if got := p.Choice(index(t, p, name)).Requested; got != want {
+			t.Errorf("%s asks for %s, want %s", name, got, want)
+		}
+	}
+	if got := p.Tuning(); got.Effort != Quick || got.Seed != 7 || !strings.HasSuffix(got.Text.Path, "testdata/text.txt") || !strings.HasPrefix(got.Text.SHA256, "aa057e") {
+		t.Errorf("calibrates with %+v", got)
+	}
+}

@@ -23,14 +23,15 @@ type site struct {
 	role    arch.Role // with a tied embedding as the head, and fused q, k and v as the value
 	layer   int
 	stacked bool // a stack of experts
-	bias    bool
+	name    string
 	shape
 }
 
 // shape is what a preset knows of the model.
 type shape struct {
 	layers, experts int
-	grouping        int // query heads for each key and value head
+	grouping        int  // query heads for each key and value head
+	tied            bool // the embedding serves as the head
 }
 
 // presets holds llama.cpp's mixes, as llama-quantize chooses them without an
@@ -83,7 +84,7 @@ var presets = []Preset{
 	mix{base: "tq1_0", embedding: "q4_k"}.preset("tq1_0", "the same values, packed tighter"),
 	{
 		Name: "ternary", About: "ternary, but for embeddings, norms, biases, the head and small tensors", base: "ternary",
-		pick: when(func(s site) bool { return s.bias }, KeepName, ""),
+		pick: when(func(s site) bool { return strings.HasSuffix(s.name, "bias") }, KeepName, ""),
 		keep: Keep{Below: new(int64(1024)), Names: &[]string{"embed", "norm", "lm_head"}},
 	},
 }
@@ -213,24 +214,23 @@ func forExperts(name string) func(site) string {
 	return when(func(s site) bool { return s.stacked }, name, "")
 }
 
-// sites describes each tensor of a checkpoint to the presets.
-func sites(c *ioformats.Checkpoint) []site {
+func shapeOf(c *ioformats.Checkpoint) shape {
 	model := shape{layers: layerCount(c)}
-	tied := !slices.ContainsFunc(c.Tensors, func(t *ioformats.Tensor) bool { return t.Role == arch.Head })
 	if c.Config != nil {
-		model.experts, model.grouping = c.Config.Experts, c.Config.Heads/c.Config.KVHeads
-		tied = tied || c.Config.TiedHead
+		model.experts, model.grouping, model.tied = c.Config.Experts, c.Config.Heads/c.Config.KVHeads, c.Config.TiedHead
 	}
-	all := make([]site, len(c.Tensors))
-	for i, t := range c.Tensors {
-		all[i] = site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, bias: strings.HasSuffix(t.Name, "bias"), shape: model}
-		if t.Role == arch.QKV {
-			all[i].role = arch.Value
-		} else if t.Role == arch.Embedding && tied {
-			all[i].role = arch.Head
-		}
+	model.tied = model.tied || !slices.ContainsFunc(c.Tensors, func(t *ioformats.Tensor) bool { return t.Role == arch.Head })
+	return model
+}
+
+func (model shape) site(t *ioformats.Tensor) site {
+	s := site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, name: t.Name, shape: model}
+	if t.Role == arch.QKV {
+		s.role = arch.Value
+	} else if t.Role == arch.Embedding && model.tied {
+		s.role = arch.Head
 	}
-	return all
+	return s
 }
 
 func layerCount(c *ioformats.Checkpoint) int {

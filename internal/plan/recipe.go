@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -51,6 +52,13 @@ type Rule struct {
 	Scheme string `toml:"scheme"`
 
 	source source
+}
+
+func (r Rule) String() string {
+	if r.Layers == nil {
+		return strconv.Quote(r.Match)
+	}
+	return fmt.Sprintf("%q in layers %v", r.Match, r.Layers)
 }
 
 // source is where the keys of a table were written. It is zero for what was

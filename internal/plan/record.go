@@ -1,11 +1,10 @@
 package plan
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gqtui/ioformats"
 	"gqtui/quant"
@@ -15,13 +14,13 @@ import (
 // what has changed since. They name layers by pattern, to carry over to other models.
 func (p Plan) Recipe() Recipe {
 	r := p.settings()
-	if slices.Equal(p.choices, p.started) {
+	if slices.Equal(p.requests, p.started) {
 		return r
 	}
-	groups := groupByPattern(p.checkpoint)
-	for _, g := range groups {
-		if changed := slices.DeleteFunc(slices.Clone(g.tensors), p.asStarted); len(changed) > 0 {
-			r.Rules = append(r.Rules, p.rulesFor(g, changed, g.overreaches(groups))...)
+	asStarted := func(t *ioformats.Tensor) bool { return p.requests[t.Index] == p.started[t.Index] }
+	for _, g := range p.patterns() {
+		if changed := slices.DeleteFunc(slices.Clone(g.tensors), asStarted); len(changed) > 0 {
+			r.Rules = append(r.Rules, p.rulesFor(g, changed)...)
 		}
 	}
 	return r
@@ -37,14 +36,11 @@ func (p Plan) settings() Recipe {
 	return r
 }
 
-func (p Plan) asStarted(t *ioformats.Tensor) bool {
-	return p.choices[t.Index].Requested == p.started[t.Index].Requested
-}
-
 // A group is the tensors whose names differ only by layer.
 type group struct {
 	pattern string
 	tensors []*ioformats.Tensor
+	byName  func() bool // its pattern will not do as a rule
 }
 
 func groupByPattern(c *ioformats.Checkpoint) []group {
@@ -55,7 +51,7 @@ func groupByPattern(c *ioformats.Checkpoint) []group {
 		place, seen := places[pattern]
 		if !seen {
 			place, places[pattern] = len(groups), len(groups)
-			groups = append(groups, group{pattern: pattern})
+			groups = append(groups, group{pattern: pattern, byName: sync.OnceValue(func() bool { return groups[place].overreaches(groups) })})
 		}
 		groups[place].tensors = append(groups[place].tensors, t)
 	}
@@ -87,8 +83,9 @@ func (g group) overreaches(groups []group) bool {
 	})
 }
 
-func (p Plan) rulesFor(g group, changed []*ioformats.Tensor, byName bool) []Rule {
-	name := func(t *ioformats.Tensor) string { return p.choices[t.Index].Requested }
+func (p Plan) rulesFor(g group, changed []*ioformats.Tensor) []Rule {
+	name := func(t *ioformats.Tensor) string { return requestNames[p.requests[t.Index]] }
+	byName := g.byName()
 	var whole, rules []Rule
 	// What most layers changed to is written for all, and so reaches a deeper model's too.
 	if usual, count := p.commonest(changed); !byName && 2*count > len(g.tensors) {
@@ -108,94 +105,4 @@ func (p Plan) rulesFor(g group, changed []*ioformats.Tensor, byName bool) []Rule
 		slices.Sort(rule.Layers)
 	}
 	return append(whole, rules...)
-}
-
-// Command returns a shell command that exports the plan, and needs no recipe file.
-func (p Plan) Command(model, out string) string {
-	if p.start.Keep != nil { // no flag stands for it, so it is spelt out as rules
-		p = p.countedFrom(Recipe{Preset: p.start.Preset, Scheme: p.start.Scheme})
-	}
-	r := p.Recipe()
-	words := []string{"gqtui", "quantize", model, "--scheme", r.Scheme}
-	if r.Preset != "" {
-		words[3], words[4] = "--preset", r.Preset
-	}
-	for _, rule := range r.Rules {
-		for _, glob := range rule.globs() {
-			words = append(words, "--set", glob+"="+rule.Scheme)
-		}
-	}
-	if p.method != quant.Search {
-		words = append(words, "--method", r.Method)
-	}
-	if p.method == quant.Calibrated {
-		words = append(words, p.tuning.flags()...)
-	}
-	r.Target = ""
-	if implied, _ := r.TargetFor(p.checkpoint, out); implied != p.target {
-		words = append(words, "--target", p.target.Name)
-	}
-	return commandLine(words, out)
-}
-
-// FitCommand returns the shell command that fits the plan to a budget and exports it.
-func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
-	words := []string{"gqtui", "quantize", model}
-	switch {
-	case b.Context > 0:
-		words = append(words, "--memory", fmt.Sprint(b.Bytes), "--context", fmt.Sprint(b.Context))
-	case b.Bytes > 0:
-		words = append(words, "--size", fmt.Sprint(b.Bytes))
-	default:
-		words = append(words, "--bpw", fmt.Sprint(b.BitsPerWeight))
-	}
-	for _, pin := range pins {
-		words = append(words, "--set", pin.Match+"="+pin.Scheme)
-	}
-	return commandLine(append(append(words, p.tuning.flags()...), "--target", p.target.Name), out)
-}
-
-func commandLine(words []string, out string) string {
-	words = append(words, "-o", out)
-	for i, word := range words {
-		words[i] = ShellWord(word)
-	}
-	return strings.Join(words, " ")
-}
-
-// globs spells a recorded rule's layers as globs, one for each run of ten.
-func (r Rule) globs() []string {
-	if r.Layers == nil {
-		return []string{r.Match}
-	}
-	var globs []string
-	for rest := r.Layers; len(rest) > 0; {
-		tens, units := rest[0]/10, ""
-		for ; len(rest) > 0 && rest[0]/10 == tens; rest = rest[1:] {
-			units += strconv.Itoa(rest[0] % 10)
-		}
-		if len(units) > 1 {
-			units = "[" + units + "]"
-		}
-		layer := strings.TrimPrefix(strconv.Itoa(tens), "0") + units
-		globs = append(globs, strings.Replace(r.Match, ".*.", "."+layer+".", 1))
-	}
-	return globs
-}
-
-func (r Rule) String() string {
-	if r.Layers == nil {
-		return strconv.Quote(r.Match)
-	}
-	return fmt.Sprintf("%q in layers %v", r.Match, r.Layers)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@=+,-]+$`)
-
-// ShellWord quotes a word for a shell, if it needs that.
-func ShellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

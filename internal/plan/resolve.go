@@ -15,12 +15,12 @@ import (
 
 // Stored returns the plan that changes nothing.
 func Stored(c *ioformats.Checkpoint) Plan {
-	return Plan{checkpoint: c, target: c.Home()}.begin(Recipe{Scheme: KeepName})
+	return blank(c, c.Home()).begin(Recipe{Scheme: KeepName})
 }
 
 // Default returns the plan that a target starts at.
 func Default(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
-	return Plan{checkpoint: c, target: target}.begin(Start(c, target))
+	return blank(c, target).begin(Start(c, target))
 }
 
 // Resolve applies a recipe to a checkpoint. Its errors are UsageErrors, but for a file that cannot be read.
@@ -37,7 +37,7 @@ func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	p := Plan{checkpoint: c, target: target, tuning: tuning}.WithMethod(method).begin(start).edited()
+	p := blank(c, target).WithTuning(tuning).WithMethod(method).begin(start).edited()
 	for _, rule := range r.Rules {
 		if err := p.apply(rule); err != nil {
 			return Plan{}, err
@@ -99,20 +99,27 @@ func (r Recipe) checkStart(target *ioformats.Target) (Recipe, error) {
 
 // begin gives every tensor what a valid preset or scheme asks for it.
 func (p Plan) begin(start Recipe) Plan {
+	p.requests, p.fitted, p.refinement = make([]request, len(p.checkpoint.Tensors)), nil, Digest{}
+	p.start, p.started, p.notes = Recipe{Preset: start.Preset, Scheme: start.Scheme, Keep: start.Keep}, p.requests, nil
 	preset, _ := findPreset(start.Preset)
 	base, keep := cmp.Or(preset.base, start.Scheme), preset.keep.overriddenBy(start.Keep)
-	tensors := p.checkpoint.Tensors
-	p.choices, p.fitted, p.refinement = make([]Choice, len(tensors)), nil, Digest{}
-	for i, site := range sites(p.checkpoint) {
-		name := base
-		if !p.takes(tensors[i], base) || p.keepsAny(keep, tensors[i]) {
-			name = KeepName
-		} else if preset.pick != nil {
-			name = cmp.Or(preset.pick(site), base)
-		}
-		p.choices[i] = p.Would(i, name)
+	if base == KeepName {
+		return p
 	}
-	p.start, p.started, p.notes = Recipe{Preset: start.Preset, Scheme: start.Scheme, Keep: start.Keep}, p.choices, nil
+	kinds, model := p.target.Kinds(p.checkpoint), shapeOf(p.checkpoint)
+	takes := make([]bool, len(kinds.Firsts))
+	for kind, first := range kinds.Firsts {
+		takes[kind] = p.takes(first, base)
+	}
+	for i, t := range p.checkpoint.Tensors {
+		switch {
+		case !takes[kinds.Of[i]] || keep.holdsAny(t, p.target):
+		case preset.pick != nil:
+			p.requests[i] = requestFor(cmp.Or(preset.pick(model.site(t)), base))
+		default:
+			p.requests[i] = requestFor(base)
+		}
+	}
 	return p
 }
 
@@ -133,8 +140,9 @@ func (k Keep) overriddenBy(other *Keep) Keep {
 	return Keep{Below: cmp.Or(other.Below, k.Below), Names: cmp.Or(other.Names, k.Names)}
 }
 
-func (p Plan) keepsAny(keep Keep, t *ioformats.Tensor) bool {
-	return keep != Keep{} && (keep.holds(t) || slices.ContainsFunc(p.target.Linked(t), keep.holds))
+// holdsAny reports whether a tensor is kept, or one that is linked to it.
+func (k Keep) holdsAny(t *ioformats.Tensor, target *ioformats.Target) bool {
+	return k != Keep{} && (k.holds(t) || slices.ContainsFunc(target.Linked(t), k.holds))
 }
 
 func (k Keep) holds(t *ioformats.Tensor) bool {
@@ -153,7 +161,7 @@ func (p *Plan) apply(rule Rule) error {
 		p.notes = append(p.notes, fmt.Sprintf("%s: this model has nothing for the rule %s, so it is skipped",
 			rule.source.place("match"), rule))
 	}
-	p.assign(selection, fold(rule.Scheme))
+	p.assign(selection, requestFor(fold(rule.Scheme)))
 	return nil
 }
 

@@ -5,8 +5,10 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"math"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"gqtui/ioformats"
 )
@@ -25,22 +27,30 @@ type State struct {
 // State returns what Restore needs to make the plan again.
 func (p Plan) State() State {
 	s := State{Recipe: p.settings().withPaths(absolute).TOML(), Fitted: p.fitted != nil}
-	s.Edited = s.Fitted && !slices.Equal(p.choices, p.fitted)
-	places := make([]byte, len(p.choices))
-	for i, choice := range p.choices {
-		place := slices.Index(s.Schemes, choice.Requested)
-		if place < 0 {
-			place, s.Schemes = len(s.Schemes), append(s.Schemes, choice.Requested)
+	s.Edited = s.Fitted && !slices.Equal(p.requests, p.fitted)
+	places, placeOf := make([]byte, len(p.requests)), [math.MaxUint8 + 1]byte{} // the latter counts from 1
+	for i, r := range p.requests {
+		if placeOf[r] == 0 {
+			s.Schemes = append(s.Schemes, requestNames[r])
+			placeOf[r] = byte(len(s.Schemes))
 		}
-		places[i] = byte(place)
+		places[i] = placeOf[r] - 1
 	}
 	var packed bytes.Buffer
-	packer, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
+	packer := packers.Get().(*zlib.Writer)
+	defer packers.Put(packer)
+	packer.Reset(&packed)
 	_, _ = packer.Write(places) // a buffer takes everything
 	_ = packer.Close()
 	s.Choices = packed.Bytes()
 	return s
 }
+
+// packers take a megabyte each, which is too much to make for every edit.
+var packers = sync.Pool{New: func() any {
+	packer, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed)
+	return packer
+}}
 
 func absolute(path string) string {
 	path, _ = filepath.Abs(path)
@@ -69,14 +79,12 @@ func (s State) Restore(c *ioformats.Checkpoint) (Plan, error) {
 		return Plan{}, err
 	}
 	for i, place := range places {
-		if name := s.Schemes[place]; name != p.choices[i].Requested {
-			p.choices[i] = p.Would(i, name)
-		}
+		p.requests[i] = requestFor(s.Schemes[place])
 	}
 	if s.Edited {
-		p.fitted = []Choice{}
+		p.fitted = []request{}
 	} else if s.Fitted {
-		p.fitted = p.choices
+		p.fitted = p.requests
 	}
 	return p, nil
 }

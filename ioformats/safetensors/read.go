@@ -10,7 +10,9 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -19,6 +21,7 @@ const (
 	prefixBytes    = 8
 	maxHeaderBytes = 100_000_000
 	metadataKey    = "__metadata__"
+	shortestEntry  = len(`"":{"dtype":"U8","shape":[],"data_offsets":[0,1]}`)
 )
 
 // Limits of our own, far above any real model's.
@@ -66,7 +69,7 @@ func Read(file io.ReaderAt, size int64) (*Header, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(header.Tensors, func(a, b Tensor) int {
+	slices.SortFunc(header.Tensors, func(a, b Tensor) int {
 		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Bytes, b.Bytes))
 	})
 	return header, checkCoverage(header.Tensors, dataStart, size)
@@ -95,13 +98,22 @@ func readHeaderText(file io.ReaderAt, size int64) ([]byte, error) {
 	return text, err
 }
 
-// parse walks the object key by key, because decoding into a map hides duplicates.
-func parse(text []byte, dataStart int64) (header *Header, err error) {
-	if !json.Valid(text) {
+// parse checks the syntax beside the walk, as each takes about as long.
+func parse(text []byte, dataStart int64) (*Header, error) {
+	valid := make(chan bool, 1)
+	go func() { valid <- json.Valid(text) }()
+	header, err := walk(unsafe.String(unsafe.SliceData(text), len(text)), dataStart)
+	if !<-valid {
 		return nil, errors.New("its header is not valid JSON")
 	}
-	header, seen := &Header{}, map[string]bool{}
-	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
+	return header, err
+}
+
+// walk goes key by key, because decoding into a map hides duplicates.
+func walk(text string, dataStart int64) (header *Header, err error) {
+	about := min(strings.Count(text, "}"), len(text)/shortestEntry, MaxTensors)
+	header, seen := &Header{Tensors: make([]Tensor, 0, about)}, make(map[string]bool, about)
+	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
 		if err = CheckName(key.Str); err != nil {
 			return false
 		}
@@ -141,7 +153,19 @@ func parseMetadata(object gjson.Result) (metadata map[string]string, err error) 
 
 func (h *Header) addTensor(name string, entry gjson.Result, dataStart int64) error {
 	const maxOffset = 1 << 60
-	dtype, shape, offsets := DType(entry.Get("dtype").Str), integers(entry.Get("shape")), integers(entry.Get("data_offsets"))
+	var dtype DType
+	var shape, offsets []int
+	entry.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "dtype":
+			dtype = DType(value.Str)
+		case "shape":
+			shape = integers(value)
+		case "data_offsets":
+			offsets = integers(value)
+		}
+		return true
+	})
 	if shape == nil || len(offsets) != 2 {
 		return errors.New("it needs a shape and two data_offsets, all integers")
 	}
@@ -163,13 +187,16 @@ func integers(list gjson.Result) []int {
 		return nil
 	}
 	values := make([]int, 0, 2)
-	list.ForEach(func(_, item gjson.Result) bool {
-		value, err := strconv.Atoi(item.Raw)
-		if values = append(values, value); err != nil {
-			values = nil
+	for item := range strings.SplitSeq(strings.TrimSuffix(list.Raw[1:], "]"), ",") {
+		if item = strings.TrimSpace(item); item == "" || len(values) > maxRank {
+			break
 		}
-		return err == nil && len(values) <= maxRank
-	})
+		value, err := strconv.Atoi(item)
+		if err != nil {
+			return nil
+		}
+		values = append(values, value)
+	}
 	return values
 }
 

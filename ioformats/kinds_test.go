@@ -1,0 +1,45 @@
+package ioformats
+
+import (
+	"fmt"
+	"testing"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/testmodel"
+)
+
+func TestATargetTreatsAKindAlike(t *testing.T) {
+	var models []*Checkpoint
+	for _, family := range arch.Families() {
+		model := testmodel.Family(family)
+		model.Add("vision.embed.weight", 256, 256)
+		model.Add("vision.proj.weight", 256, 256)
+		model.Add("vision.proj.table", 256, 256)
+		models = append(models, open(t, model.Dir(t)))
+	}
+	tiny := open(t, testmodel.Tiny().Dir(t))
+	models = append(models, roundTrip(t, exportOf(t, tiny, CompressedTensors, "nvfp4", "out")), roundTrip(t, exportOf(t, tiny, GGUF, "q4_0", "out.gguf")))
+	for _, c := range models {
+		for _, target := range Targets() {
+			kinds := target.Kinds(c)
+			if len(kinds.Firsts) >= len(c.Tensors) {
+				t.Errorf("%s has a kind for each tensor of %s", target, c.Path)
+			}
+			for i, tensor := range c.Tensors {
+				if first := kinds.Firsts[kinds.Of[i]]; treatment(target, tensor) != treatment(target, first) {
+					t.Fatalf("%s treats %s otherwise than %s", target, tensor.Name, first.Name)
+				}
+			}
+		}
+	}
+}
+
+func treatment(target *Target, t *Tensor) string {
+	kept, why := target.Keep(t)
+	all := fmt.Sprint(t.Shape, target.LeftOut(t), target.Quantizable(t), kept, why, target.TensorBytes(t, kept))
+	for _, asked := range target.Schemes() {
+		scheme, why := target.Substitute(t, asked.Name)
+		all += fmt.Sprintf("%p %s %d", scheme, why, target.TensorBytes(t, scheme))
+	}
+	return all
+}
