@@ -2,6 +2,7 @@
 
 Usage: tokenizer.py make KIND BYTE_LEVEL_FOLDER CORPUS OUT
        tokenizer.py encode TEXTS.json FOLDER...
+       tokenizer.py slow TEXTS.json CORPUS FOLDER...
        tokenizer.py chat TEXT FOLDER...
 """
 
@@ -41,8 +42,8 @@ def byte_level(kind: str, folder: Path) -> Tokenizer:
     return tokenizer
 
 
-def sentence_piece(kind: str, corpus: Path) -> Tokenizer:
-    """A vocabulary trained by SentencePiece, with the merges that its scores imply."""
+def train(corpus: Path) -> bytes:
+    """A tokenizer.model with Llama's options."""
     trained = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         input=corpus,
@@ -56,7 +57,12 @@ def sentence_piece(kind: str, corpus: Path) -> Tokenizer:
         normalization_rule_name="identity",
         minloglevel=2,
     )
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=trained.getvalue())
+    return trained.getvalue()
+
+
+def sentence_piece(kind: str, corpus: Path) -> Tokenizer:
+    """A vocabulary trained by SentencePiece, with the merges that its scores imply."""
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=train(corpus))
     vocab = {pieces.id_to_piece(i): i for i in range(pieces.vocab_size())}
     halves = [(token[:cut], token[cut:]) for token in vocab for cut in range(1, len(token))]
     merges = [(left, right) for left, right in halves if left in vocab and right in vocab]
@@ -68,6 +74,7 @@ def sentence_piece(kind: str, corpus: Path) -> Tokenizer:
     elif kind == "gemma":
         tokenizer.normalizer = normalizers.Replace(" ", MARK)
         tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
+        tokenizer.add_tokens([AddedToken(MARK * 2, normalized=False)])
     else:
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(MARK, "first", split=kind == "metaspace")
         tokenizer.add_tokens([AddedToken("<|end|>", rstrip=True, normalized=False), AddedToken("of the")])
@@ -85,6 +92,17 @@ def encode(texts_file: str, *folders: str) -> None:
     texts = json.loads(Path(texts_file).read_text(encoding="utf-8"))
     tokenizers = [Tokenizer.from_file(str(Path(folder) / "tokenizer.json")) for folder in folders]
     print(json.dumps([[tokenizer.encode(text).ids for text in texts] for tokenizer in tokenizers]))
+
+
+def slow(texts_file: str, corpus: str, *folders: str) -> None:
+    """Encodes with folders that have no tokenizer.json. One with no vocab.json gets a tokenizer.model."""
+    from transformers import AutoTokenizer
+
+    for folder in map(Path, folders):
+        if not (folder / "vocab.json").exists():
+            (folder / "tokenizer.model").write_bytes(train(Path(corpus)))
+    texts = json.loads(Path(texts_file).read_text(encoding="utf-8"))
+    print(json.dumps([AutoTokenizer.from_pretrained(folder)(texts)["input_ids"] for folder in folders]))
 
 
 def chat(text: str, *folders: str) -> None:

@@ -112,10 +112,40 @@ func TestTokenIDs(t *testing.T) {
 			if kind != "mistral" && kind != "metaspace" { // GGUF cannot hold their options for added tokens
 				wantIDs(t, "llama-tokenize", original, ordinary, llamaTokens(t, model, ordinary))
 			}
+			if pieces := llama(t, "llama-tokenize", "-m", model, "-p", "a    b", "--log-disable").stdout; strings.Contains(pieces, "▁") {
+				t.Errorf("llama.cpp prints spaces as marks:\n%s", pieces)
+			}
 			// llama.cpp itself parts from tokenizers at a byte that has no token, and at Tekken's combining marks.
 			everything := strings.ReplaceAll(strings.Join(texts, ""), map[string]string{"smollm": "\x04", "tekken": "\u0301"}[kind], "")
 			wantIDs(t, "llama-tokenize, on the same GGUF,", converted, everything, llamaTokens(t, model, everything))
 		})
+	}
+}
+
+func TestTokenIDsWithoutTokenizerJSON(t *testing.T) {
+	slow(t)
+	const added = `"added_tokens_decoder": {"50257": {"content": "<|im_start|>", "special": true, "normalized": false}}`
+	published, texts := tokenizerFiles(snapshot(t, gpt2)), tokenizerTexts(t)
+	var folders []string
+	for _, settings := range []string{
+		`"GPT2Tokenizer"`, `"Qwen2Tokenizer", ` + added,
+		`"LlamaTokenizer", "add_bos_token": true, "bos_token": "<s>", "legacy": false`,
+		`"LlamaTokenizer", "add_bos_token": true, "bos_token": "<s>", "legacy": true`,
+	} {
+		files := map[string][]byte{"tokenizer_config.json": []byte(`{"tokenizer_class": ` + settings + "}")}
+		if !strings.Contains(settings, "Llama") {
+			files["vocab.json"], files["merges.txt"] = published["vocab.json"], published["merges.txt"]
+		}
+		folders = append(folders, folderOf(t, files))
+	}
+	args := append([]string{"slow", fileOf(t, succeed(json.Marshal(texts))), fileOf(t, []byte(sourceText(t)))}, folders...)
+	for i, want := range decode[[][][]int32](t, python(t, "tokenizer.py", args...)) {
+		ours := succeed(tokenizer.Parse(tokenizerFiles(folders[i])))
+		for j, text := range texts {
+			wantIDs(t, "transformers", ours, text, want[j])
+		}
+		ordinary := strings.Join(tokenizerSamples, "\n")
+		wantIDs(t, "llama-tokenize", ours, ordinary, llamaTokens(t, ggufWithTokenizer(t, folders[i], ours.Len()), ordinary))
 	}
 }
 

@@ -29,10 +29,7 @@ const (
 )
 
 // sideFileNames are the files that go with a model's weights.
-var sideFileNames = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tokenizer.FileNames, []string{
-	configName, "generation_config.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json",
-	"special_tokens_map.json", "preprocessor_config.json", "processor_config.json",
-}))))
+var sideFileNames = append(slices.Clone(tokenizer.FileNames), "preprocessor_config.json", "processor_config.json")
 
 // A fileSet is the files of one model, found but not yet parsed.
 type fileSet struct {

@@ -84,6 +84,10 @@ func writeVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	if v.Template != "" {
 		m.Set(templateKey, v.Template)
 	}
+	if v.ToolTemplate != "" {
+		m.Set(templateKey+".tool_use", v.ToolTemplate)
+		m.Set(templateKey+"s", []string{"tool_use"})
+	}
 }
 
 // sideFilesOfGGUF makes a folder's files from a GGUF's metadata.

@@ -37,7 +37,7 @@ func (t *Tokenizer) Chat(messages []Message) ([]int32, error) {
 	if !t.HasTemplate() {
 		return nil, errors.New("the model has no chat template; prompt it with --raw")
 	}
-	go t.model() //nolint:errcheck // Built while the template renders; appendText reports its error.
+	go func() { _, _ = t.model() }() // built while the template renders; appendText reports its error
 	text, err := t.render(messages)
 	if err != nil {
 		return nil, fmt.Errorf("%w; prompt without it with --raw", err)

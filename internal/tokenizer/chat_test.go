@@ -17,7 +17,7 @@ func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
 	const template = `{% for m in messages %}\n{{ m.role }}\n{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}` +
 		`{% if add_generation_prompt %}</s>{% endif %}.`
 	for _, tokenizer := range []*Tokenizer{
-		withTemplate(templateFile, "\uFEFF"+strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
+		withTemplate(templateFile, strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
 		withTemplate(templateJSONFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": [{"name": "tools", "template": "no"}, {"name": "default", "template": "`+template+`"}]}`),
@@ -28,6 +28,13 @@ func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
 				t.Errorf("got %q", got)
 			}
 		}
+	}
+}
+
+func TestTheTemplateForToolsReachesGGUF(t *testing.T) {
+	tokenizer := withTemplate(settingsFile, `{"chat_template": [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]}`)
+	if v := must(tokenizer.Vocabulary(300)); v.Template != "a" || v.ToolTemplate != "b" {
+		t.Errorf("got %q and %q", v.Template, v.ToolTemplate)
 	}
 }
 

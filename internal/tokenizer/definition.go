@@ -105,9 +105,6 @@ func checkJSON(data []byte) error {
 	if shallow && gjson.ValidBytes(data) || json.Valid(data) {
 		return nil
 	}
-	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
-		return errors.New("it is a Git LFS pointer; get the file with `git lfs pull`")
-	}
 	return fmt.Errorf("it is not JSON (%w); download it again", json.Unmarshal(data, new(struct{})))
 }
 
@@ -161,12 +158,18 @@ func (d *definition) readTokens(vocab gjson.Result) (err error) {
 	return err
 }
 
+// addedScore is below that of any piece that SentencePiece trains.
+const addedScore = -1e9
+
 func (d *definition) setToken(id int64, token string) error {
 	if id < 0 || id >= maxTokens {
 		return fmt.Errorf("token %.40q has id %d, outside 0 to %d", token, id, maxTokens-1)
 	}
 	for int(id) >= len(d.tokens) {
 		d.tokens = append(d.tokens, "")
+	}
+	for d.scores != nil && int(id) >= len(d.scores) {
+		d.scores = append(d.scores, addedScore)
 	}
 	d.tokens[id] = token
 	return nil

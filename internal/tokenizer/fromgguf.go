@@ -9,6 +9,7 @@ import (
 // stopTexts are the control tokens that llama.cpp stops at, whatever a file says.
 var stopTexts = []string{
 	"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>", "<|endoftext|>", "<end_of_turn>", "<EOT>",
+	"<eos>", "<｜end▁of▁sentence｜>",
 }
 
 // FromVocabulary returns the tokenizer that llama.cpp makes of a vocabulary,

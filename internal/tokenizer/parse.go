@@ -27,55 +27,40 @@ const (
 // FileNames lists the files of a model's folder that bear on its tokenizer.
 var FileNames = []string{
 	definitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, generationFile,
-	"added_tokens.json", "tokenizer.model", "vocab.json", "merges.txt",
+	addedFile, sentencePieceFile, vocabFile, mergesFile,
 }
 
 // ErrMissing says that a model has no tokenizer in any form.
 var ErrMissing = errors.New("the model has no " + definitionFile)
 
-// Parse reads a tokenizer from the contents of those of FileNames that exist.
+// Parse reads a tokenizer from the contents of those of FileNames that exist, with no byte order marks.
 func Parse(files map[string][]byte) (*Tokenizer, error) {
-	if _, ok := files[definitionFile]; !ok {
-		return nil, missing(files)
+	forms := []string{definitionFile, sentencePieceFile, vocabFile}
+	at := slices.IndexFunc(forms, func(name string) bool { _, ok := files[name]; return ok })
+	if _, hasSettings := files[settingsFile]; at < 0 && hasSettings {
+		return nil, fmt.Errorf("there is a %s but no %s; download that too", settingsFile, definitionFile)
+	} else if at < 0 {
+		return nil, ErrMissing
 	}
 	side, err := readSideFiles(files)
 	if err != nil {
 		return nil, err
 	}
-	t, err := parse(withoutBOM(files[definitionFile]), side)
+	t, err := parse(forms[at], files, side)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", definitionFile, err)
+		return nil, fmt.Errorf("%s: %w", forms[at], err)
 	}
-	t.template = cmp.Or(
-		string(withoutBOM(files[templateFile])),
-		defaultTemplate(side[settingsFile]),
-		defaultTemplate(side[templateJSONFile]),
-	)
-	t.template = strings.ReplaceAll(t.template, "\r\n", "\n")
+	t.readTemplates(string(files[templateFile]), side)
 	return t, nil
 }
-
-func missing(files map[string][]byte) error {
-	for _, name := range []string{"tokenizer.model", "vocab.json"} {
-		if _, ok := files[name]; ok {
-			return fmt.Errorf("there is no %s, only %s; load and save it with transformers' AutoTokenizer to get one", definitionFile, name)
-		}
-	}
-	if _, ok := files[settingsFile]; ok {
-		return fmt.Errorf("there is a %s but no %s; download that too", settingsFile, definitionFile)
-	}
-	return ErrMissing
-}
-
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
 
 // sideFiles are the small JSON files by name. A missing one has no members.
 type sideFiles map[string]gjson.Result
 
 func readSideFiles(files map[string][]byte) (sideFiles, error) {
 	// The config is checked by its own reader.
-	side := sideFiles{configFile: gjson.ParseBytes(withoutBOM(files[configFile]))}
-	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile, templateFile} {
+	side := sideFiles{configFile: gjson.ParseBytes(files[configFile])}
+	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile, addedFile, templateFile} {
 		data, ok := files[name]
 		if !ok {
 			continue
@@ -84,7 +69,7 @@ func readSideFiles(files map[string][]byte) (sideFiles, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		if name != templateFile {
-			side[name] = gjson.ParseBytes(withoutBOM(data))
+			side[name] = gjson.ParseBytes(data)
 		}
 	}
 	return side, nil
@@ -93,7 +78,7 @@ func readSideFiles(files map[string][]byte) (sideFiles, error) {
 // CheckFile finds the damage that a failed download or a crash does to one of a
 // model's side files, which would otherwise read as saying nothing.
 func CheckFile(name string, data []byte) error {
-	data = bytes.TrimSpace(withoutBOM(data))
+	data = bytes.TrimSpace(data)
 	switch {
 	case len(data) == 0:
 		return errors.New("it is empty; download it again, or remove it")
@@ -109,12 +94,28 @@ func CheckFile(name string, data []byte) error {
 	return err
 }
 
-func parse(data []byte, side sideFiles) (*Tokenizer, error) {
-	d, err := parseDefinition(data)
+func define(form string, files map[string][]byte, side sideFiles) (d definition, err error) {
+	switch form {
+	case definitionFile:
+		d, err = parseDefinition(files[form])
+	case sentencePieceFile:
+		d, err = parseSentencePiece(files[form], side[settingsFile])
+	default:
+		d, err = parseVocabAndMerges(files[form], files[mergesFile], side)
+	}
+	d.addListedTokens(side[settingsFile].Get("added_tokens_decoder"), form != definitionFile)
+	if form != definitionFile {
+		d.addUnlistedTokens(side)
+	}
+	d.uniteAddedIDs()
+	return d, err
+}
+
+func parse(form string, files map[string][]byte, side sideFiles) (*Tokenizer, error) {
+	d, err := define(form, files, side)
 	if err != nil {
 		return nil, err
 	}
-	d.addListedTokens(side[settingsFile].Get("added_tokens_decoder"))
 	t, err := newTokenizer(d)
 	if err != nil {
 		return nil, err
@@ -125,30 +126,52 @@ func parse(data []byte, side sideFiles) (*Tokenizer, error) {
 	for _, id := range configuredIDs(side, "eos") {
 		t.addStop(id)
 	}
+	t.addBOS = form == sentencePieceFile && t.bos != NoToken
 	return t, t.readFraming(side[settingsFile])
 }
 
-// addListedTokens adds the tokens that only tokenizer_config.json has.
-func (d *definition) addListedTokens(listed gjson.Result) {
-	known := make(map[int32]bool, len(d.added))
-	for _, token := range d.added {
-		known[token.ID] = true
+// addListedTokens adds the tokens of tokenizer_config.json. Those that the definition has stay, unless overridden.
+func (d *definition) addListedTokens(listed gjson.Result, override bool) {
+	known := make(map[int32]int, len(d.added))
+	for i, token := range d.added {
+		known[token.ID] = i
 	}
-	listed.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range listed.ForEach {
 		id, err := strconv.ParseInt(key.Str, 10, 32)
 		token := addedToken{ID: int32(id)}
-		if err == nil && !known[token.ID] && json.Unmarshal([]byte(value.Raw), &token) == nil {
+		at, isKnown := known[token.ID]
+		switch {
+		case err != nil, isKnown && !override, json.Unmarshal([]byte(value.Raw), &token) != nil:
+		case isKnown:
+			d.added[at] = token
+		default:
 			d.added = append(d.added, token)
 		}
-		return true
-	})
+	}
+}
+
+// uniteAddedIDs gives an added token the id that its text has already, as tokenizers does.
+// llama.cpp aborts on a vocabulary that holds a text twice.
+func (d *definition) uniteAddedIDs() {
+	d.added = slices.DeleteFunc(d.added, func(token addedToken) bool { return token.Content == "" })
+	ids := make(map[string]int32, len(d.added))
+	for _, token := range slices.Backward(d.added) {
+		ids[token.Content] = token.ID
+	}
+	for id, text := range d.tokens {
+		if _, isAdded := ids[text]; isAdded {
+			ids[text] = int32(id)
+		}
+	}
+	for i, token := range d.added {
+		d.added[i].ID = ids[token.Content]
+	}
 }
 
 // findSpecial looks a token up by its text, and failing that by its id in the configs.
 func (t *Tokenizer) findSpecial(side sideFiles, role string) int32 {
 	for _, file := range []string{settingsFile, specialsFile} {
-		entry := side[file].Get(role + "_token")
-		if id := t.find(cmp.Or(entry.Str, entry.Get("content").Str)); id != NoToken {
+		if id := t.find(tokenText(side[file].Get(role + "_token"))); id != NoToken {
 			return id
 		}
 	}
@@ -159,6 +182,9 @@ func (t *Tokenizer) findSpecial(side sideFiles, role string) int32 {
 	}
 	return NoToken
 }
+
+// tokenText reads a token that is given as a string, or as an object with its options.
+func tokenText(entry gjson.Result) string { return cmp.Or(entry.Str, entry.Get("content").Str) }
 
 func (t *Tokenizer) find(token string) int32 {
 	if token == "" {
@@ -217,8 +243,21 @@ func (t *Tokenizer) readPostProcessor(step *component) error {
 	return nil
 }
 
-// defaultTemplate reads a chat_template member: a string, or a list of named ones.
-func defaultTemplate(file gjson.Result) string {
-	entry := file.Get("chat_template")
-	return cmp.Or(entry.Str, entry.Get(`#(name=="default").template`).Str)
+// readTemplates takes each name's first template. A chat_template member is a string, or a list of named ones.
+func (t *Tokenizer) readTemplates(ownFile string, side sideFiles) {
+	templates := map[string]string{}
+	add := func(name, template string) {
+		if template != "" && templates[name] == "" {
+			templates[name] = strings.ReplaceAll(template, "\r\n", "\n")
+		}
+	}
+	add("default", ownFile)
+	for _, file := range []string{settingsFile, templateJSONFile} {
+		member := side[file].Get("chat_template")
+		add("default", member.Str)
+		for _, named := range member.Array() {
+			add(named.Get("name").Str, named.Get("template").Str)
+		}
+	}
+	t.template, t.toolTemplate = templates["default"], templates["tool_use"]
 }

@@ -35,7 +35,7 @@ func (t *Tokenizer) vocabulary() (*Vocabulary, error) {
 		return new(*t.source), nil
 	}
 	v := &Vocabulary{
-		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template,
+		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template, ToolTemplate: t.toolTemplate,
 		BOS: t.bos, EOS: t.eos, EOT: NoToken, EOM: NoToken, Unknown: t.unknown, Padding: t.padding,
 		AddBOS: t.addBOS, AddEOS: t.addEOS, AddSpacePrefix: t.pipeline.spacePrefix,
 	}
@@ -52,9 +52,15 @@ func (t *Tokenizer) vocabulary() (*Vocabulary, error) {
 func (t *Tokenizer) tokenTypes() []TokenType {
 	types := slices.Repeat([]TokenType{Normal}, t.Len())
 	for _, token := range t.added {
-		types[token.ID] = UserDefined
-		if token.Special || strings.HasPrefix(token.Content, "<|") && strings.HasSuffix(token.Content, "|>") {
+		within := func(open, end string) bool {
+			return strings.HasPrefix(token.Content, open) && strings.HasSuffix(token.Content, end)
+		}
+		switch {
+		case token.Special, within("<|", "|>"), within("<｜", "｜>"):
 			types[token.ID] = Control
+		// llama.cpp prints a user-defined token as it is spelled, so Gemma's runs of spaces must stay normal.
+		case t.pipeline.byteLevel || !strings.Contains(token.Content, spaceMark):
+			types[token.ID] = UserDefined
 		}
 	}
 	return types
@@ -74,7 +80,7 @@ func (t *Tokenizer) describeByteLevel(v *Vocabulary) error {
 }
 
 // describeSentencePiece scores each token by the first merge that forms it,
-// which keeps the order of the merges.
+// which keeps the order of the merges, unless the tokens came with scores.
 func (t *Tokenizer) describeSentencePiece(v *Vocabulary) {
 	v.Model, v.Pre = SentencePiece, "default"
 	v.Scores = slices.Repeat([]float32{-float32(len(t.merges))}, t.Len())
@@ -84,6 +90,7 @@ func (t *Tokenizer) describeSentencePiece(v *Vocabulary) {
 			v.Scores[id] = -float32(rank)
 		}
 	}
+	copy(v.Scores, t.scores)
 	for id, token := range t.tokens {
 		if _, ok := byteValue(token); ok {
 			v.Types[id] = Byte

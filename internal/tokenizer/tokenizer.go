@@ -1,5 +1,5 @@
 // Package tokenizer turns text into token ids and back. It implements
-// byte-level and SentencePiece-style BPE, read from tokenizer.json or from a
+// byte-level and SentencePiece-style BPE, read from a folder's files or from a
 // GGUF vocabulary, and renders chat templates.
 package tokenizer
 
@@ -21,7 +21,7 @@ type Tokenizer struct {
 	bos, eos, unknown, padding int32
 	addBOS, addEOS             bool
 	stops                      []int32
-	template                   string
+	template, toolTemplate     string
 
 	source *Vocabulary // set if it came from GGUF
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -239,24 +238,29 @@ func TestBadDefinitionsAreNamed(t *testing.T) {
 		wantError(t, err, definitionFile, want)
 	}
 	whole := byteLevelFiles(nil)[definitionFile]
-	for want, data := range map[string]string{"not JSON": string(whole[:len(whole)-1]), "LFS": "version https://git-lfs.github.com/spec/v1\n"} {
-		_, err := Parse(map[string][]byte{definitionFile: []byte(data)})
-		wantError(t, err, definitionFile, want)
-	}
-	_, err := Parse(map[string][]byte{definitionFile: whole, settingsFile: {}})
+	_, err := Parse(map[string][]byte{definitionFile: whole[:len(whole)-1]})
+	wantError(t, err, definitionFile, "not JSON")
+	_, err = Parse(map[string][]byte{definitionFile: whole, settingsFile: {}})
 	wantError(t, err, settingsFile, "download it again")
 	if _, err := Parse(nil); !errors.Is(err, ErrMissing) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestByteOrderMarksAreIgnored(t *testing.T) {
+func TestAnAddedTokenKeepsTheIDOfItsText(t *testing.T) {
 	files := byteLevelFiles(nil)
-	for name, data := range maps.Clone(files) {
-		files[name] = append([]byte("\uFEFF"), data...)
+	files[settingsFile] = []byte(`{"added_tokens_decoder": {"261": {"content": "he"}, "262": {"content": "<s>"}}}`)
+	tokenizer := must(Parse(files))
+	if ids := must(tokenizer.Encode("he<s>")); tokenizer.Len() != 261 || !slices.Equal(ids, []int32{257, 259}) {
+		t.Errorf("got %v, of %d tokens", ids, tokenizer.Len())
 	}
-	if bos, _ := must(Parse(files)).BOS(); bos != 259 {
-		t.Errorf("BOS is %d", bos)
+}
+
+func TestAddedSpacesAreNotUserDefinedInGGUF(t *testing.T) {
+	files := must(sentencePiece().Files())
+	files[settingsFile] = []byte(`{"added_tokens_decoder": {"263": {"content": "▁▁"}, "268": {"content": "<td>"}}}`)
+	if v := must(must(Parse(files)).Vocabulary(269)); v.Types[263] != Normal || v.Types[268] != UserDefined {
+		t.Errorf("the types are %v", v.Types[259:])
 	}
 }
 
@@ -264,8 +268,15 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"normalizer":{"type":"Prepend","prepend":"▁"},"pre_tokenizer":{"type":"Metaspace"},"added_tokens":[{"id":3,"content":"<s>"}],
 		"model":{"byte_fallback":true,"unk_token":"a","vocab":{"a":0,"▁":1,"▁a":2},"merges":[["▁","a"]]}}`), "a a<s>é")
 	f.Add([]byte(`{"pre_tokenizer":{"type":"ByteLevel"},"model":{"vocab":{"a":0,"Ġ":1,"Ġa":2},"merges":["Ġ a"]}}`), "a a's 1")
+	f.Add([]byte(`{"a":0,"Ġ":1,"Ġa":2}`), "#version: 0.2\nĠ a\n")
+	f.Add(sentencePieceModel(&Vocabulary{Tokens: []string{"<unk>", "▁a", "▁", "a"}, Types: []TokenType{2, 1, 1, 4}, Scores: make([]float32, 4)}), "a a")
 	f.Fuzz(func(t *testing.T, data []byte, text string) {
 		tokenizer, err := Parse(map[string][]byte{definitionFile: data})
+		for _, form := range []string{sentencePieceFile, vocabFile} {
+			if err != nil {
+				tokenizer, err = Parse(map[string][]byte{form: data, mergesFile: []byte(text), configFile: []byte(`{"model_type": "qwen2"}`)})
+			}
+		}
 		if err != nil {
 			return
 		}
