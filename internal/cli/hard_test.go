@@ -153,7 +153,7 @@ func TestALinkedReadOnlySnapshotWithAnOddPath(t *testing.T) {
 }
 
 func TestAGGUFNeverLosesItsTokenizerSilently(t *testing.T) {
-	for file, want := range map[string]string{"tokenizer.model": "AutoTokenizer", "vocab.json": "AutoTokenizer", "tokenizer_config.json": "download"} {
+	for file, want := range map[string]string{"tokenizer.model": "SentencePiece", "vocab.json": "AutoTokenizer", "tokenizer_config.json": "download"} {
 		model := testmodel.Tiny()
 		model.Files = map[string]any{file: "{}"}
 		fail(t, exitFailed, want, "quantize", model.Dir(t), "--scheme", "q8_0", "-o", temp(t, "x.gguf"))
