@@ -24,18 +24,23 @@ func (s *stream) Experts(x llm.Array, mixture llm.Mixture) llm.Array {
 		}
 		s.record(sum, func(g llm.Array) {
 			outGradient, outs := s.like(out)
-			logitGradient, scores := s.like(logits)
+			scores := s.view(s.gradients[logits])
 			for i, token := range tokens {
 				simd.Scale(outs.row(i), s.view(g).row(token), shares.row(token)[expert])
 				pull := simd.Dot(outs.row(i), s.view(out).row(i))
-				simd.Scale(scores.row(token), shares.row(token), -pull)
+				simd.AddScaled(scores.row(token), scores.row(token), shares.row(token), -pull)
 				scores.row(token)[expert] += pull
 			}
 			s.reach(out, outGradient)
-			s.reach(logits, logitGradient)
 		})
 	}
-	return sum
+	// Every expert adds to these two in place: a copy for each would outgrow the model.
+	return s.record(sum, func(llm.Array) {
+		for _, shared := range []llm.Array{x, logits} {
+			zeros, _ := s.like(shared)
+			s.reach(shared, zeros)
+		}
+	})
 }
 
 // route returns each token's softmax, over its chosen experts if they are normalized, and each expert's tokens.
@@ -65,10 +70,9 @@ func (s *stream) gather(x llm.Array, rows []int) llm.Array {
 		copy(s.view(result).row(i), s.view(x).row(row))
 	}
 	return s.record(result, func(g llm.Array) {
-		gradient, m := s.like(x)
+		m := s.view(s.gradients[x])
 		for i, row := range rows {
-			copy(m.row(row), s.view(g).row(i))
+			simd.Add(m.row(row), m.row(row), s.view(g).row(i))
 		}
-		s.reach(x, gradient)
 	})
 }
