@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"ioformats/hub", "ioformats/imatrix"},
 	{"internal/arch", "internal/tokenizer", "ioformats/gguf", "ioformats/safetensors"},
 	{"quant"},
-	{"internal/simd", "internal/store", "internal/child", "internal/atomicfile", "views"},
+	{"internal/simd", "internal/store", "internal/child", "internal/crash", "internal/atomicfile", "views"},
 }
 
 // tools serve tests and builds, and are no part of the program.

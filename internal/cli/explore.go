@@ -12,6 +12,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/config"
+	"gqtui/internal/crash"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/tui"
@@ -36,6 +37,9 @@ MODEL is a file, a folder, a shard index or any one shard, or a hub id.
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(args) > 1 && !exists(args[0]) {
 			return usage("unknown command %q%s", args[0], suggestion(command, args[0]))
+		}
+		if a.interactive() {
+			defer crash.Watch()()
 		}
 		if len(args) == 0 && a.interactive() {
 			return a.chooseAndExplore(command.Context(), flags, *ascii)
