@@ -9,32 +9,44 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
 
-var statusSize = regexp.MustCompile(`(\w+):\s+(\d+) kB`)
+var statusSize = regexp.MustCompile(`(VmHWM|RssAnon):\s+(\d+) kB`)
 
-// peaks runs the program, and returns the most bytes that each field of its /proc status showed.
-// The peak that wait4 reports would include this process's, from before the exec.
-func peaks(tb testing.TB, args ...string) map[string]float64 {
+// A usage is what a run of the program took.
+type usage struct {
+	processor time.Duration
+	// peaks are the most bytes that each field of its /proc status showed. The
+	// peak that wait4 reports would include this process's, from before the exec.
+	peaks map[string]float64
+}
+
+// watch runs the program, and fails unless it succeeds.
+func watch(tb testing.TB, args ...string) usage {
 	tb.Helper()
+	var stderr strings.Builder
 	command := exec.CommandContext(tb.Context(), binary(tb), args...)
+	command.Stderr = &stderr
 	must(tb, command.Start())
 	ended := make(chan error)
 	go func() { ended <- command.Wait() }()
-	most := map[string]float64{}
+	peaks := map[string]float64{}
 	for {
 		select {
 		case err := <-ended:
-			must(tb, err)
-			return most
+			if err != nil {
+				tb.Fatalf("%.200s: %v\n%s", command, err, tail(stderr.String()))
+			}
+			return usage{command.ProcessState.UserTime() + command.ProcessState.SystemTime(), peaks}
 		case <-time.After(2 * time.Millisecond):
 		}
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid)) // gone once the program ends
 		for _, field := range statusSize.FindAllStringSubmatch(string(status), -1) {
 			kB, _ := strconv.ParseFloat(field[2], 64)
-			most[field[1]] = max(most[field[1]], kB*1024)
+			peaks[field[1]] = max(peaks[field[1]], kB*1024)
 		}
 	}
 }
@@ -44,8 +56,8 @@ func BenchmarkMemory(b *testing.B) {
 	for name, model := range map[string]string{"large": largeModel(b), "small": smolLM2} {
 		b.Run(name, func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "q4_k_m.gguf")
-			exporting := peaks(b, "quantize", model, "--preset", "q4_k_m", "-o", path)["RssAnon"]
-			prompting := peaks(b, "prompt", path, "Tell me a story.", "--max-tokens", "24")["VmHWM"]
+			exporting := watch(b, "quantize", model, "--preset", "q4_k_m", "-o", path).peaks["RssAnon"]
+			prompting := watch(b, "prompt", path, "Tell me a story.", "--max-tokens", "24").peaks["VmHWM"]
 			file, err := os.Stat(path)
 			must(b, err)
 			b.ReportMetric(0, "ns/op")

@@ -24,13 +24,23 @@ var familyKeys = map[string]map[string]any{
 var gemmaKeys = map[string]any{"hidden_act": "gelu_pytorch_tanh", "tie_word_embeddings": true, "query_pre_attn_scalar": 64}
 
 // Family returns a tiny model of one of arch's families, stored as Hugging Face stores it.
-func Family(family *arch.Family) *Model {
+func Family(family *arch.Family) *Model { return resized(family.Name, family.Class, nil) }
+
+// Mixture returns a very narrow Qwen3 mixture, whose file has three tensors for each expert of each layer.
+func Mixture(layers, experts int) *Model {
+	return resized("qwen3_moe", "Qwen3MoeForCausalLM", map[string]any{
+		"num_hidden_layers": layers, "num_experts": experts, "hidden_size": 32, "moe_intermediate_size": 32,
+	})
+}
+
+func resized(family, class string, sizes map[string]any) *Model {
 	m := &Model{Config: llamaConfig(Small()), Files: tokenizerFiles(Tokens)}
-	if family.Name == "gpt2" { // it has names of its own for the sizes
+	if family == "gpt2" { // it has names of its own for the sizes
 		m.Config = map[string]any{"vocab_size": Small().Vocab, "bos_token_id": StartToken, "eos_token_id": EndToken}
 	}
-	m.Config["model_type"], m.Config["architectures"] = family.Name, []string{family.Class}
-	maps.Copy(m.Config, familyKeys[family.Name])
+	m.Config["model_type"], m.Config["architectures"] = family, []string{class}
+	maps.Copy(m.Config, familyKeys[family])
+	maps.Copy(m.Config, sizes)
 	text, _ := json.Marshal(m.Config)
 	config, err := arch.ParseConfig(text)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 )
 
 // A Tensor is written from Raw if that is set, else from Values, else from
-// random values that depend on its name alone.
+// random values that depend on its name alone. Raw is repeated if it is short.
 type Tensor struct {
 	Name   string
 	Shape  []int
@@ -37,6 +37,24 @@ func (m *Model) Tensor(name string) *Tensor {
 	tensor := &m.Tensors[slices.IndexFunc(m.Tensors, func(t Tensor) bool { return t.Name == name })]
 	tensor.Values = tensor.Floats()
 	return tensor
+}
+
+// Repeat fills the matrices from one block of random weights for each width, so
+// that a model of any size is written as fast as the disk takes it.
+func (m *Model) Repeat() *Model {
+	const blockRows = 1021 // a prime, so that no tile or head is like the next
+	blocks := map[int][]byte{}
+	for i, t := range m.Tensors {
+		if len(t.Shape) != 2 {
+			continue
+		}
+		cols := t.Shape[1]
+		if blocks[cols] == nil {
+			blocks[cols] = Tensor{Shape: []int{blockRows, cols}}.bytes()
+		}
+		m.Tensors[i].Raw = blocks[cols][len(blocks[cols])/blockRows*(i%(blockRows/2)):]
+	}
+	return m
 }
 
 // Floats returns the tensor's values. Random ones are exact in BF16: near 1 for
@@ -111,10 +129,19 @@ func writeTensors(path string, metadata map[string]string, tensors []Tensor) (er
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	for i, tensor := range tensors {
-		if _, err := file.WriteAt(tensor.bytes(), header.Tensors[i].Offset); err != nil {
+		if err := fill(file, header.Tensors[i], tensor.bytes()); err != nil {
 			return err
 		}
 	}
 	_, err = file.WriteAt(head, 0)
 	return err
+}
+
+func fill(file *os.File, place safetensors.Tensor, data []byte) error {
+	for done := int64(0); done < place.Bytes && len(data) > 0; done += int64(len(data)) {
+		if _, err := file.WriteAt(data[:min(int64(len(data)), place.Bytes-done)], place.Offset+done); err != nil {
+			return err
+		}
+	}
+	return nil
 }
