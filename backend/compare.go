@@ -8,28 +8,32 @@ import (
 	"gqtui/internal/tokenizer"
 )
 
-// compare follows the quantized answer through both models.
-func (w *Worker) compare(ctx context.Context, models []*llm.Model, answers []Answer, exact bool, vocabulary *tokenizer.Tokenizer, report func(Report)) error {
-	quantized := answers[Quantized]
-	pair, err := llm.NewPair(w.device, models[Original], models[Quantized], exact, len(quantized.PromptTokens)+len(quantized.Tokens)-1)
+// compare follows the quantized answer through both models. Wherever a model chose a token itself, its
+// candidates are those that it chose among: reading rounds otherwise than writing, and can turn a near tie.
+func (w *Worker) compare(ctx context.Context, models []*llm.Model, speakers []*speaker, request llm.Request, vocabulary *tokenizer.Tokenizer, report func(Report)) error {
+	original, quantized := speakers[Original], speakers[Quantized]
+	pair, err := llm.NewPair(w.device, models[Original], models[Quantized], request.Exact, len(request.Prompt)+len(quantized.Tokens)-1)
 	if err != nil {
 		return err
 	}
 	defer pair.Close()
-	steps, err := pair.Trace(ctx, quantized.PromptTokens, quantized.Tokens)
+	steps, err := pair.Trace(ctx, request.Prompt, quantized.Tokens)
 	if err != nil {
 		return err
 	}
 	var comparison Comparison
-	comparison.Same, comparison.SameText = commonStart(answers[Original].Tokens, quantized.Tokens, vocabulary)
+	comparison.Same, comparison.SameText = commonStart(original.Tokens, quantized.Tokens, vocabulary)
 	named := func(candidates []llm.Candidate) (result []Candidate) {
 		for _, c := range candidates {
 			result = append(result, Candidate{vocabulary.Piece(c.Token), float64(c.Probability)})
 		}
 		return result
 	}
-	for _, step := range steps {
-		comparison.Steps = append(comparison.Steps, Step{vocabulary.Piece(step.Token), step.KL, named(step.Reference), named(step.Model)})
+	for i, step := range steps {
+		if i <= comparison.Same {
+			step.Reference = original.Candidates[i]
+		}
+		comparison.Steps = append(comparison.Steps, Step{vocabulary.Piece(step.Token), step.KL, named(step.Reference), named(quantized.Candidates[i])})
 	}
 	report(comparison)
 	return nil

@@ -174,9 +174,7 @@ func (e *encoding) tile(s *scratch, index int) tile {
 	t := tile{index: index, firstRow: from, original: s.values, Matrix: e.source.Slice(from, to)}
 	t.Decode(s.values)
 	if e.copies() {
-		// F32 holds the same values, so it has a copy's figures, and finds what is not finite.
-		s.encoded.Reset(quant.F32, to-from, e.cols)
-		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, quant.Options{})
+		t.figures, t.err = quant.Copied(s.values)
 		if e.refined != nil {
 			if t.figures = (quant.Figures{}); index == 0 {
 				t.figures = *e.refined

@@ -22,40 +22,44 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 	if err != nil {
 		return err
 	}
-	versions := []version{stored}
-	if job.Against == nil {
-		if err := w.prepare(ctx, job.Plan, report); err != nil {
-			return err
-		}
-		versions = append(versions, w.planned(stored, job.Plan))
+	sessions := 2 * w.sessionBytes(len(chunks[0]), len(chunks[0]), job.Exact)
+	if job.Against != nil {
+		err := guard(w.checkpoint.Path+" or "+job.Against.Path, func() error { return job.scoreOther(ctx, w, stored, sessions, chunks, report) })
+		return cmp.Or(job.Against.Changed(), err)
 	}
-	models, release, err := w.load(ctx, report, versions...)
+	if err := w.prepare(ctx, job.Plan, report); err != nil {
+		return err
+	}
+	models, release, err := w.loadWithin(ctx, sessions, report, stored, w.planned(stored, job.Plan))
 	if err != nil {
 		return err
 	}
 	defer release()
-	if job.Against != nil {
-		return job.scoreOther(ctx, w, models[0], chunks, report)
-	}
 	return job.score(ctx, w.device, models[0], models[1], chunks, report)
 }
 
 // scoreOther scores another checkpoint, as it is stored.
-func (job Eval) scoreOther(ctx context.Context, w *Worker, reference *llm.Model, chunks [][]int32, report func(Report)) error {
+func (job Eval) scoreOther(ctx context.Context, w *Worker, stored version, sessions int64, chunks [][]int32, report func(Report)) error {
 	other := New(job.Against, w.device, w.host, w.threads)
 	defer other.Close()
-	stored, err := other.storedVersion()
+	scored, err := other.storedVersion()
 	if err != nil {
 		return err
 	}
-	models, release, err := other.load(ctx, report, stored)
+	if err := checkMemory(w.heldBytes(stored)+other.heldBytes(scored), sessions, runningShare); err != nil {
+		return err
+	}
+	references, releaseReference, err := w.load(ctx, report, stored)
+	if err != nil {
+		return err
+	}
+	defer releaseReference()
+	models, release, err := other.load(ctx, report, scored)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return guard(w.checkpoint.Path+" or "+job.Against.Path, func() error {
-		return job.score(ctx, w.device, reference, models[0], chunks, report)
-	})
+	return job.score(ctx, w.device, references[0], models[0], chunks, report)
 }
 
 func (job Eval) score(ctx context.Context, device Device, reference, model *llm.Model, chunks [][]int32, report func(Report)) error {

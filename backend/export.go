@@ -47,6 +47,9 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 	if err := w.share(ctx, foreground, preparingAhead(encodings, w.threads, write)); err != nil {
 		return err
 	}
+	if err := w.checkpoint.Changed(); err != nil {
+		return err
+	}
 	result, err := writer.Commit()
 	if err == nil {
 		report(Exported{result.Files, result.Bytes})

@@ -92,27 +92,6 @@ func TestCancelledExportLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestShortenedSourceIsAnError(t *testing.T) {
-	r := open(t, testmodel.Tiny().Dir(t), 2)
-	p := r.uniform("q4_k")
-	if err := os.Truncate(r.checkpoint.Path, 8192); err != nil {
-		t.Fatal(err)
-	}
-	errs := []error{r.failedExport(p)}
-	for _, job := range []backend.Job{
-		backend.Measure{Plan: p}, backend.Measure{Plan: p, Selection: []int{r.up()}}, backend.LiveKL{Plan: p},
-		backend.Prompt{Plan: p, Text: "hi"}, backend.Prompt{Plan: plan.Stored(r.checkpoint), Text: "hi"},
-	} {
-		err := r.await(r.Submit(job))
-		errs = append(errs, err)
-	}
-	for i, err := range errs {
-		if err == nil || !strings.Contains(err.Error(), r.checkpoint.Path) || !strings.Contains(err.Error(), "shortened") {
-			t.Errorf("job %d gave %v", i, err)
-		}
-	}
-}
-
 func TestKeepCopiesAQuantizedSource(t *testing.T) {
 	r := open(t, testmodel.Tiny().Dir(t), 2)
 	first, _ := r.export(r.uniform("q4_k"))

@@ -8,10 +8,6 @@ import (
 	"gqtui/internal/llm"
 )
 
-// liveMemoryShare is how much of the machine's memory the two models may take
-// for a figure that nobody asked for.
-const liveMemoryShare = 0.5
-
 // probe is the worker's llm.Probe, made on first use. The lock guards it.
 type probe struct {
 	lock
@@ -29,7 +25,7 @@ func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error
 		return err
 	}
 	planned := w.planned(stored, job.Plan)
-	if err := w.checkMemory(w.keysOf(stored, planned), liveMemoryShare); err != nil {
+	if err := checkMemory(w.totalBytes(w.keysOf(stored, planned)), w.sessionBytes(llm.PassageLength, llm.PassageLength, false), liveShare); err != nil {
 		return err
 	}
 	if err := w.probe.acquire(ctx); err != nil {

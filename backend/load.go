@@ -3,13 +3,9 @@ package backend
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"runtime/debug"
 	"slices"
-
-	"github.com/dustin/go-humanize"
-	"github.com/pbnjay/memory"
 
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
@@ -77,25 +73,18 @@ func (w *Worker) isStored(key Key) bool {
 	return key.Refinement == plan.Digest{} && key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
 }
 
-// checkMemory refuses weights that take more than a share of the machine's memory.
-func (w *Worker) checkMemory(keys []Key, share float64) error {
-	needed := w.totalBytes(keys)
-	if total := memory.TotalMemory(); total > 0 && float64(needed) > share*float64(total) {
-		return fmt.Errorf("this needs %s of weights in memory, too much for a machine with %s; measuring and exporting still work",
-			humanize.Bytes(uint64(needed)), humanize.Bytes(total))
+// loadWithin is load, unless the weights would leave no room for sessions of so many bytes.
+func (w *Worker) loadWithin(ctx context.Context, sessions int64, report func(Report), versions ...version) ([]*llm.Model, func(), error) {
+	if err := checkMemory(w.heldBytes(versions...), sessions, runningShare); err != nil {
+		return nil, nil, err
 	}
-	return nil
+	return w.load(ctx, report, versions...)
 }
 
 // load puts versions of the model on the device, in place of any that nobody
 // uses. The models are valid until release is called.
 func (w *Worker) load(ctx context.Context, report func(Report), versions ...version) (models []*llm.Model, release func(), err error) {
 	keys := w.keysOf(versions...)
-	// Stored floats are read from the mapped file, and need not fit.
-	copied := slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { return w.isStored(key) && key.Scheme.IsFloat() })
-	if err := w.checkMemory(copied, 1); err != nil {
-		return nil, nil, err
-	}
 	release = w.loaded.hold(keys)
 	if err := w.loadMissing(ctx, keys, report); err != nil {
 		release()

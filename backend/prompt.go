@@ -34,21 +34,23 @@ func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error
 	if job.Compare {
 		versions = append(versions, stored)
 	}
-	models, release, err := w.load(ctx, report, versions...)
+	read := len(request.Prompt)
+	sessions := w.sessionBytes(read, read+min(request.MaxTokens, w.checkpoint.Config.Context-read), job.Exact)
+	models, release, err := w.loadWithin(ctx, int64(len(versions))*sessions, report, versions...)
 	if err != nil {
 		return err
 	}
 	defer release()
-	answers, err := w.answer(ctx, models, request, vocabulary, report)
+	speakers, err := w.answer(ctx, models, request, vocabulary, report)
 	if err != nil || !job.Compare {
 		return err
 	}
-	return w.compare(ctx, models, answers, job.Exact, vocabulary, report)
+	return w.compare(ctx, models, speakers, request, vocabulary, report)
 }
 
 func (job Prompt) request(vocabulary *tokenizer.Tokenizer) (request llm.Request, err error) {
 	request = llm.Request{
-		Stops: vocabulary.Stops(), MaxTokens: cmp.Or(job.MaxTokens, DefaultMaxTokens), Sampling: job.Sampling, Exact: job.Exact,
+		Stops: vocabulary.Stops(), MaxTokens: cmp.Or(job.MaxTokens, DefaultMaxTokens), Sampling: job.Sampling, Exact: job.Exact, Ranked: job.Compare,
 	}
 	if job.Raw || !vocabulary.HasTemplate() {
 		request.Prompt, err = vocabulary.Encode(job.Text)
@@ -70,13 +72,12 @@ type speaker struct {
 }
 
 // answer lets the models, one for each side, write a token in turn.
-func (w *Worker) answer(ctx context.Context, models []*llm.Model, request llm.Request, vocabulary *tokenizer.Tokenizer, report func(Report)) ([]Answer, error) {
+func (w *Worker) answer(ctx context.Context, models []*llm.Model, request llm.Request, vocabulary *tokenizer.Tokenizer, report func(Report)) ([]*speaker, error) {
 	speakers := make([]*speaker, len(models))
 	for side, model := range models {
 		speakers[side] = &speaker{Generation: model.Generate(w.device, request), side: Side(side), decoder: vocabulary.NewDecoder()}
 		defer speakers[side].Close()
 	}
-	answers := make([]Answer, len(models))
 	for turn, unfinished := 0, len(speakers); unfinished > 0; turn++ {
 		s := speakers[turn%len(speakers)]
 		if s.End != llm.Unfinished {
@@ -87,11 +88,10 @@ func (w *Worker) answer(ctx context.Context, models []*llm.Model, request llm.Re
 		}
 		if s.End != llm.Unfinished {
 			unfinished--
-			answers[s.side] = s.answer(request.Prompt)
-			report(answers[s.side])
+			report(s.answer(request.Prompt))
 		}
 	}
-	return answers, nil
+	return speakers, nil
 }
 
 func (s *speaker) step(ctx context.Context, report func(Report)) error {

@@ -99,6 +99,26 @@ func TestComparison(t *testing.T) {
 	}
 }
 
+// Rows of the head that are nearly alike make every step a near tie.
+func TestComparisonRanksFirstWhatWasChosen(t *testing.T) {
+	m := testmodel.Tiny()
+	head := m.Tensor("lm_head.weight").Values
+	for i := 256; i < len(head); i++ {
+		head[i] = head[i%256] + head[i]/64
+	}
+	r := open(t, m.Dir(t), 2)
+	reports := r.do(backend.Prompt{Plan: r.uniform("q8_0"), Text: "hello", MaxTokens: 100, Compare: true})
+	c := last[backend.Comparison](reports)
+	for i, step := range c.Steps {
+		if step.Quantized[0].Piece != step.Piece || i < c.Same && step.Original[0].Piece != step.Piece {
+			t.Errorf("step %d, with %d the same, is %+v", i, c.Same, step)
+		}
+	}
+	if len(c.Steps) < 20 {
+		t.Errorf("only %d steps", len(c.Steps))
+	}
+}
+
 func TestCancelStopsAPrompt(t *testing.T) {
 	r := open(t, testmodel.Tiny().Dir(t), 2)
 	id := r.Submit(backend.Prompt{Plan: r.uniform("q4_k"), Text: "a", MaxTokens: 2000})

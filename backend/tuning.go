@@ -4,12 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"sync"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/pbnjay/memory"
 
 	"gqtui/internal/atomicfile"
 	"gqtui/internal/plan"
@@ -140,7 +136,7 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 func (w *Worker) newLongRun(p plan.Plan, report func(Report)) *longRun {
 	r := &longRun{w: w, plan: p, report: report}
 	r.Tuner = &tune.Tuner{
-		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: allowedMemory(),
+		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: allowedMemory(tuningShare),
 		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
 		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
 	}
@@ -187,12 +183,3 @@ var program = sync.OnceValue(func() string {
 	}
 	return fmt.Sprint(tune.Version)
 })
-
-// allowedMemory returns most of the machine's memory or the container's, or GOMEMLIMIT if that is less.
-func allowedMemory() int64 {
-	total := int64(memory.TotalMemory())
-	if limit, err := memlimit.FromCgroup(); err == nil && limit < uint64(total) {
-		total = int64(limit)
-	}
-	return min(total/5*4, debug.SetMemoryLimit(-1))
-}

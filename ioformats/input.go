@@ -37,8 +37,14 @@ func (in input) bytesAt(offset, length int64) []byte {
 type sources struct {
 	infos    []fs.FileInfo
 	stamps   []string // what changes whenever a file does
-	files    []*os.File
+	files    []openFile
 	mappings []mmap.MMap
+}
+
+// An openFile remembers how it was when it was mapped.
+type openFile struct {
+	*os.File
+	was fs.FileInfo
 }
 
 // open maps a file, which stays mapped until close.
@@ -54,7 +60,7 @@ func (s *sources) open(path string) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
-	s.files = append(s.files, file)
+	s.files = append(s.files, openFile{file, s.infos[len(s.infos)-1]})
 	mapping, err := mmap.MapRegion(file, int(size), mmap.RDONLY, 0, 0)
 	if err != nil {
 		return input{}, fmt.Errorf("mapping %s: %w", path, err)
@@ -103,6 +109,17 @@ func (s *sources) includes(path string) bool {
 func (s *sources) maps(data []byte) bool {
 	address := func(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
 	return slices.ContainsFunc(s.mappings, func(m mmap.MMap) bool { return address(data)-address(m) < uintptr(len(m)) })
+}
+
+// Changed returns an error if a file of weights has been written to since it was opened. What was read may then be
+// wrong with no other sign: a mapping reads zeros up to the end of a page, and a file copied over gives its new bytes.
+func (c *Checkpoint) Changed() error {
+	for _, file := range c.sources.files {
+		if now, err := file.Stat(); err == nil && (now.Size() != file.was.Size() || !now.ModTime().Equal(file.was.ModTime())) {
+			return fmt.Errorf("%s was shortened or changed while in use; open the model again once it is whole", file.Name())
+		}
+	}
+	return nil
 }
 
 func (s *sources) close() error {

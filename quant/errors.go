@@ -32,6 +32,17 @@ func (e *RangeError) Error() string {
 	return fmt.Sprintf("weights as large as %.3g overflow %s: use %s", e.Largest, e.Scheme, way)
 }
 
+// Copied returns the figures of values that are stored as they are, and a *NonFiniteError if any is not finite.
+func Copied(values []float32) (Figures, error) {
+	if figures := compareFast(values, values); figures.finite() {
+		return figures, nil
+	}
+	if nonFinite := findNonFinite(values); nonFinite != nil {
+		return Compare(values, values), nonFinite
+	}
+	return Compare(values, values), nil
+}
+
 func findNonFinite(values []float32) *NonFiniteError {
 	first := slices.IndexFunc(values, isNotFinite)
 	if first < 0 {

@@ -28,6 +28,7 @@ type Request struct {
 	MaxTokens int
 	Sampling  Sampling
 	Exact     bool
+	Ranked    bool // keep the likeliest candidates of each step
 }
 
 // Validate refuses a request that a model of this config cannot answer.
@@ -47,6 +48,8 @@ func (r Request) Validate(config *arch.Config) error {
 type Generation struct {
 	Tokens []int32 // without the stop token
 	End    End
+	// Candidates are those of each step, the stop token's too, from the very logits that it was chosen by.
+	Candidates [][]Candidate
 
 	request Request
 	session *Session
@@ -73,6 +76,9 @@ func (g *Generation) Step(ctx context.Context) error {
 	logits, err := g.session.Feed(ctx, input)
 	if err != nil {
 		return err
+	}
+	if g.request.Ranked {
+		g.Candidates = append(g.Candidates, likeliest(logits))
 	}
 	token, err := g.sampler.choose(logits)
 	if err != nil {

@@ -2,17 +2,18 @@ package llm
 
 import (
 	"context"
-	"math"
 	"slices"
+
+	"gqtui/internal/simd"
 )
 
 const topCandidates = 5
 
 // A Step is what two models made of one token of an answer.
 type Step struct {
-	Token            int32
-	KL               float64
-	Reference, Model []Candidate // the likeliest first
+	Token     int32
+	KL        float64
+	Reference []Candidate // the likeliest first
 }
 
 // Trace follows an answer through both models.
@@ -23,15 +24,15 @@ func (p *Pair) Trace(ctx context.Context, prompt, answer []int32) ([]Step, error
 	var steps []Step
 	err := p.each(ctx, slices.Concat(prompt, answer), len(prompt), func(reference, logits []float32, token int32) error {
 		kl, err := divergence(reference, logits)
-		steps = append(steps, Step{token, kl, likeliest(reference), likeliest(logits)})
+		steps = append(steps, Step{token, kl, likeliest(reference)})
 		return err
 	})
 	return steps, err
 }
 
-func likeliest(logProbabilities []float32) []Candidate {
+func likeliest(logits []float32) []Candidate {
 	top := make([]Candidate, 0, topCandidates+1)
-	for token, value := range logProbabilities {
+	for token, value := range logits {
 		if len(top) == topCandidates && value <= top[topCandidates-1].Probability {
 			continue
 		}
@@ -39,8 +40,10 @@ func likeliest(logProbabilities []float32) []Candidate {
 		slices.SortFunc(top, likelierFirst)
 		top = top[:min(len(top), topCandidates)]
 	}
+	probabilities := make([]float32, len(logits))
+	simd.Softmax(probabilities, logits, 1)
 	for i := range top {
-		top[i].Probability = float32(math.Exp(float64(top[i].Probability)))
+		top[i].Probability = probabilities[top[i].Token]
 	}
 	return top
 }
