@@ -127,6 +127,7 @@ func splitMetadata(model gguf.Metadata, index int, splits [][]*output) gguf.Meta
 }
 
 func (l *layout) addGGUF(name string, header gguf.Header, outputs []*output) error {
+	header.Tensors = make([]gguf.Tensor, 0, len(outputs))
 	for _, o := range outputs {
 		id, ok := gguf.TypeNamed(strings.ToLower(string(o.dtype)))
 		if !ok {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"time"
-
-	tea "charm.land/bubbletea/v2"
 
 	"gqtui/backend"
 	"gqtui/views"
@@ -52,7 +49,6 @@ func failure(report backend.Report) error {
 
 // fileSize is the size of the plan's export, at the path in the export form if that is open.
 type fileSize struct {
-	request      int // tells the latest from those that are still waiting
 	job          backend.JobID
 	path         string
 	bytes        int64
@@ -62,31 +58,25 @@ type fileSize struct {
 	free         int64 // on the path's disk, or 0 if that is not known
 }
 
-// askSize waits about as long as a layout takes, which cannot be cancelled and would slow the next key.
-func (m *model) askSize() tea.Cmd {
-	const perTensor = 3 * time.Microsecond
-	s := &m.fileSize
-	job := backend.Size{Plan: m.plan, Path: m.pathInExportForm()}
-	if !s.stale && job.Path == s.path {
-		return nil
+// askSize leaves the size of very many tensors an estimate until an export is in sight, as laying them out would slow every edit.
+func (m *model) askSize() {
+	const many = 10_000
+	s, path := &m.fileSize, m.pathInExportForm()
+	if !s.stale && path == s.path {
+		return
 	}
 	if s.bytes == 0 {
 		s.bytes = m.plan.Export("").Estimate()
 	} else {
 		s.bytes += m.totals.TensorBytes - s.tensorBytes // the headers hardly change
 	}
-	request := s.request + 1
-	*s = fileSize{request: request, path: job.Path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
-	if job.Path != "" {
-		s.free = freeSpace(job.Path)
+	*s = fileSize{path: path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
+	if path != "" {
+		s.free = freeSpace(path)
 	}
-	return tea.Tick(perTensor*time.Duration(len(m.list.all)), func(time.Time) tea.Msg {
-		return outcome(func() {
-			if s.request == request {
-				s.job = m.Worker.Submit(job)
-			}
-		})
-	})
+	if path != "" || len(m.list.all) <= many {
+		s.job = m.Worker.Submit(backend.Size{Plan: m.plan, Path: path})
+	}
 }
 
 func (m *model) sizeReport(report backend.Report) {

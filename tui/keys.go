@@ -50,7 +50,7 @@ func (a action) whyOff(m *model) string {
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.notice = views.Notice{}
 	m.work.Seen()
-	m.Worker.MakeWay(frame + frame/4)
+	m.Worker.MakeWay(2 * frame) // to answer, to await the next frame, and to draw it
 	if a, _ := m.actionFor(inTensors, key.String()); a.name == "quit" && m.tooSmall() {
 		return m.interrupt()
 	}

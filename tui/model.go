@@ -126,7 +126,8 @@ func (m *model) follow() tea.Cmd {
 	m.askDamage()
 	m.askForecast()
 	m.dropComparison()
-	return tea.Batch(m.askSize(), m.dialog.fillIn())
+	m.askSize()
+	return m.dialog.fillIn()
 }
 
 // receive hands each event to the part of the screen that waits for it.

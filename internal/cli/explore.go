@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
@@ -17,6 +18,9 @@ import (
 	"gqtui/ioformats"
 	"gqtui/tui"
 )
+
+// Collecting among 100,000 tensors takes several frames, so the explorer does it seldom, unless it will hold weights too.
+const relaxedGC, usualGC = 400, 100
 
 func (a *app) explorer() *cobra.Command {
 	command := &cobra.Command{
@@ -35,6 +39,7 @@ MODEL is a file, a folder, a shard index or any one shard, or a hub id.
 	flags := addPlanFlags(command)
 	ascii := command.Flags().Bool("ascii", false, "draw the explorer with ASCII characters only")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		defer debug.SetGCPercent(debug.SetGCPercent(relaxedGC))
 		if len(args) > 1 && !exists(args[0]) {
 			return usage("unknown command %q%s", args[0], suggestion(command, args[0]))
 		}
@@ -108,6 +113,9 @@ func (a *app) chooseAndExplore(ctx context.Context, flags *planFlags, ascii bool
 }
 
 func (s *session) explore(ctx context.Context, model string, ascii bool) (err error) {
+	if s.checkpoint.Config != nil {
+		debug.SetGCPercent(usualGC)
+	}
 	explored := tui.Session{Model: model, Checkpoint: s.checkpoint, Worker: s.worker, Device: s.device.Name()}
 	if s.checkpoint.IsQuantized() {
 		explored.First = plan.Stored(s.checkpoint)

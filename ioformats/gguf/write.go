@@ -38,7 +38,8 @@ func (h *Header) Encode() (head [][]byte, size int64, err error) {
 }
 
 func (h *Header) encodeTensors(alignment int64) (infos []byte, dataBytes int64, err error) {
-	seen := make(map[string]bool, len(h.Tensors))
+	const usualInfo = 96
+	infos, seen := make([]byte, 0, usualInfo*len(h.Tensors)), make(map[string]bool, len(h.Tensors))
 	for i := range h.Tensors {
 		tensor := &h.Tensors[i]
 		if seen[tensor.Name] {
