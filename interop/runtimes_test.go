@@ -3,7 +3,10 @@
 package interop
 
 import (
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,6 +72,36 @@ func TestEveryFamilyFromGGUF(t *testing.T) {
 		parities = append(parities,
 			parity{family.Name + " in transformers", source, dequantized(t, floats), 1e-4},
 			parity{family.Name + " in mlx-lm", source, quantize(t, floats, "mlx", "--scheme", "f32", "--target", "mlx").path, mlxLimit})
+	}
+	checkParities(t, parities)
+}
+
+// These configs leave a key to a default that the runtimes do not share, or say what transformers overrules.
+func TestLooseConfigsInTheirRuntimes(t *testing.T) {
+	slow(t)
+	type keys = map[string]any
+	factors := slices.Repeat([]float32{1.5, 2}, 16)
+	long := keys{"original_max_position_embeddings": 512, "rope_scaling": keys{"type": "longrope", "short_factor": factors, "long_factor": factors}}
+	var parities []parity
+	for _, c := range []struct {
+		family, targets string
+		config          keys // nil removes a key
+	}{
+		{"llama", "gguf mlx", keys{"tie_word_embeddings": true}},
+		{"llama", "gguf mlx", long},
+		{"phi3", "gguf mlx", long},
+		{"gemma2", "mlx", keys{"query_pre_attn_scalar": nil}},
+		{"qwen2", "gguf mlx", keys{"rope_scaling": keys{"type": "yarn", "factor": 4.0}}},
+	} {
+		families := arch.Families()
+		model := testmodel.Family(families[slices.IndexFunc(families, func(f *arch.Family) bool { return f.Name == c.family })])
+		maps.Copy(model.Config, c.config)
+		maps.DeleteFunc(model.Config, func(_ string, value any) bool { return value == nil })
+		source := model.Dir(t)
+		for target := range strings.FieldsSeq(c.targets) {
+			export := quantize(t, source, "f32."+target, "--scheme", "f32", "--target", target).path
+			parities = append(parities, parity{fmt.Sprint(c.family, " in ", target, slices.Sorted(maps.Keys(c.config))), source, export, 0.01})
+		}
 	}
 	checkParities(t, parities)
 }

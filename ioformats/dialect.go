@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gqtui/internal/arch"
 	"gqtui/ioformats/safetensors"
 )
 
@@ -21,6 +22,7 @@ type pool struct {
 	records  map[string]tensorRecord
 	blobs    map[string]quantizationSettings
 	runs     map[string]int // how many weights share a scale, where a file says so
+	config   *arch.Config   // may be nil
 	settings quantizationSettings
 	modules  map[string]json.RawMessage // MLX's settings for single modules
 }
@@ -74,10 +76,11 @@ func dialects() []dialect {
 }
 
 // knownMethods are the values of quant_method whose tensors some dialect claims.
-var knownMethods = []string{"", "awq", "compressed-tensors", "fbgemm_fp8", "fp8", "gptq", "modelopt", "mxfp4"}
+var knownMethods = []string{"", "awq", "compressed-tensors", "fbgemm_fp8", "fp8", "gptq", "modelopt", "mxfp4", "mxfp8"}
 
-func (p *pool) readSettings(mlx, other json.RawMessage) error {
-	for _, text := range []json.RawMessage{other, mlx} {
+// readSettings takes the last of the members that is an object.
+func (p *pool) readSettings(members ...json.RawMessage) error {
+	for _, text := range members {
 		if len(text) > 0 && text[0] == '{' {
 			p.settings, p.modules = quantizationSettings{}, nil
 			if err := errors.Join(json.Unmarshal(text, &p.settings), json.Unmarshal(text, &p.modules)); err != nil {

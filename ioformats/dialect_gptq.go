@@ -2,6 +2,7 @@ package ioformats
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ type grouped struct {
 	rows, cols, groups   int
 	bits                 int
 	awq                  bool
-	zeroOffset           int
+	zerosLessOne         bool  // as in GPTQ's first format
 	groupOf              []int // by column; nil where groups are consecutive
 }
 
@@ -31,7 +32,10 @@ func (p *pool) claimGrouped(codes part, awq bool) (*Tensor, error) {
 	if err := g.measure(p.settings); err != nil {
 		return nil, err
 	}
-	name := map[bool]string{false: "gptq", true: "awq"}[awq]
+	name := "gptq"
+	if awq {
+		name = "awq"
+	}
 	t := newTensor(module+weightSuffix, []int{g.rows, g.cols}, fmt.Sprint(name, g.bits), nil, codes, g.zeros, g.scales)
 	if order, ok := p.parts[module+".g_idx"]; ok {
 		t.attach(order)
@@ -69,7 +73,7 @@ func (g *grouped) measure(settings quantizationSettings) error {
 	}
 	switch settings.Format {
 	case "", "gptq":
-		g.zeroOffset = 1
+		g.zerosLessOne = true
 	case "gptq_v2":
 	default:
 		return fmt.Errorf("GPTQ's checkpoint_format %q is not implemented", settings.Format)
@@ -156,9 +160,22 @@ func (g *grouped) parameters(row int) (scales, biases []float32) {
 	gather(column.data, g.scales.data[row*width:], width, g.rows*width)
 	scales, biases = column.floats(), make([]float32, g.groups)
 	for group, scale := range scales {
-		biases[group] = -scale * float32(field(g.zeros.data, group*g.rows+g.position(row), g.bits)+g.zeroOffset)
+		biases[group] = -scale * float32(g.zero(group*g.rows+g.position(row)))
 	}
 	return scales, biases
+}
+
+// zero returns a zero point. GPTQ's tools take the ones from whole words, so a zero point of 0 borrows from the next.
+func (g *grouped) zero(index int) int {
+	mask := 1<<g.bits - 1
+	switch {
+	case !g.zerosLessOne:
+		return field(g.zeros.data, index, g.bits)
+	case g.bits == 3: // these straddle words
+		return (field(g.zeros.data, index, g.bits) + 1) & mask
+	}
+	word := le.Uint32(g.zeros.data[index*g.bits/32*4:]) + math.MaxUint32/uint32(mask)
+	return int(word>>(index*g.bits%32)) & mask
 }
 
 // field returns one of the unsigned fields of up to 8 bits in a stream, low bits first.

@@ -50,7 +50,7 @@ func (p *pool) claimWords(codes part, scalesName, biasesName string) (*Tensor, e
 	if biases.dtype != scales.dtype || !slices.Equal(biases.shape, scales.shape) {
 		return nil, mismatch(biases, scales)
 	}
-	bits, err := p.affineWidth(codes.name, groupBits)
+	bits, err := p.affineWidth(codes, groupBits)
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +70,15 @@ func planes(scheme *quant.Scheme, codes, scales part) quant.Matrix {
 	return quant.Matrix{Scheme: scheme, Rows: product(scales.shape) / groups, Cols: groups * scheme.Block, Data: codes.data, Scales: scales.data}
 }
 
-// affineWidth finds the bits of a code. The shapes give only bits times group size.
-func (p *pool) affineWidth(name string, groupBits int) (int, error) {
+// affineWidth finds the bits of a code. The stored shapes give only bits times group size.
+func (p *pool) affineWidth(codes part, groupBits int) (int, error) {
 	candidates := slices.DeleteFunc(slices.Clone(affineBits), func(bits int) bool {
 		return groupBits%bits != 0 || !slices.Contains(affineGroups, groupBits/bits)
 	})
 	if len(candidates) == 0 {
 		return 0, fmt.Errorf("its groups take %d bits, which no affine scheme does", groupBits)
 	}
-	stated := p.statedAffine(name)
+	stated := p.statedAffine(codes, candidates)
 	if len(candidates) > 1 && stated.Bits == 0 && stated.GroupSize == 0 {
 		return 0, errors.New("its shapes fit several bit widths, and neither config.json nor the metadata says which; " +
 			"put the model's config.json beside it")
@@ -92,12 +92,19 @@ func (p *pool) affineWidth(name string, groupBits int) (int, error) {
 }
 
 // statedAffine returns the most specific settings that there are for a tensor.
-func (p *pool) statedAffine(name string) (stated quantizationSettings) {
+func (p *pool) statedAffine(codes part, candidates []int) (stated quantizationSettings) {
+	name := codes.name
 	if _, err := fmt.Sscanf(p.records[name].Scheme, "affine%d_g%d", &stated.Bits, &stated.GroupSize); err == nil {
 		return stated
 	}
 	if json.Unmarshal(p.modules[moduleOf(name)], &stated) == nil {
 		return stated
+	}
+	if p.config != nil { // as in mlx-lm, the row length that it implies counts for more than its general settings
+		entry, _ := p.config.Lookup(name)
+		if i := slices.IndexFunc(candidates, func(bits int) bool { return bits*last(entry.Shape) == 32*last(codes.shape) }); i >= 0 {
+			return quantizationSettings{Bits: candidates[i]}
+		}
 	}
 	switch blob := p.blobs[name]; {
 	case blob.GroupSize != 0:

@@ -58,11 +58,12 @@ func dialectSamples() map[string][]testmodel.Tensor {
 		"mlx 5 bits": {
 			repeated("a.weight", "U32", "\x41\x00\x00\x00\xf8", 1, 5), f32("a.scales", []int{1, 1}, 2), f32("a.biases", []int{1, 1}, -1),
 		},
-		"gpt-oss":               {repeated("a_blocks", "U8", codes1And6, 2, 1, 1, 16), repeated("a_scales", "U8", "\x7e\x80", 2, 1, 1)},
-		"fp8":                   {repeated("a.weight", "F8_E4M3", e4m3Two, 130, 130), f32("a.weight_scale_inv", []int{2, 2}, 1, 2, 3, 4)},
-		"fp8 rows":              {repeated("a.weight", "F8_E4M3", e4m3Two, 2, 3), f32("a.weight_scale", []int{2, 1}, 1, 2)},
-		"gptq":                  gptq,
-		"gptq in another order": append(gptq[:3:3], repeated("a.g_idx", "I32", "\x01\x00\x00\x00\x00\x00\x00\x00", 64)),
+		"gpt-oss":                     {repeated("a_blocks", "U8", codes1And6, 2, 1, 1, 16), repeated("a_scales", "U8", "\x7e\x80", 2, 1, 1)},
+		"fp8":                         {repeated("a.weight", "F8_E4M3", e4m3Two, 130, 130), f32("a.weight_scale_inv", []int{2, 2}, 1, 2, 3, 4)},
+		"fp8 rows":                    {repeated("a.weight", "F8_E4M3", e4m3Two, 2, 3), f32("a.weight_scale", []int{2, 1}, 1, 2)},
+		"gptq":                        gptq,
+		"gptq with a zero point of 0": {gptq[0], repeated("a.qzeros", "I32", "\x2f\x33\x33\x33", 2, 1), gptq[2]},
+		"gptq in another order":       append(gptq[:3:3], repeated("a.g_idx", "I32", "\x01\x00\x00\x00\x00\x00\x00\x00", 64)),
 		"awq": {
 			repeated("a.qweight", "I32", "\x05\x00\x00\xf0\x06\x00\x00\x90", 32, 1), repeated("a.qzeros", "I32", "\x01\x00\x00\x20", 1, 1),
 			f32("a.scales", []int{1, 8}, 1, 1, 1, 1, 1, 1, 1, 3),
@@ -76,7 +77,7 @@ var dialectValues = map[string][]float32{
 	"modelopt": {1, 6, 6}, "per expert": {1, 6, 36}, "both names": {1, 6, 6}, "activation": {2, 12, 12},
 	"compressed": {0.5, 3, 3}, "ollama nvfp4": {8, 48, 48}, "mlx 5 bits": {1, 3, 61}, "gpt-oss": {0.5, 3, 12},
 	"fp8": {2, 2, 8}, "fp8 rows": {2, 2, 4}, "gptq": {-3, -2, 22}, "gptq in another order": {-6, -2, 11}, "awq": {4, 5, 21},
-	"mlx nvfp4": {2, 12, 6}, "entrenar": {-2, 6, 6}, "entrenar groups": {-2, 6, 15},
+	"gptq with a zero point of 0": {1, 2, 22}, "mlx nvfp4": {2, 12, 6}, "entrenar": {-2, 6, 6}, "entrenar groups": {-2, 6, 15},
 }
 
 func TestDialects(t *testing.T) {

@@ -202,6 +202,15 @@ func TestWhatATargetCannotHoldIsRefused(t *testing.T) {
 	}
 }
 
+func TestOneFileCarriesABinaryTokenizer(t *testing.T) {
+	model := testmodel.Tiny()
+	model.Files = map[string]any{"tokenizer.model": "\n\xff\x00"}
+	back := roundTrip(t, exportOf(t, open(t, model.Dir(t)), Safetensors, "keep", "x.safetensors"))
+	if got := string(must(back.sideFiles())(t)["tokenizer.model"]); got != model.Files["tokenizer.model"] {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestLaterLayoutIsRefused(t *testing.T) {
 	wantError(t, openError(t, testmodel.File(t, map[string]string{versionKey: "2"})), "later gqtui")
 }

@@ -2,6 +2,7 @@ package ioformats
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -96,9 +97,12 @@ func (b *bundle) asOneFile() error {
 		return err
 	}
 	for name, text := range side {
-		redundant := side["tokenizer.json"] != nil && (name == "vocab.json" || name == "merges.txt")
-		if (name == configName || slices.Contains(tokenizer.FileNames, name)) && !redundant && utf8.Valid(text) {
+		switch {
+		case !slices.Contains(tokenizer.FileNames, name), side[tokenizer.DefinitionFile] != nil && slices.Contains(tokenizer.SlowFiles, name):
+		case utf8.Valid(text):
 			b.metadata[filePrefix+name] = string(text)
+		default:
+			b.metadata[filePrefix+name+base64Suffix] = base64.StdEncoding.EncodeToString(text)
 		}
 	}
 	if len(b.records) > 0 {
@@ -178,12 +182,21 @@ func (b *bundle) sideFiles() (map[string][]byte, error) {
 }
 
 func (b *bundle) describe(config, language object) {
-	for _, key := range []string{"quantization", "quantization_config"} {
+	for _, key := range []string{"quantization", "quantization_config", "quantize_activations"} {
 		delete(config, key)
 		delete(language, key) // loaders fall back on it
 	}
 	maps.Copy(config, b.config)
-	if model := b.export.Checkpoint.Config; model != nil && b.export.Target == MLX {
-		spellOutForMLX(model, config, language)
+	model := b.export.Checkpoint.Config
+	if model == nil {
+		return
+	}
+	delete(config, "auto_map") // it names code that no export copies, and the runtimes have these families
+	if !model.TiedHead {
+		config["tie_word_embeddings"], language["tie_word_embeddings"] = false, false
+	}
+	if b.export.Target == MLX {
+		model.SpellOutForMLX(language)
+		config["vocab_size"] = model.Vocab
 	}
 }

@@ -145,7 +145,7 @@ func checkTensor(tb testing.TB, e Export, t *Tensor, scheme *quant.Scheme, back 
 	tb.Helper()
 	got := back.Tensor(t.Name)
 	if got == nil || !slices.Equal(got.Shape, t.Shape) {
-		tb.Fatalf("%s %v came back as %+v", t.Name, t.Shape, got)
+		tb.Fatalf("%s %v is missing, or came back in another shape", t.Name, t.Shape)
 	}
 	if want := e.Target.TensorBytes(t, scheme); got.Bytes != want && e.Target != JSON {
 		tb.Errorf("%s takes %d bytes, predicted %d", t.Name, got.Bytes, want)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gqtui/ioformats/hub"
+	"gqtui/ioformats/safetensors"
 )
 
 // An input is one file of weights.
@@ -162,7 +163,7 @@ func (in input) container() (container, error) {
 	switch {
 	case bytes.HasPrefix(start, []byte("GGUF")):
 		return ggufFile, nil
-	case len(start) <= 8 && filepath.Ext(in.path) == safetensorsSuffix, len(start) > 8 && start[7] == 0 && start[8] == '{':
+	case len(start) <= 8 && filepath.Ext(in.path) == safetensorsSuffix, len(start) > 8 && start[7] == 0 && safetensors.OpensHeader(start[8]):
 		return safetensorsFile, nil
 	case bytes.HasPrefix(text, []byte(lfsPointer)):
 		return 0, lfsError(in.path)

@@ -51,16 +51,17 @@ func (s *sources) locate(path string) (*fileSet, error) {
 	if manifest := readManifest(path, info); manifest != nil {
 		return s.locateBlobs(path, manifest)
 	}
+	set := &fileSet{side: map[string]sideFile{}}
+	var paths []string
 	if info.IsDir() {
-		if path, err = weightsIn(path); err != nil {
-			return nil, err
-		}
+		path, paths, err = s.shardsIn(path, set)
+	} else {
+		paths, err = s.shardsOf(path, set)
 	}
-	set := &fileSet{name: modelName(path), side: map[string]sideFile{}}
-	paths, err := s.shardsOf(path, set)
 	if err != nil {
 		return nil, err
 	}
+	set.name = modelName(path)
 	for _, shard := range paths {
 		in, err := s.open(shard)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -86,14 +87,31 @@ func (s *sources) findSideFiles(dir string, set *fileSet) error {
 	return nil
 }
 
-// weightsIn picks the file that stands for a folder's model.
-func weightsIn(dir string) (string, error) {
+// shardsIn returns the file that stands for a folder's model, and all of its files of weights.
+func (s *sources) shardsIn(dir string, set *fileSet) (path string, paths []string, err error) {
 	names, err := visibleNames(dir)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
+	if path, err = weightsAmong(dir, names); err != nil {
+		return "", nil, err
+	}
+	paths, err = s.shardsOf(path, set)
+	// mlx-lm reads no index, so a model that was converted for it may keep the original's, whose files are all absent.
+	exists := func(path string) bool { _, err := os.Lstat(path); return err == nil }
+	if i := slices.IndexFunc(names, isModelFile); err == nil && i >= 0 && !slices.ContainsFunc(paths, exists) {
+		path = filepath.Join(dir, names[i])
+		paths, err = s.shardsOf(path, set)
+	}
+	return path, paths, err
+}
+
+func weightsAmong(dir string, names []string) (string, error) {
+	hasModel := slices.ContainsFunc(names, hub.IsWeights)
 	for _, suffix := range []string{safetensorsSuffix + indexSuffix, safetensorsSuffix, ggufSuffix} {
-		sets := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, suffix) })
+		sets := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !strings.HasSuffix(name, suffix) || hasModel && !hub.IsWeights(strings.TrimSuffix(name, indexSuffix))
+		})
 		sets = slices.CompactFunc(sets, func(a, b string) bool { return stem(a) == stem(b) })
 		switch {
 		case slices.Contains(names, weightsName): // as transformers does, even beside a stale index

@@ -56,24 +56,21 @@ func (s *sources) find(ctx context.Context, model string, options Options) (*fil
 	if remote.Path != "" {
 		return s.locate(remote.Path)
 	}
-	return remoteSet(model, remote.Files)
+	return remoteSet(model, remote.Files), nil
 }
 
-func remoteSet(id string, files []hub.File) (*fileSet, error) {
+func remoteSet(id string, files []hub.File) *fileSet {
 	set := &fileSet{name: path.Base(id), side: map[string]sideFile{}}
 	for _, file := range files {
 		in := input{path: id + "/" + file.Name, size: file.Size, reader: file.ReaderAt}
-		if suffix := path.Ext(file.Name); suffix == safetensorsSuffix || suffix == ggufSuffix {
+		if hub.IsWeights(file.Name) {
 			set.weights = append(set.weights, in)
-		} else if name := path.Base(file.Name); slices.Contains(sideFileNames, name) {
-			set.side[name] = in.text
+		} else if slices.Contains(sideFileNames, file.Name) {
+			set.side[file.Name] = in.text
 		}
 	}
-	if len(set.weights) == 0 {
-		return nil, fmt.Errorf("%s holds no .safetensors or .gguf file", id)
-	}
 	slices.SortFunc(set.weights, func(a, b input) int { return cmp.Compare(a.path, b.path) })
-	return set, nil
+	return set
 }
 
 func (c *Checkpoint) read(set *fileSet) error {

@@ -101,6 +101,58 @@ func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
 	}
 }
 
+func TestStaleIndexAndCompanionsArePassedOver(t *testing.T) {
+	dir := sharded(t)
+	writeFile(t, filepath.Join(dir, indexName), `{"weight_map": {"a": "model-00001-of-00005.safetensors"}}`)
+	c := open(t, dir)
+	must(c.Config, c.ConfigErr)(t)
+
+	path := roundTrip(t, exportOf(t, c, GGUF, "keep", "x.gguf")).Path
+	writeFile(t, filepath.Join(filepath.Dir(path), "mmproj-F16.gguf"), "GGUF")
+	if got := open(t, filepath.Dir(path)).Path; got != path {
+		t.Errorf("opened %s", got)
+	}
+}
+
+func TestHeaderMayOpenWithWhiteSpace(t *testing.T) {
+	const header = "\n " + `{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}`
+	path := writeFile(t, filepath.Join(t.TempDir(), "x"), string(le.AppendUint64(nil, uint64(len(header))))+header+"x")
+	if open(t, path).Tensor("a") == nil {
+		t.Error("the tensor is not listed")
+	}
+}
+
+func TestTiedConfigWithAStoredHead(t *testing.T) {
+	const head, embedding = "lm_head.weight", "model.embed_tokens.weight"
+	model := testmodel.Tiny()
+	model.Config["tie_word_embeddings"] = true
+	c := open(t, model.Dir(t))
+	for file, target := range map[string]*Target{"x.gguf": GGUF, "out": MLX} {
+		if back := roundTrip(t, exportOf(t, c, target, "keep", file)); back.Config.TiedHead || back.Tensor(head) == nil {
+			t.Errorf("%s lost a head that differs from the embedding", target)
+		}
+	}
+	model.Tensor(head).Values = model.Tensor(embedding).Values
+	if c := open(t, model.Dir(t)); !c.Config.TiedHead || GGUF.LeftOut(c.Tensor(head)) == "" {
+		t.Error("a copy of the embedding is taken for a head")
+	}
+	model.Tensors = model.Tensors[1:]
+	if c := open(t, model.Dir(t)); c.ConfigErr != nil || c.Tensor(embedding).StoredName != head {
+		t.Errorf("a head that is stored alone: %v", c.ConfigErr)
+	}
+}
+
+func TestAffineWidthFollowsTheConfigsShapes(t *testing.T) {
+	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), MLX, "affine8_g32", "out")
+	must(write(t, e))(t)
+	back := open(t, e.Path)
+	p := newPool(0)
+	p.config, p.settings = back.Config, quantizationSettings{Bits: 4, GroupSize: 64}
+	if bits := must(p.affineWidth(back.Tensors[0].parts[0], 256))(t); bits != 8 {
+		t.Errorf("got %d bits", bits)
+	}
+}
+
 func TestByteOrderMarks(t *testing.T) {
 	dir := sharded(t)
 	for _, name := range []string{configName, indexName, "tokenizer.json"} {

@@ -151,13 +151,13 @@ func (c *Checkpoint) applyFamilyToGGUF() error {
 	for i, t := range c.Tensors {
 		var known bool
 		if entries[i], known = c.Config.LookupGGUF(t.Name); !known {
-			return &arch.UnsupportedError{What: fmt.Sprintf("tensor %q is not implemented for this family", t.Name)}
+			return fmt.Errorf("tensor %q is not implemented for this family", t.Name)
 		}
 		if t.Weights == nil || !slices.Equal(t.Shape, entries[i].Shape) {
 			return fmt.Errorf("tensor %q is %s %v, but the metadata implies weights of shape %v", t.Name, t.Scheme, t.Shape, entries[i].Shape)
 		}
 		if len(t.Shape) == 1 && t.IsQuantized() {
-			return &arch.UnsupportedError{What: fmt.Sprintf("tensor %q is a quantized vector, which is not implemented", t.Name)}
+			return fmt.Errorf("tensor %q is a quantized vector, which is not implemented", t.Name)
 		}
 	}
 	for i, t := range c.Tensors {

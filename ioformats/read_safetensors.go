@@ -1,6 +1,7 @@
 package ioformats
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -52,6 +53,7 @@ func (c *Checkpoint) readParts(p *pool, beside map[string]sideFile) error {
 	if err := c.readConfig(p); err != nil {
 		return err
 	}
+	p.config = c.Config
 	if err := c.readDialects(p); err != nil {
 		return fmt.Errorf("%s: %w", c.Path, err)
 	}
@@ -66,7 +68,11 @@ func (c *Checkpoint) readParts(p *pool, beside map[string]sideFile) error {
 	if c.Config == nil {
 		return nil
 	}
-	return c.applyFamily()
+	if err := c.applyFamily(); err != nil {
+		return err
+	}
+	c.settleHead()
+	return nil
 }
 
 func (c *Checkpoint) readRecord(metadata map[string]string, beside map[string]sideFile) error {
@@ -77,7 +83,12 @@ func (c *Checkpoint) readRecord(metadata map[string]string, beside map[string]si
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		c.addField(key, metadata[key])
-		if name, ok := strings.CutPrefix(key, filePrefix); ok && isOneFile && slices.Contains(sideFileNames, name) {
+		name, isFile := strings.CutPrefix(key, filePrefix)
+		switch name, isBinary := strings.CutSuffix(name, base64Suffix); {
+		case !isFile || !isOneFile || !slices.Contains(sideFileNames, name):
+		case isBinary:
+			c.side[name] = func() ([]byte, error) { return base64.StdEncoding.DecodeString(metadata[key]) }
+		default:
 			c.side[name] = func() ([]byte, error) { return []byte(metadata[key]), nil }
 		}
 	}
@@ -103,10 +114,13 @@ func (c *Checkpoint) readConfig(p *pool) error {
 		ModelType string          `json:"model_type"`
 		MLX       json.RawMessage `json:"quantization"`
 		Other     json.RawMessage `json:"quantization_config"`
+		Text      struct {
+			Other json.RawMessage `json:"quantization_config"`
+		} `json:"text_config"`
 	}
 	if json.Unmarshal(text, &keys) == nil {
 		c.lone = keys.ModelType == "" // an image model's, say
-		if err := p.readSettings(keys.MLX, keys.Other); err != nil {
+		if err := p.readSettings(keys.Text.Other, keys.Other, keys.MLX); err != nil {
 			return fmt.Errorf("%s: its quantization settings: %w", path, err)
 		}
 	}

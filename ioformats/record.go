@@ -8,11 +8,12 @@ import (
 
 // The metadata that an export records about itself, in any container.
 const (
-	versionKey = "gqtui.version" // of these keys and of our own layouts
-	recipeKey  = "gqtui.recipe"
-	tensorsKey = "gqtui.tensors" // JSON: the scheme and shape of each quantized tensor
-	filesKey   = "gqtui.files"   // JSON: every file of a folder
-	filePrefix = "gqtui.file."   // then a side file's name, in an export that is one file
+	versionKey   = "gqtui.version" // of these keys and of our own layouts
+	recipeKey    = "gqtui.recipe"
+	tensorsKey   = "gqtui.tensors" // JSON: the scheme and shape of each quantized tensor
+	filesKey     = "gqtui.files"   // JSON: every file of a folder
+	filePrefix   = "gqtui.file."   // then a side file's name, in an export that is one file
+	base64Suffix = ".base64"       // after the name of one that is not text
 
 	recordPrefix  = "gqtui."
 	recordVersion = "1"

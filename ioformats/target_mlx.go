@@ -113,6 +113,11 @@ func (mlxRules) tensorBytes(t *Tensor, scheme *quant.Scheme) int64 {
 }
 
 func (mlxRules) layout(e Export) (*layout, error) {
+	if config := e.Checkpoint.Config; config != nil && !e.isOneFile() {
+		if err := config.CheckMLX(); err != nil {
+			return nil, fmt.Errorf("%s: %w; choose another target", e.Checkpoint.Path, err)
+		}
+	}
 	b, settings := newBundle(e, "mlx"), object{}
 	usual := mlxModes[e.commonest(func(s *quant.Scheme) bool { return !s.IsFloat() }).Name]
 	for t, scheme := range e.written() {

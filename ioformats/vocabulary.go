@@ -38,8 +38,7 @@ func readVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 	}
 	v := tokenizer.NewVocabulary(model, m.Text(vocabularyPrefix+"pre"))
 	v.Template, v.ModelName = m.Text(templateKey), m.Text(nameKey)
-	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types),
-		readField(m, "scores", &v.Scores), readField(m, "merges", &v.Merges))
+	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types), readScores(m, v), readField(m, "merges", &v.Merges))
 	for _, flag := range vocabularyFlags(v) {
 		err = errors.Join(err, readField(m, flag.key, flag.value))
 	}
@@ -50,6 +49,18 @@ func readVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 		}
 	}
 	return v, err
+}
+
+// readScores takes integers too, as llama.cpp does.
+func readScores(m gguf.Metadata, v *tokenizer.Vocabulary) error {
+	integers, ok := m.Get(vocabularyPrefix + "scores").([]int32)
+	if !ok {
+		return readField(m, "scores", &v.Scores)
+	}
+	for _, score := range integers {
+		v.Scores = append(v.Scores, float32(score))
+	}
+	return nil
 }
 
 func readField[T any](m gguf.Metadata, key string, dst *T) error {

@@ -1,7 +1,6 @@
 package arch
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -142,7 +141,7 @@ func TestConfigSurvivesGGUFAndJSON(t *testing.T) {
 		"mistral":     `"sliding_window": null, "rope_scaling": {"type": "linear", "factor": 2}`,
 		"qwen3":       `"rope_parameters": {"rope_type": "yarn", "rope_theta": 1e6, "factor": 4, "original_max_position_embeddings": 8192}`,
 		"gemma3_text": `"rope_parameters": {"full_attention": {"rope_type": "linear", "factor": 8, "rope_theta": 1e6}, "sliding_attention": {"rope_theta": 2e4}}`,
-		"phi3":        `"max_position_embeddings": 8192, "partial_rotary_factor": 0.0625, "rope_scaling": {"type": "su", "short_factor": [1, 2], "long_factor": [3, 4]}`,
+		"phi3":        `"max_position_embeddings": 8192, "partial_rotary_factor": 0.0625, "rope_scaling": {"type": "su", "short_factor": [1, 2], "long_factor": [3, 4], "attention_factor": 1.5}`,
 	}
 	for _, family := range Families() {
 		original := parse(t, family.Name, cases[family.Name])
@@ -176,35 +175,58 @@ func TestJSONKeepsFloatsFloats(t *testing.T) {
 func TestRefusalsNameTheKey(t *testing.T) {
 	for _, c := range []struct {
 		family, keys, named string
-		unsupported         bool
 	}{
-		{"mamba", "", "mamba", true},
-		{"llama", `"hidden_act": "relu"`, "hidden_act", true},
-		{"llama", `"rope_scaling": {"type": "dynamic", "factor": 2}`, "dynamic", true},
-		{"qwen3_moe", `"mlp_only_layers": [0]`, "mlp_only_layers", true},
-		{"gpt2", `"scale_attn_by_inverse_layer_idx": true`, "scale_attn_by_inverse_layer_idx", true},
-		{"llama", `"num_key_value_heads": 3`, "num_key_value_heads", false},
-		{"llama", `"num_hidden_layers": 1000000000`, "num_hidden_layers", false},
-		{"llama", `"hidden_size": "256"`, "hidden_size", false},
-		{"mixtral", `"num_experts_per_tok": 9`, "num_experts_per_tok", false},
+		{"llama", `"partial_rotary_factor": 0.5`, "partial_rotary_factor"},
+		{"mamba", "", "mamba"},
+		{"llama", `"hidden_act": "relu"`, "hidden_act"},
+		{"llama", `"rope_scaling": {"type": "dynamic", "factor": 2}`, "dynamic"},
+		{"qwen3_moe", `"mlp_only_layers": [0]`, "mlp_only_layers"},
+		{"gpt2", `"scale_attn_by_inverse_layer_idx": true`, "scale_attn_by_inverse_layer_idx"},
+		{"llama", `"num_key_value_heads": 3`, "num_key_value_heads"},
+		{"llama", `"num_hidden_layers": 1000000000`, "num_hidden_layers"},
+		{"llama", `"hidden_size": "256"`, "hidden_size"},
+		{"mixtral", `"num_experts_per_tok": 9`, "num_experts_per_tok"},
 	} {
 		_, err := ParseConfig([]byte(configText(c.family, c.keys)))
-		if _, ok := errors.AsType[*UnsupportedError](err); err == nil || ok != c.unsupported || !strings.Contains(err.Error(), c.named) {
+		if err == nil || !strings.Contains(err.Error(), c.named) {
 			t.Errorf("%s with %s: got %v", c.family, c.keys, err)
 		}
 	}
 }
 
-func TestGGUFRefusesWhatLlamaCppWouldIgnore(t *testing.T) {
-	for family, keys := range map[string]string{
-		"gemma2":    `"query_pre_attn_scalar": 100`,
-		"qwen3_moe": `"norm_topk_prob": false`,
-		"qwen2":     `"use_sliding_window": true, "max_window_layers": 2`,
-		"llama":     `"hidden_act": "gelu_new"`,
+func TestWhatARuntimeLacksIsRefused(t *testing.T) {
+	const yarn = `"rope_scaling": {"type": "yarn", "factor": 2`
+	for _, c := range []struct{ family, keys, refusedBy string }{
+		{"gemma2", `"query_pre_attn_scalar": 100`, "llama.cpp"},
+		{"gemma2", `"tie_word_embeddings": false`, "llama.cpp mlx-lm"},
+		{"gemma3_text", `"num_hidden_layers": 3, "layer_types": ["sliding_attention", "full_attention", "full_attention"]`, "llama.cpp mlx-lm"},
+		{"gpt2", `"tie_word_embeddings": false`, "mlx-lm"},
+		{"llama", `"hidden_act": "gelu_new"`, "llama.cpp mlx-lm"},
+		{"llama", yarn + `, "beta_fast": 16}`, "llama.cpp"},
+		{"qwen2", `"use_sliding_window": true, "max_window_layers": 2`, "llama.cpp mlx-lm"},
+		{"qwen2", `"head_dim": 128`, "llama.cpp mlx-lm"},
+		{"qwen3", `"attention_bias": true`, "llama.cpp mlx-lm"},
+		{"qwen3", yarn + "}", ""},
+		{"qwen3_moe", yarn + "}", "mlx-lm"},
+		{"qwen3_moe", `"norm_topk_prob": false`, "llama.cpp"},
 	} {
-		if _, err := parse(t, family, keys).GGUFKeys(); err == nil {
-			t.Errorf("%s with %s was accepted", family, keys)
+		config := parse(t, c.family, c.keys)
+		_, inGGUF := config.GGUFKeys()
+		for runtime, err := range map[string]error{"llama.cpp": inGGUF, "mlx-lm": config.CheckMLX()} {
+			if (err != nil) != strings.Contains(c.refusedBy, runtime) {
+				t.Errorf("%s with %s in %s: %v", c.family, c.keys, runtime, err)
+			}
 		}
+	}
+}
+
+func TestMLXIsToldWhereItsDefaultsDiffer(t *testing.T) {
+	gemma, qwen := object{}, object{"rope_scaling": object{"rope_type": "yarn"}}
+	parse(t, "gemma2", "").SpellOutForMLX(gemma)
+	parse(t, "qwen2", `"rope_scaling": {"rope_type": "yarn", "factor": 4}`).SpellOutForMLX(qwen)
+	scaling, _ := qwen["rope_scaling"].(object)
+	if gemma["query_pre_attn_scalar"] != 256.0 || scaling["original_max_position_embeddings"] != 32768 {
+		t.Errorf("got %v and %v", gemma, qwen)
 	}
 }
 
@@ -227,6 +249,9 @@ func FuzzParseConfig(f *testing.F) {
 		}
 		arithmetic(c)
 		_, _ = c.GGUFKeys() // only a panic matters
+		if c.CheckMLX() == nil {
+			c.SpellOutForMLX(object{})
+		}
 		for _, entry := range c.Tensors() {
 			if slices.Min(entry.Shape) < 1 {
 				t.Fatalf("%+v has no elements", entry)

@@ -50,6 +50,11 @@ func (c *Config) Window(layer int) int {
 	return 0
 }
 
+// windowPeriod returns how many layers there are up to the first that has no window.
+func (c *Config) windowPeriod() int {
+	return slices.Index(append(slices.Clip(c.windowed), false), false) + 1
+}
+
 // settings are the keys of config.json that we read, in every family.
 type settings struct {
 	ModelType     string   `json:"model_type"`
@@ -80,14 +85,8 @@ type settings struct {
 	gpt2Keys
 }
 
-// An UnsupportedError says that a config names a family or an option that is
-// not implemented. The model's tensors can still be explored.
-type UnsupportedError struct{ What string }
-
-func (e *UnsupportedError) Error() string { return e.What }
-
 func unsupported(key string, value any) error {
-	return &UnsupportedError{fmt.Sprintf("%s = %#v is not implemented", key, value)}
+	return fmt.Errorf("%s = %#v is not implemented", key, value)
 }
 
 // ParseConfig reads the text of a config.json.
@@ -105,7 +104,7 @@ func ParseConfig(text []byte) (*Config, error) {
 	}
 	index := slices.IndexFunc(families, func(f *Family) bool { return f.Name == name })
 	if index < 0 {
-		return nil, &UnsupportedError{fmt.Sprintf("the family %q is not implemented (these are: %s)", name, familyNames())}
+		return nil, fmt.Errorf("the family %q is not implemented (these are: %s)", name, familyNames())
 	}
 	s := new(settings)
 	if err := errors.Join(json.Unmarshal([]byte(families[index].defaults), s), json.Unmarshal(text, s)); err != nil {
@@ -221,8 +220,8 @@ func windowEverywhere(c *Config, s *settings) error {
 
 // JSON returns a config.json for a model that came without one.
 func (c *Config) JSON() ([]byte, error) {
-	if slices.Contains(c.ropeKinds(), ropeTable) {
-		return nil, &UnsupportedError{"config.json has no way to state this model's rope_freqs table"}
+	if c.Rope != nil && c.Rope.Kind == ropeTable {
+		return nil, errors.New("config.json has no way to state this model's rope_freqs table")
 	}
 	text, err := json.MarshalIndent(c.settings, "", "  ")
 	return wholeFloat.ReplaceAll(text, []byte("${1}.0${2}")), err

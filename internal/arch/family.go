@@ -19,9 +19,14 @@ type Family struct {
 	defaults string
 	// configure applies what is particular to the family. It may be nil.
 	configure func(*Config, *settings) error
-	// writeGGUF and readGGUF handle the family's own keys. They may be nil.
-	writeGGUF func(*Config, *keyWriter) error
+	// partialRope says that the family reads partial_rotary_factor.
+	partialRope bool
+	// ggufLacks and mlxLacks are the options that llama.cpp and mlx-lm do not have in this family.
+	ggufLacks, mlxLacks []option
+	// These handle the family's own keys. They may be nil.
+	writeGGUF func(*Config, *keyWriter)
 	readGGUF  func(*keyReader, *settings)
+	mlxKeys   func(*Config) object
 }
 
 // A module is a row of a family's table. In its names, # stands for the layer.

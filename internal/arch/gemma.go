@@ -24,7 +24,8 @@ var gemma = Family{
 	modules:   decoder,
 	defaults:  gemmaDefaults + `, "max_position_embeddings": 8192}`,
 	configure: configureGemma,
-	writeGGUF: refuseOwnHead,
+	ggufLacks: []option{ownHead, attentionBias, tabledRope},
+	mlxLacks:  []option{ownHead, attentionBias, scaledRope},
 	readGGUF:  func(_ *keyReader, s *settings) { s.Activation = gemmaActivation },
 }
 
@@ -36,12 +37,5 @@ func configureGemma(c *Config, s *settings) error {
 		s.Activation = gemmaActivation
 	}
 	c.GainOffset, c.EmbeddingScale = 1, float32(math.Sqrt(float64(c.Hidden)))
-	return nil
-}
-
-func refuseOwnHead(c *Config, _ *keyWriter) error {
-	if !c.TiedHead {
-		return notInGGUF("tie_word_embeddings = false for this family")
-	}
 	return nil
 }

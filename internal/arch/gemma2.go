@@ -22,12 +22,12 @@ var gemma2 = Family{
 		c.AttentionSoftcap = *cmp.Or(s.AttentionSoftcap, new(float32))
 		return configureWindowedGemma(c, s)
 	},
-	writeGGUF: func(c *Config, w *keyWriter) error {
-		if c.AttentionSoftcap == 0 || c.LogitSoftcap == 0 {
-			return notInGGUF("a Gemma 2 without softcapping")
-		}
+	ggufLacks: append([]option{noSoftcap, unevenWindows, gemma2Rules.otherScalar()}, gemma.ggufLacks...),
+	mlxLacks:  append([]option{noSoftcap}, gemma.mlxLacks...),
+	mlxKeys:   func(c *Config) object { return object{"query_pre_attn_scalar": c.settings.QueryScalar} },
+	writeGGUF: func(c *Config, w *keyWriter) {
 		w.put("attn_logit_softcapping", c.AttentionSoftcap)
-		return errors.Join(gemma2Rules.write(c, w), refuseOwnHead(c, w))
+		gemma2Rules.write(c, w)
 	},
 	readGGUF: func(r *keyReader, s *settings) {
 		gemma2Rules.read(r, s)
@@ -61,26 +61,22 @@ func (g gemmaRules) queryScalar(layers, hidden, heads, headDim int) float64 {
 	return float64(headDim)
 }
 
-func (g gemmaRules) write(c *Config, w *keyWriter) error {
-	if c.AttentionScale != inverseRoot(g.queryScalar(c.Layers, c.Hidden, c.Heads, c.HeadDim)) {
-		return notInGGUF("this query_pre_attn_scalar")
-	}
+func (g gemmaRules) otherScalar() option {
+	return option{"this query_pre_attn_scalar", func(c *Config) bool {
+		return c.AttentionScale != inverseRoot(g.queryScalar(c.Layers, c.Hidden, c.Heads, c.HeadDim))
+	}}
+}
+
+func (g gemmaRules) write(c *Config, w *keyWriter) {
 	if c.LogitSoftcap != 0 {
 		w.put("final_logit_softcapping", c.LogitSoftcap)
 	}
 	if !slices.Contains(c.windowed, true) {
 		w.count("attention.sliding_window", g.noWindow(c))
-		return nil
-	}
-	period := slices.Index(append(slices.Clone(c.windowed), false), false) + 1
-	for layer, windowed := range c.windowed {
-		if windowed != ((layer+1)%period != 0) {
-			return notInGGUF("layer_types that do not repeat")
-		}
+		return
 	}
 	w.count("attention.sliding_window", c.window)
-	w.count("attention.sliding_window_pattern", period)
-	return nil
+	w.count("attention.sliding_window_pattern", c.windowPeriod())
 }
 
 func (g gemmaRules) read(r *keyReader, s *settings) {

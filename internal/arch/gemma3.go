@@ -20,12 +20,17 @@ var gemma3 = Family{
 		s.LocalTheta = cmp.Or(s.LocalTheta, 10000)
 		return configureWindowedGemma(c, s)
 	},
-	writeGGUF: func(c *Config, w *keyWriter) error {
-		if c.LocalRope.Kind != ropePlain {
-			return notInGGUF("rope scaling in the layers with a window")
+	ggufLacks: []option{attentionBias, tabledRope, scaledLocalRope, unevenWindows, gemma3Rules.otherScalar()},
+	mlxLacks:  []option{attentionBias, scaledLocalRope, unevenWindows, logitSoftcap},
+	mlxKeys: func(c *Config) object {
+		if c.windowPeriod() > c.Layers { // every layer has the window
+			return object{"sliding_window": c.window}
 		}
+		return object{"sliding_window": c.window, "sliding_window_pattern": c.windowPeriod()}
+	},
+	writeGGUF: func(c *Config, w *keyWriter) {
 		w.put("rope.freq_base_swa", float32(c.LocalRope.Theta))
-		return gemma3Rules.write(c, w)
+		gemma3Rules.write(c, w)
 	},
 	readGGUF: func(r *keyReader, s *settings) {
 		gemma3Rules.read(r, s)

@@ -2,7 +2,6 @@ package arch
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -60,13 +59,12 @@ func (w *keyWriter) put(key string, value any) {
 
 func (w *keyWriter) count(key string, value int) { w.put(key, uint32(value)) }
 
-func notInGGUF(what string) error {
-	return &UnsupportedError{"llama.cpp would run this model wrongly, as GGUF cannot state " + what}
-}
-
 // GGUFKeys returns general.architecture and the keys under it. It fails where
 // llama.cpp would compute something other than the config says.
 func (c *Config) GGUFKeys() ([]KeyValue, error) {
+	if err := c.refuse("llama.cpp", slices.Concat(c.Family.ggufLacks, []option{otherActivation, tunedYaRN})...); err != nil {
+		return nil, err
+	}
 	w := &keyWriter{c.Family.GGUF + ".", []KeyValue{{"general.architecture", c.Family.GGUF}}}
 	w.count("block_count", c.Layers)
 	w.count("context_length", c.Context)
@@ -86,39 +84,28 @@ func (c *Config) GGUFKeys() ([]KeyValue, error) {
 		w.count("expert_count", c.Experts)
 		w.count("expert_used_count", c.ExpertsUsed)
 	}
-	if c.GELU != (c.CenterNorms || c.GainOffset != 0) {
-		return nil, notInGGUF("another activation for this family")
+	if c.Rope != nil {
+		c.Rope.writeGGUF(w)
 	}
-	err := c.writeRope(w)
 	if c.Family.writeGGUF != nil {
-		err = errors.Join(err, c.Family.writeGGUF(c, w))
+		c.Family.writeGGUF(c, w)
 	}
-	return w.keys, err
+	return w.keys, nil
 }
 
-func (c *Config) writeRope(w *keyWriter) error {
-	r := c.Rope
-	if r == nil {
-		return nil
-	}
+func (r *Rope) writeGGUF(w *keyWriter) {
 	w.count("rope.dimension_count", r.dims)
 	w.put("rope.freq_base", float32(r.Theta))
 	switch r.Kind {
 	case ropeLinear, ropeYaRN:
-		if r.AttentionFactor != 0 || cmp.Or(r.BetaFast, 32) != 32 || cmp.Or(r.BetaSlow, 1) != 1 {
-			return notInGGUF("YaRN's attention_factor, beta_fast or beta_slow")
-		}
-		w.put("rope.scaling.type", r.Kind)
 		w.put("rope.scaling.factor", float32(r.Factor))
-		w.count("rope.scaling.original_context_length", r.OriginalContext)
 	case ropeLong:
-		w.count("rope.scaling.original_context_length", r.OriginalContext)
 		w.put("rope.scaling.attn_factor", r.Scale())
+	default:
+		return
 	}
-	if c.GGUFTables() != nil && c.Family.GGUF != llama.GGUF && c.Family.GGUF != phi3.GGUF {
-		return notInGGUF("rope_type " + r.Kind + " for this family")
-	}
-	return nil
+	w.put("rope.scaling.type", r.Kind)
+	w.count("rope.scaling.original_context_length", r.OriginalContext)
 }
 
 // A GGUFHeader is what a GGUF file says of its model.
@@ -150,7 +137,7 @@ func (r *keyReader) number(key string) float64 {
 		number, _ := strconv.ParseFloat(strconv.FormatFloat(value.Float(), 'g', -1, 32), 64)
 		return number
 	default:
-		r.err = &UnsupportedError{r.prefix + key + " is not a single number, which is not implemented"}
+		r.err = fmt.Errorf("%s is not a single number, which is not implemented", r.prefix+key)
 	}
 	return 0
 }
@@ -167,7 +154,7 @@ func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
 		return f.GGUF == name && (r.count("expert_count") > 0) == slices.ContainsFunc(f.modules, func(m module) bool { return m.role == Router })
 	})
 	if index < 0 {
-		return nil, &UnsupportedError{fmt.Sprintf("the architecture %q is not implemented (these families are: %s)", name, familyNames())}
+		return nil, fmt.Errorf("the architecture %q is not implemented (these families are: %s)", name, familyNames())
 	}
 	s := &settings{
 		Layers: r.count("block_count"), Context: r.count("context_length"), Hidden: r.count("embedding_length"),
@@ -199,10 +186,16 @@ func (r *keyReader) readRope(s *settings) {
 	kind, _ := r.Metadata[r.prefix+"rope.scaling.type"].(string)
 	factor := cmp.Or(r.number("rope.scaling.factor"), r.number("rope.scale_linear"))
 	original := r.count("rope.scaling.original_context_length")
-	switch {
+	switch scale := cmp.Or(r.number("rope.scaling.attn_factor"), 1); {
 	case r.Tables[longTable] != nil:
-		s.OriginalContext = original
+		s.OriginalContext = cmp.Or(original, s.Context)
 		s.Scaling = &Rope{OlderKind: ropeLong, Long: r.Tables[longTable], Short: r.Tables[shortTable]}
+		implied := Rope{Kind: ropeLong, Factor: float64(s.Context) / float64(s.OriginalContext), OriginalContext: s.OriginalContext}
+		if math.Abs(float64(implied.Scale())-scale) > 1e-6 {
+			s.Scaling.AttentionFactor = scale
+		}
+	case scale != 1:
+		r.err = unsupported(r.prefix+"rope.scaling.attn_factor", scale)
 	case r.Tables[frequencyTable] != nil:
 		s.Scaling = ropeOfTable(r.Tables[frequencyTable], s.Theta)
 	case kind != "none" && factor != 0:

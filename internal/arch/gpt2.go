@@ -44,6 +44,7 @@ var gpt2 = Family{
 		c.AttentionScale = inverseRoot(float64(c.HeadDim))
 		return nil
 	},
+	mlxLacks: []option{ownHead},
 	readGGUF: func(r *keyReader, s *settings) {
 		*s = settings{Vocab: s.Vocab, Tied: s.Tied, gpt2Keys: gpt2Keys{
 			NLayer: s.Layers, NEmbd: s.Hidden, NHead: s.Heads, NInner: s.FeedForward, NPositions: s.Context, NContext: s.Context,

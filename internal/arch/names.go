@@ -129,6 +129,9 @@ func (c *Config) lookupFused(pattern, root string, layer int) (Entry, bool) {
 	return entry, true
 }
 
+// Entry returns the weight of a role that lies outside the layers.
+func (c *Config) Entry(role Role) Entry { return c.entry(c.module(role), NoLayer, false) }
+
 // Halves returns the stacks that a fused stack of experts is read as. In each
 // expert, the first half of the rows is the gate's and the second is the up's.
 func (c *Config) Halves(fused Entry) (gate, up Entry) {

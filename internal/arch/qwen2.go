@@ -1,7 +1,5 @@
 package arch
 
-import "slices"
-
 type qwenKeys struct {
 	UseWindow  bool `json:"use_sliding_window,omitempty"`
 	FullLayers int  `json:"max_window_layers,omitempty"`
@@ -20,7 +18,8 @@ var qwen2 = Family{
 		c.attentionBias = false // the key means nothing in this family
 		return qwenWindow(c, s)
 	},
-	writeGGUF: refuseWindow,
+	ggufLacks: []option{slidingWindow, freeHeadDim, tabledRope},
+	mlxLacks:  []option{slidingWindow, freeHeadDim},
 }
 
 func qwenWindow(c *Config, s *settings) error {
@@ -28,11 +27,4 @@ func qwenWindow(c *Config, s *settings) error {
 		return nil
 	}
 	return c.setWindow(s, func(layer int) bool { return layer >= s.FullLayers })
-}
-
-func refuseWindow(c *Config, _ *keyWriter) error {
-	if slices.Contains(c.windowed, true) && c.window < c.Context {
-		return notInGGUF("use_sliding_window")
-	}
-	return nil
 }

@@ -7,5 +7,6 @@ var qwen3 = Family{
 	modules:   amend(decoder, headNorms...),
 	defaults:  qwenDefaults + `, "head_dim": 128}`,
 	configure: qwenWindow,
-	writeGGUF: refuseWindow,
+	ggufLacks: []option{slidingWindow, attentionBias, tabledRope},
+	mlxLacks:  []option{slidingWindow, attentionBias},
 }

@@ -1,6 +1,9 @@
 package arch
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+)
 
 type qwenExpertKeys struct {
 	ExpertWidth int   `json:"moe_intermediate_size,omitempty"`
@@ -25,15 +28,18 @@ var qwen3MoE = Family{
 		c.FeedForward, c.NormalizeExperts, s.FullLayers = s.ExpertWidth, s.Normalize, 0
 		return errors.Join(c.readExperts(s), qwenWindow(c, s))
 	},
-	writeGGUF: func(c *Config, w *keyWriter) error {
-		w.count("expert_feed_forward_length", c.FeedForward)
-		if !c.NormalizeExperts {
-			return notInGGUF("norm_topk_prob = false")
+	ggufLacks: append([]option{rawExpertShares}, qwen3.ggufLacks...),
+	mlxLacks:  append([]option{scaledRope}, qwen3.mlxLacks...),
+	mlxKeys: func(c *Config) object {
+		return object{
+			"num_experts": c.Experts, "num_experts_per_tok": c.ExpertsUsed, "norm_topk_prob": c.NormalizeExperts,
+			"decoder_sparse_step": 1, "mlp_only_layers": []int{},
 		}
-		return refuseWindow(c, w)
 	},
+	writeGGUF: func(c *Config, w *keyWriter) { w.count("expert_feed_forward_length", c.FeedForward) },
 	readGGUF: func(r *keyReader, s *settings) {
 		s.Experts, s.LocalExperts = s.LocalExperts, 0
-		s.qwenExpertKeys = qwenExpertKeys{ExpertWidth: r.count("expert_feed_forward_length"), Normalize: true, SparseStep: 1, DenseLayers: []int{}}
+		width := cmp.Or(r.count("expert_feed_forward_length"), s.FeedForward/max(s.ExpertsUsed, 1))
+		s.qwenExpertKeys = qwenExpertKeys{ExpertWidth: width, Normalize: true, SparseStep: 1, DenseLayers: []int{}}
 	},
 }

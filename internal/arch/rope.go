@@ -73,6 +73,9 @@ func (c *Config) completeRope(r Rope, s *settings) (*Rope, error) {
 	if r.dims < 2 || r.dims > c.HeadDim || r.dims%2 != 0 {
 		return nil, fmt.Errorf("a rotary embedding cannot turn %d of a head's %d dimensions", r.dims, c.HeadDim)
 	}
+	if r.dims != c.HeadDim && !c.Family.partialRope {
+		return nil, unsupported("partial_rotary_factor", cmp.Or(r.Partial, s.Partial))
+	}
 	if r.Theta <= 1 || r.Factor <= 0 || r.OriginalContext <= 0 {
 		return nil, fmt.Errorf("rope_theta = %g, or its factor or original context, is out of range", r.Theta)
 	}
@@ -103,15 +106,6 @@ func (r *Rope) validate() error {
 	return nil
 }
 
-func (c *Config) ropeKinds() (kinds []string) {
-	for _, r := range []*Rope{c.Rope, c.LocalRope} {
-		if r != nil {
-			kinds = append(kinds, r.Kind)
-		}
-	}
-	return kinds
-}
-
 // Frequencies returns the angle by which each pair of dimensions turns for each
 // position, in a sequence of at most the given length.
 func (r *Rope) Frequencies(length int) []float32 {
@@ -135,6 +129,11 @@ func (r *Rope) Scale() float32 {
 	return float32(cmp.Or(r.AttentionFactor, scale))
 }
 
+const usualBetaFast, usualBetaSlow = 32, 1
+
+func (r *Rope) betaFast() float64 { return cmp.Or(r.BetaFast, usualBetaFast) }
+func (r *Rope) betaSlow() float64 { return cmp.Or(r.BetaSlow, usualBetaSlow) }
+
 func (r *Rope) base(i int) float64 { return math.Pow(r.Theta, -2*float64(i)/float64(r.dims)) }
 
 func (r *Rope) divisor(i, length int) float64 {
@@ -145,8 +144,8 @@ func (r *Rope) divisor(i, length int) float64 {
 		turns := float64(r.OriginalContext) * r.base(i) / (2 * math.Pi)
 		return r.blend(ramp(turns, r.Low, r.High))
 	case ropeYaRN:
-		low := max(math.Floor(r.pairTurning(cmp.Or(r.BetaFast, 32))), 0)
-		high := min(math.Ceil(r.pairTurning(cmp.Or(r.BetaSlow, 1))), float64(r.dims-1))
+		low := max(math.Floor(r.pairTurning(r.betaFast())), 0)
+		high := min(math.Ceil(r.pairTurning(r.betaSlow())), float64(r.dims-1))
 		return r.blend(1 - ramp(float64(i), low, high))
 	case ropeLong, ropeTable:
 		if r.Kind == ropeLong && length > r.OriginalContext {

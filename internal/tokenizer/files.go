@@ -16,7 +16,7 @@ func (v *Vocabulary) Files() (map[string][]byte, error) {
 	if t.unusable != nil {
 		return nil, t.unusable
 	}
-	contents := map[string]object{definitionFile: t.definitionObject(), settingsFile: t.settingsObject()}
+	contents := map[string]object{DefinitionFile: t.definitionObject(), settingsFile: t.settingsObject()}
 	if len(t.stops) > 0 {
 		contents[generationFile] = object{"eos_token_id": t.stops}
 	}

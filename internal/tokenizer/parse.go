@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	definitionFile   = "tokenizer.json"
 	settingsFile     = "tokenizer_config.json"
 	specialsFile     = "special_tokens_map.json"
 	templateFile     = "chat_template.jinja"
@@ -24,21 +23,23 @@ const (
 	generationFile   = "generation_config.json"
 )
 
+// DefinitionFile holds a whole tokenizer.
+const DefinitionFile = "tokenizer.json"
+
 // FileNames lists the files of a model's folder that bear on its tokenizer.
-var FileNames = []string{
-	definitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, generationFile,
-	addedFile, sentencePieceFile, vocabFile, mergesFile,
-}
+var FileNames = append([]string{
+	DefinitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, generationFile,
+}, SlowFiles...)
 
 // ErrMissing says that a model has no tokenizer in any form.
-var ErrMissing = errors.New("the model has no " + definitionFile)
+var ErrMissing = errors.New("the model has no " + DefinitionFile)
 
 // Parse reads a tokenizer from the contents of those of FileNames that exist, with no byte order marks.
 func Parse(files map[string][]byte) (*Tokenizer, error) {
-	forms := []string{definitionFile, sentencePieceFile, vocabFile}
+	forms := []string{DefinitionFile, sentencePieceFile, vocabFile}
 	at := slices.IndexFunc(forms, func(name string) bool { _, ok := files[name]; return ok })
 	if _, hasSettings := files[settingsFile]; at < 0 && hasSettings {
-		return nil, fmt.Errorf("there is a %s but no %s; download that too", settingsFile, definitionFile)
+		return nil, fmt.Errorf("there is a %s but no %s; download that too", settingsFile, DefinitionFile)
 	} else if at < 0 {
 		return nil, ErrMissing
 	}
@@ -96,15 +97,15 @@ func CheckFile(name string, data []byte) error {
 
 func define(form string, files map[string][]byte, side sideFiles) (d definition, err error) {
 	switch form {
-	case definitionFile:
+	case DefinitionFile:
 		d, err = parseDefinition(files[form])
 	case sentencePieceFile:
 		d, err = parseSentencePiece(files[form], side[settingsFile])
 	default:
 		d, err = parseVocabAndMerges(files[form], files[mergesFile], side)
 	}
-	d.addListedTokens(side[settingsFile].Get("added_tokens_decoder"), form != definitionFile)
-	if form != definitionFile {
+	d.addListedTokens(side[settingsFile].Get("added_tokens_decoder"), form != DefinitionFile)
+	if form != DefinitionFile {
 		d.addUnlistedTokens(side)
 	}
 	d.uniteAddedIDs()

@@ -36,7 +36,7 @@ func parseSentencePiece(data []byte, settings gjson.Result) (definition, error) 
 		return nil
 	})
 	if err != nil || v.check() != nil || trainer[algorithmField] == nil && normalizer[squeezeSpacesField] == nil {
-		return definition{}, errors.New("it is not a whole SentencePiece model; download it again, or get the model's " + definitionFile)
+		return definition{}, errors.New("it is not a whole SentencePiece model; download it again, or get the model's " + DefinitionFile)
 	}
 	is := func(value []byte, want byte) bool { return bytes.Equal(value, []byte{want}) }
 	if !is(trainer[algorithmField], bpeAlgorithm) || !is(trainer[byteFallbackField], 1) ||

@@ -9,7 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The files that transformers' slow tokenizers save in place of tokenizer.json.
+// SlowFiles are what transformers' slow tokenizers save in place of tokenizer.json.
+var SlowFiles = []string{sentencePieceFile, vocabFile, mergesFile, addedFile}
+
 const (
 	sentencePieceFile = "tokenizer.model"
 	vocabFile         = "vocab.json"
@@ -26,7 +28,7 @@ func parseVocabAndMerges(vocab, merges []byte, side sideFiles) (d definition, er
 	case "Qwen2Tokenizer", "qwen2", "qwen3", "qwen3_moe":
 		d.normalizer, d.preTokenizer = &component{Type: "NFC"}, splittingNamed("qwen2").preTokenizer()
 	default:
-		return d, fmt.Errorf("%w; load and save it with transformers' AutoTokenizer to get a %s", notImplemented("tokenizer class", class), definitionFile)
+		return d, fmt.Errorf("%w; load and save it with transformers' AutoTokenizer to get a %s", notImplemented("tokenizer class", class), DefinitionFile)
 	}
 	if len(merges) == 0 {
 		return d, errors.New("there is no " + mergesFile + " beside it; download that too")

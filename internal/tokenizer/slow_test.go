@@ -37,7 +37,7 @@ func TestSentencePieceModel(t *testing.T) {
 
 func TestVocabAndMerges(t *testing.T) {
 	files := map[string][]byte{
-		vocabFile:    []byte(gjson.GetBytes(byteLevelFiles(nil)[definitionFile], "model.vocab").Raw),
+		vocabFile:    []byte(gjson.GetBytes(byteLevelFiles(nil)[DefinitionFile], "model.vocab").Raw),
 		mergesFile:   []byte("#version: 0.2\r\nĠ t\r\nh e\r\nĠt he\r\n"),
 		addedFile:    []byte(`{"<s>": 259}`),
 		settingsFile: []byte(`{"tokenizer_class": "Qwen2Tokenizer", "additional_special_tokens": ["<s>"]}`),

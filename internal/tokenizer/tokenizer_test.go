@@ -26,7 +26,7 @@ func byteLevelFiles(edit func(definition, model object)) map[string][]byte {
 		edit(definition, model)
 	}
 	return map[string][]byte{
-		definitionFile: must(json.Marshal(definition)),
+		DefinitionFile: must(json.Marshal(definition)),
 		settingsFile:   []byte(`{"bos_token": {"content": "<s>"}, "eos_token": "</s>"}`),
 	}
 }
@@ -235,12 +235,12 @@ func TestBadDefinitionsAreNamed(t *testing.T) {
 		},
 	} {
 		_, err := Parse(byteLevelFiles(edit))
-		wantError(t, err, definitionFile, want)
+		wantError(t, err, DefinitionFile, want)
 	}
-	whole := byteLevelFiles(nil)[definitionFile]
-	_, err := Parse(map[string][]byte{definitionFile: whole[:len(whole)-1]})
-	wantError(t, err, definitionFile, "not JSON")
-	_, err = Parse(map[string][]byte{definitionFile: whole, settingsFile: {}})
+	whole := byteLevelFiles(nil)[DefinitionFile]
+	_, err := Parse(map[string][]byte{DefinitionFile: whole[:len(whole)-1]})
+	wantError(t, err, DefinitionFile, "not JSON")
+	_, err = Parse(map[string][]byte{DefinitionFile: whole, settingsFile: {}})
 	wantError(t, err, settingsFile, "download it again")
 	if _, err := Parse(nil); !errors.Is(err, ErrMissing) {
 		t.Errorf("got %v", err)
@@ -271,7 +271,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"a":0,"Ġ":1,"Ġa":2}`), "#version: 0.2\nĠ a\n")
 	f.Add(sentencePieceModel(&Vocabulary{Tokens: []string{"<unk>", "▁a", "▁", "a"}, Types: []TokenType{2, 1, 1, 4}, Scores: make([]float32, 4)}), "a a")
 	f.Fuzz(func(t *testing.T, data []byte, text string) {
-		tokenizer, err := Parse(map[string][]byte{definitionFile: data})
+		tokenizer, err := Parse(map[string][]byte{DefinitionFile: data})
 		for _, form := range []string{sentencePieceFile, vocabFile} {
 			if err != nil {
 				tokenizer, err = Parse(map[string][]byte{form: data, mergesFile: []byte(text), configFile: []byte(`{"model_type": "qwen2"}`)})

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"gqtui/internal/atomicfile"
+	"gqtui/internal/tokenizer"
 )
 
 // CacheDir returns the folder that holds downloaded models.
@@ -142,7 +143,7 @@ func (m *model) findCached() cacheState {
 	}
 	weights := m.choice.weights
 	_, hasConfig := files[path.Join(m.choice.open, "config.json")]
-	_, hasTokenizer := files[path.Join(m.choice.open, "tokenizer.json")]
+	_, hasTokenizer := files[path.Join(m.choice.open, tokenizer.DefinitionFile)]
 	switch {
 	case len(weights.files) < weights.shards && !whole:
 		return lacking
@@ -152,11 +153,12 @@ func (m *model) findCached() cacheState {
 	return usable
 }
 
-// spareFiles repeat what tokenizer.json holds, so transformers may not have fetched them.
-var spareFiles = []string{"vocab.json", "merges.txt", "tokenizer.model", "added_tokens.json", "special_tokens_map.json"}
-
+// absentFiles does not count those that repeat a tokenizer.json, which transformers may not have fetched.
 func (m *model) absentFiles() []string {
-	return slices.DeleteFunc(m.choice.files(), func(name string) bool {
-		return slices.Contains(spareFiles, path.Base(name)) || hasSize(m.cache.snapshot(m.commit, name), m.choice.listing[name].Size)
+	files := m.choice.files()
+	hasDefinition := slices.ContainsFunc(files, func(name string) bool { return path.Base(name) == tokenizer.DefinitionFile })
+	return slices.DeleteFunc(files, func(name string) bool {
+		isSpare := hasDefinition && slices.Contains(tokenizer.SlowFiles, path.Base(name)) || path.Base(name) == "special_tokens_map.json"
+		return isSpare || hasSize(m.cache.snapshot(m.commit, name), m.choice.listing[name].Size)
 	})
 }

@@ -66,12 +66,16 @@ func choose(files listing, selector string) (choice, error) {
 	return c, nil
 }
 
+// IsWeights reports whether a file's name is that of a model's weights, and not of a vision part or an imatrix beside them.
+func IsWeights(name string) bool {
+	suffix, base := path.Ext(name), strings.ToLower(path.Base(name))
+	return (suffix == safetensorsSuffix || suffix == ggufSuffix) && !strings.Contains(base, "mmproj") && !strings.HasPrefix(base, "imatrix")
+}
+
 func weightSets(files listing) []weightSet {
 	sets := map[string]weightSet{}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		suffix, base := path.Ext(file), strings.ToLower(path.Base(file))
-		isCompanion := strings.Contains(base, "mmproj") || strings.HasPrefix(base, "imatrix")
-		if suffix != safetensorsSuffix && suffix != ggufSuffix || isCompanion {
+		if !IsWeights(file) {
 			continue
 		}
 		name := shardNumber.ReplaceAllString(file, "")

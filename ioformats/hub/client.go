@@ -42,8 +42,7 @@ type client struct {
 }
 
 func newClient() (*client, error) {
-	offline := cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))
-	if slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(offline)) {
+	if isOn(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))) {
 		return nil, errOffline
 	}
 	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"))
@@ -57,8 +56,15 @@ func newClient() (*client, error) {
 	return c, nil
 }
 
+func isOn(setting string) bool {
+	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(setting))
+}
+
 // findToken prefers the environment to the file that `hf auth login` writes.
 func findToken() string {
+	if isOn(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+		return ""
+	}
 	saved, _ := os.ReadFile(expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(home(), "token"))))
 	return strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"), string(saved)))
 }

@@ -86,6 +86,22 @@ func TestTokenGoesToTheHubAlone(t *testing.T) {
 	}
 }
 
+func TestTokenCanBeWithheld(t *testing.T) {
+	h := startHub(t, repository())
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+	mustDownload(t)
+	if requests := strings.Join(h.seen(""), "\n"); strings.Contains(requests, testToken) {
+		t.Errorf("the requests were\n%s", requests)
+	}
+}
+
+func TestAnOnlyTokenizerIsNotSpare(t *testing.T) {
+	startHub(t, map[string]string{"model.safetensors": weights, "tokenizer.model": "pieces"})
+	check(t, os.Remove(filepath.Join(mustDownload(t), "tokenizer.model")))
+	_, err := os.Stat(filepath.Join(mustDownload(t), "tokenizer.model"))
+	check(t, err)
+}
+
 func TestCachedModelNeedsNoNetwork(t *testing.T) {
 	h := startHub(t, repository())
 	folder := mustDownload(t)

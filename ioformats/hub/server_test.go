@@ -54,6 +54,7 @@ func startHub(t *testing.T, files map[string]string) *testHub {
 	for name, value := range map[string]string{
 		"HF_ENDPOINT": hub.URL, "HF_HOME": t.TempDir(), "HF_TOKEN": testToken, "HUGGING_FACE_HUB_TOKEN": "", "HF_TOKEN_PATH": "",
 		"HF_HUB_CACHE": "", "HUGGINGFACE_HUB_CACHE": "", "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "", "HF_HUB_DOWNLOAD_TIMEOUT": "",
+		"HF_HUB_DISABLE_IMPLICIT_TOKEN": "",
 	} {
 		t.Setenv(name, value)
 	}

@@ -2,6 +2,7 @@
 package safetensors
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -75,6 +76,9 @@ func Read(file io.ReaderAt, size int64) (*Header, error) {
 	return header, checkCoverage(header.Tensors, dataStart, size)
 }
 
+// OpensHeader reports whether a byte can be a header's first. The reference library allows white space there.
+func OpensHeader(first byte) bool { return strings.IndexByte("{ \t\r\n", first) >= 0 }
+
 func readHeaderText(file io.ReaderAt, size int64) ([]byte, error) {
 	var start [prefixBytes + 1]byte
 	if size < int64(len(start)) {
@@ -85,7 +89,7 @@ func readHeaderText(file io.ReaderAt, size int64) ([]byte, error) {
 	}
 	length := binary.LittleEndian.Uint64(start[:])
 	switch {
-	case start[prefixBytes] != '{':
+	case !OpensHeader(start[prefixBytes]):
 		return nil, errors.New("not a safetensors file")
 	case length > maxHeaderBytes:
 		return nil, fmt.Errorf("its header claims %d bytes, over the format's limit of %d", length, maxHeaderBytes)
@@ -103,7 +107,7 @@ func parse(text []byte, dataStart int64) (*Header, error) {
 	valid := make(chan bool, 1)
 	go func() { valid <- json.Valid(text) }()
 	header, err := walk(unsafe.String(unsafe.SliceData(text), len(text)), dataStart)
-	if !<-valid {
+	if !<-valid || bytes.TrimSpace(text)[0] != '{' {
 		return nil, errors.New("its header is not valid JSON")
 	}
 	return header, err

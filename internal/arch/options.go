@@ -1,0 +1,57 @@
+package arch
+
+import (
+	"fmt"
+	"slices"
+)
+
+// An option is something that a config may ask for and that a runtime may lack,
+// as of llama.cpp b9222 and mlx-lm 0.32.
+type option struct {
+	name   string
+	isUsed func(*Config) bool
+}
+
+var (
+	ownHead         = option{"a head that is not tied", func(c *Config) bool { return !c.TiedHead }}
+	attentionBias   = option{"attention_bias", func(c *Config) bool { return c.attentionBias }}
+	freeHeadDim     = option{"a head_dim other than hidden_size over the heads", func(c *Config) bool { return c.Heads*c.HeadDim != c.Hidden }}
+	otherActivation = option{"this hidden_act", func(c *Config) bool { return c.GELU != (c.CenterNorms || c.GainOffset != 0) }}
+	rawExpertShares = option{"norm_topk_prob = false", func(c *Config) bool { return !c.NormalizeExperts }}
+	noSoftcap       = option{"a null softcapping", func(c *Config) bool { return c.AttentionSoftcap == 0 || c.LogitSoftcap == 0 }}
+	logitSoftcap    = option{"final_logit_softcapping", func(c *Config) bool { return c.LogitSoftcap != 0 }}
+
+	slidingWindow = option{"use_sliding_window", func(c *Config) bool { return slices.Contains(c.windowed, true) && c.window < c.Context }}
+	unevenWindows = option{"layer_types that do not repeat", func(c *Config) bool {
+		for layer, windowed := range c.windowed {
+			if windowed != ((layer+1)%c.windowPeriod() != 0) {
+				return true
+			}
+		}
+		return false
+	}}
+
+	scaledRope      = ropeOption("rope_scaling", ropeLinear, ropeLlama3, ropeYaRN, ropeLong, ropeTable)
+	tabledRope      = ropeOption("this rope_type", ropeLlama3, ropeLong, ropeTable)
+	ropeBesidesLong = ropeOption("a rope_type other than longrope", ropeLinear, ropeLlama3, ropeYaRN, ropeTable)
+	scaledLocalRope = option{"rope scaling in the layers with a window", func(c *Config) bool { return c.LocalRope.Kind != ropePlain }}
+	ropeAttention   = option{"the rope's attention_factor", func(c *Config) bool { return c.Rope != nil && c.Rope.AttentionFactor != 0 }}
+	tunedYaRN       = option{"YaRN's attention_factor, beta_fast or beta_slow", func(c *Config) bool {
+		r := c.Rope
+		return r != nil && r.Kind == ropeYaRN && (r.AttentionFactor != 0 || r.betaFast() != usualBetaFast || r.betaSlow() != usualBetaSlow)
+	}}
+)
+
+func ropeOption(name string, kinds ...string) option {
+	return option{name, func(c *Config) bool { return c.Rope != nil && slices.Contains(kinds, c.Rope.Kind) }}
+}
+
+// refuse fails for the first option that the config uses, since the runtime would ignore it or not load the model.
+func (c *Config) refuse(runtime string, lacks ...option) error {
+	for _, o := range lacks {
+		if o.isUsed(c) {
+			return fmt.Errorf("%s would not run this model rightly, as its %s lacks %s", runtime, c.Family.Name, o.name)
+		}
+	}
+	return nil
+}
