@@ -18,9 +18,11 @@ import (
 const (
 	maxTemplateBytes  = 1 << 20
 	maxTemplateOutput = 1 << 20
-	maxTemplateMemory = 512 << 20
 	templateTime      = 10 * time.Second
 )
+
+// maxTemplateMemory is a variable so that a test need not fill it.
+var maxTemplateMemory = 512 << 20
 
 // A Message is one turn of a conversation.
 type Message struct {
@@ -46,7 +48,7 @@ func (t *Tokenizer) Chat(messages []Message) ([]int32, error) {
 }
 
 func (t *Tokenizer) render(messages []Message) (string, error) {
-	text, err := renderJob.Run(conversation{Template: t.template, Messages: messages, Specials: t.specialTexts()})
+	text, err := renderJob.Run(conversation{Template: t.template, Messages: messages, Specials: t.specialTexts(), Memory: maxTemplateMemory})
 	if err != nil {
 		return "", fmt.Errorf("the chat template failed: %w", err)
 	}
@@ -68,23 +70,24 @@ type conversation struct {
 	Template string
 	Messages []Message
 	Specials map[string]string
+	Memory   int
 }
 
 // A template is a program from the model's author, and the engine can neither
 // be interrupted nor bound its memory, so it runs in a process of its own.
 var renderJob = child.Job[conversation, string]{Name: "chat-template", Limit: templateTime, Work: func(c conversation) (string, error) {
-	debug.SetMaxStack(maxTemplateMemory / 16)
-	go watchMemory()
+	debug.SetMaxStack(c.Memory / 16)
+	go watchMemory(c.Memory)
 	return c.render()
 }}
 
 func init() { renderJob.Serve() }
 
-func watchMemory() {
+func watchMemory(limit int) {
 	var usage runtime.MemStats
 	for range time.Tick(10 * time.Millisecond) {
-		if runtime.ReadMemStats(&usage); usage.HeapAlloc > maxTemplateMemory {
-			panic(fmt.Sprintf("more than %d MiB of memory in use", maxTemplateMemory>>20))
+		if runtime.ReadMemStats(&usage); usage.HeapAlloc > uint64(limit) {
+			panic(fmt.Sprintf("more than %d MiB of memory in use", limit>>20))
 		}
 	}
 }

@@ -47,7 +47,8 @@ func TestTemplateSeesSpecialTokensAndAddsBOSOnce(t *testing.T) {
 }
 
 func TestRunawayTemplatesAreErrors(t *testing.T) {
-	t.Parallel()
+	defer func(usual int) { maxTemplateMemory = usual }(maxTemplateMemory)
+	maxTemplateMemory = 32 << 20
 	for want, template := range map[string]string{
 		"no chat template": "",
 		`"jinja`:           "{% if %}",
