@@ -130,6 +130,7 @@ func (r *longRun) measure(ctx context.Context, file string) (*tune.Calibration, 
 		if err != nil {
 			return nil, err
 		}
+		r.Journal = entry
 		if measured, err = r.Calibrate(ctx, corpus, r.plan.Target()); err != nil {
 			return nil, err
 		}
@@ -159,7 +160,7 @@ func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpu
 		if corpus, err = r.Read(text.Content()); err != nil {
 			return nil, fmt.Errorf("%s: %w", text.Path, err)
 		}
-		r.forecast(tune.Calibrating, tune.Refining)
+		r.forecast(tune.Calibrating)
 		return corpus, nil
 	}
 	entry, err := r.open(ctx, "corpus", r.Effort, r.Seed)
@@ -168,10 +169,11 @@ func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpu
 	}
 	defer entry.Close()
 	if entry.Load("corpus", &corpus) {
-		r.forecast(tune.Calibrating, tune.Refining)
+		r.forecast(tune.Calibrating)
 		return corpus, nil
 	}
-	r.forecast(tune.Sampling, tune.Calibrating, tune.Refining)
+	r.forecast(tune.Sampling)
+	r.Journal = entry
 	if corpus, err = r.Sample(ctx); err == nil {
 		r.keep(entry.Save("corpus", corpus))
 	}

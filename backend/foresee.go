@@ -13,9 +13,9 @@ type Foresee struct{ Plan plan.Plan }
 func (job Foresee) run(ctx context.Context, w *Worker, report func(Report)) error {
 	r := w.newLongRun(calibrated(job.Plan), report)
 	if job.Plan.Tuning().Text.Path == "" {
-		r.forecast(tune.Sampling, tune.Calibrating, tune.Refining)
+		r.forecast(tune.Sampling)
 	} else {
-		r.forecast(tune.Calibrating, tune.Refining)
+		r.forecast(tune.Calibrating)
 	}
 	return ctx.Err()
 }

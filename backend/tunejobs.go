@@ -47,7 +47,11 @@ const (
 	Drafting    Stage = "Sampling" // the model writes its own calibration text
 	Calibrating Stage = "Calibrating"
 	Refining    Stage = "Refining"
+	Polishing   Stage = "Polishing" // scales are tuned on the KL itself
 )
+
+// Encodes reports whether the stage works on one plan's tensors, so that a fit alone never reaches it.
+func (s Stage) Encodes() bool { return s == Refining || s == Polishing }
 
 // A Cost is roughly what a stage takes.
 type Cost struct {

@@ -107,7 +107,7 @@ type longRun struct {
 
 var (
 	efforts = map[plan.Effort]tune.Effort{plan.Quick: tune.Quick, plan.Normal: tune.Normal, plan.Max: tune.Max}
-	stages  = map[tune.Stage]Stage{tune.Sampling: Drafting, tune.Calibrating: Calibrating, tune.Refining: Refining}
+	stages  = map[tune.Stage]Stage{tune.Sampling: Drafting, tune.Calibrating: Calibrating, tune.Refining: Refining, tune.Polishing: Polishing}
 )
 
 // inLongRun waits for any other long run to end, and keeps background work off the processors.
@@ -151,13 +151,18 @@ func (r *longRun) notice(text string) {
 	}
 }
 
-func (r *longRun) forecast(ahead ...tune.Stage) {
-	var f Forecast
-	for _, stage := range ahead {
-		if stage != tune.Refining || r.refines() {
-			duration, bytes := r.Estimate(stage)
-			f.Stages = append(f.Stages, Cost{stages[stage], duration, bytes})
+// forecast reports the stages that lie ahead, from the given one on.
+func (r *longRun) forecast(first tune.Stage) {
+	last := tune.Calibrating
+	if r.refines() {
+		if last = tune.Refining; r.Effort.Polishes() {
+			last = tune.Polishing
 		}
+	}
+	var f Forecast
+	for stage := first; stage <= last; stage++ {
+		duration, bytes := r.Estimate(stage)
+		f.Stages = append(f.Stages, Cost{stages[stage], duration, bytes})
 	}
 	r.report(f)
 }

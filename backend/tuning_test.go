@@ -33,11 +33,16 @@ func ownStore(t *testing.T) store.Store {
 
 func (r rig) calibrated() plan.Plan {
 	r.t.Helper()
+	return r.calibratedAt(plan.Normal, 20)
+}
+
+func (r rig) calibratedAt(effort plan.Effort, sentences int) plan.Plan {
+	r.t.Helper()
 	path := filepath.Join(r.t.TempDir(), "text.txt")
-	if err := os.WriteFile(path, bytes.Repeat([]byte("The five boxing wizards jump quickly. "), 20), 0o600); err != nil {
+	if err := os.WriteFile(path, bytes.Repeat([]byte("The five boxing wizards jump quickly. "), sentences), 0o600); err != nil {
 		r.t.Fatal(err)
 	}
-	return r.plan(plan.Recipe{Scheme: "q4_0", Calibration: &plan.File{Path: path}})
+	return r.plan(plan.Recipe{Scheme: "q4_0", Effort: effort.String(), Calibration: &plan.File{Path: path}})
 }
 
 // exportAnew exports in a new worker, and returns the bytes and the stages that were announced last.
@@ -67,6 +72,20 @@ func TestLongRunsAreCachedAndResumed(t *testing.T) {
 	}
 	if got, ahead := exportAnew(t, dir); !bytes.Equal(got, want) || !slices.Equal(ahead, []backend.Stage{backend.Refining}) {
 		t.Errorf("the resumed run did %v, or gave other bytes", ahead)
+	}
+}
+
+func TestTheGreatestEffortPolishesAndIsCached(t *testing.T) {
+	ownStore(t)
+	dir := narrow().Dir(t)
+	export := func() (data []byte, polished bool) {
+		r := open(t, dir, 2)
+		path, reports := r.export(r.calibratedAt(plan.Max, 300))
+		return read(t, path), slices.ContainsFunc(all[backend.Progress](reports), func(p backend.Progress) bool { return p.Stage == backend.Polishing })
+	}
+	want, polished := export()
+	if got, again := export(); !polished || again || !bytes.Equal(got, want) {
+		t.Errorf("polished %v and then %v, or the bytes differ", polished, again)
 	}
 }
 

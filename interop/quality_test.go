@@ -18,9 +18,8 @@ var (
 	calibrationText = flag.String("calibration", "", "the text that both sides calibrate on, by its absolute path")
 	qualityTexts    = flag.String("texts", "", "the texts that both sides are scored on, by absolute paths with commas between")
 	imatrixChunks   = flag.String("imatrix-chunks", "64", "how many chunks of 512 tokens llama-imatrix reads")
-	budgetEffort    = flag.String("budget-effort", "normal", "the effort of the ten budgets")
 	qualityThreads  = flag.String("threads", "2", "the threads of both sides")
-	stockJudge      = flag.Bool("stock", false, "score with llama.cpp as installed, whose BLAS does not round activations, and not on the tuned ggml")
+	tunedJudge      = flag.Bool("tuned-judge", false, "score on the tuned ggml, which rounds activations, and not with llama.cpp as installed, whose BLAS does not")
 	keptFolder      = flag.String("keep", "", "a folder in which files and scores outlast the run, and are used again")
 )
 
@@ -102,9 +101,9 @@ func (c contest) size(path string) (size int64) {
 
 // kl scores a GGUF file by llama-perplexity, and an MLX folder by our own eval.
 func (c contest) kl(model, text string) float64 {
-	scored, judge := fmt.Sprintf("%s.%d", filepath.Base(text), *scoredChunks), tunedLlama
-	if *stockJudge {
-		scored, judge = scored+".stock", llama
+	scored, judge := fmt.Sprintf("%s.%d", filepath.Base(text), *scoredChunks), llama
+	if *tunedJudge {
+		scored, judge = scored+".tuned", tunedLlama
 	}
 	path := c.file(strings.TrimPrefix(filepath.Base(model), filepath.Base(c.id)+".")+"."+scored+".kl", func(path string) {
 		var kl float64
@@ -166,6 +165,7 @@ func BenchmarkQualityByStage(b *testing.B) {
 		})
 		c.run("allocation", func(c contest) { c.compare(c.fitted(size, "quick"), theirs) })
 		c.run("refining", func(c contest) { c.compare(c.fitted(size, "normal"), theirs) })
+		c.run("max", func(c contest) { c.compare(c.fitted(size, "max"), theirs) })
 		c.run("self-sampled", func(c contest) { c.compare(c.ours("sampled.gguf", c.floats(), "--size", fmt.Sprint(size)), theirs) })
 	})
 }
@@ -177,7 +177,7 @@ func BenchmarkQualityOfTenBudgets(b *testing.B) {
 		for i := range int64(10) {
 			budget := (low + (high-low)*i/9) / 1e6
 			c.run(fmt.Sprint(budget, "MB"), func(c contest) {
-				ours := c.fitted(budget*1e6, *budgetEffort)
+				ours := c.fitted(budget*1e6, "normal")
 				c.ReportMetric(float64(c.size(ours))/1e6/float64(budget), "used")
 				c.ReportMetric(c.kl(ours, strings.Split(*qualityTexts, ",")[0]), "KL")
 			})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -103,8 +104,9 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 	} else if free > 0 {
 		block = append(block, labelled("Free space", views.Bad, views.Bytes(free)+", which is too little", width)...)
 	}
-	if last := len(m.forecast.stages) - 1; job.Plan.Refined().Refinement() != job.Plan.Refinement() && last >= 0 && m.forecast.stages[last].Stage == backend.Refining {
-		block = append(block, drawForecast(m.forecast.stages[last:], width)...)
+	first := slices.IndexFunc(m.forecast.stages, func(c backend.Cost) bool { return c.Stage.Encodes() })
+	if job.Plan.Refined().Refinement() != job.Plan.Refinement() && first >= 0 {
+		block = append(block, drawForecast(m.forecast.stages[first:], width)...)
 	}
 	if m.fileSize.problem != "" && m.dialog.problem == "" {
 		return append(block, labelled("Problem", views.Bad, m.fileSize.problem, width)...)

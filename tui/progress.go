@@ -60,7 +60,7 @@ func (j *longJob) draw(width int) views.Block {
 		return block
 	}
 	return separated(block, append(views.Faint.Wrap("Expected:", width), drawForecast(j.forecast, width)...),
-		views.Faint.Wrap("It goes on if the connection drops. If you stop it, it later resumes from the last stage or layer that it finished.", width))
+		views.Faint.Wrap("It goes on if the connection drops. If you stop it, it later goes on from about there.", width))
 }
 
 func (j *longJob) brief() views.Line {
@@ -70,7 +70,7 @@ func (j *longJob) brief() views.Line {
 func drawForecast(stages []backend.Cost, width int) (block views.Block) {
 	for _, cost := range stages {
 		text := fmt.Sprintf("%s, in %s of memory", roughly(cost.Time), views.Bytes(cost.Memory))
-		block = append(block, labelled(cost.Stage.String(), views.Plain, text+when(cost.Stage == backend.Refining, ", for an export"), width)...)
+		block = append(block, labelled(cost.Stage.String(), views.Plain, text+when(cost.Stage.Encodes(), ", for an export"), width)...)
 	}
 	return block
 }

@@ -40,6 +40,18 @@ func (c *cache) reserve(positions int) {
 	}
 }
 
+// CachePages returns the memory that holds some positions, from a multiple of pagePositions
+// on, in every layer used so far. What one stream had there, another can be given.
+func (s *stream) CachePages(from, to int) (pages [][]byte) {
+	for _, c := range s.caches {
+		c.reserve(to)
+		for _, page := range c.pages[from/pagePositions : simd.CeilDiv(to, pagePositions)] {
+			pages = append(pages, simd.Bytes(page))
+		}
+	}
+	return pages
+}
+
 // keys has a row for each dimension, and starts at the word that holds a position.
 func (c *cache) keys(head, position int) simd.View {
 	page := c.pages[position/pagePositions][head*c.headWords():]

@@ -18,6 +18,9 @@ type Device struct {
 // New returns a device whose streams each use up to the given number of threads.
 func New(threads int) *Device { return &Device{quant.Native, max(threads, 1)} }
 
+// WithThreads returns a device like d, whose streams can use its weights.
+func (*Device) WithThreads(threads int) llm.Device { return New(threads) }
+
 // Name returns "cpu" and the instruction set in use.
 func (*Device) Name() string { return "cpu " + simd.Active().String() }
 

@@ -59,14 +59,14 @@ func keep[T backend.Report](receive func(T)) func(backend.Report) {
 func (s *session) announce(forecast backend.Forecast) {
 	var parts []string
 	for _, cost := range forecast.Stages {
-		if !slices.Contains(s.announced, cost.Stage) && (cost.Stage != backend.Refining || !s.neverRefines) {
+		if !slices.Contains(s.announced, cost.Stage) && (!cost.Stage.Encodes() || !s.neverRefines) {
 			s.announced = append(s.announced, cost.Stage)
 			parts = append(parts, fmt.Sprintf("%s about %s in %s",
 				strings.ToLower(cost.Stage.String()), max(cost.Time.Round(time.Second), time.Second), views.Bytes(cost.Memory)))
 		}
 	}
 	if parts != nil {
-		s.log.note("Time and memory ahead: %s.\nIf it is stopped, the same command goes on from the last stage or layer finished.", strings.Join(parts, ", "))
+		s.log.note("Time and memory ahead: %s.\nIf it is stopped, the same command goes on from about there.", strings.Join(parts, ", "))
 	}
 }
 

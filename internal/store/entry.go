@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
@@ -52,6 +53,15 @@ func (e *Entry) Write(name string, pieces ...[]byte) error {
 		return unwritable(err)
 	}
 	return nil
+}
+
+// Remove deletes what was stored under the names that start with a prefix.
+func (e *Entry) Remove(prefix string) {
+	for _, info := range infos(e.dir) {
+		if strings.HasPrefix(info.Name(), prefix) {
+			_ = os.Remove(filepath.Join(e.dir, info.Name())) // what stays goes with its entry
+		}
+	}
 }
 
 // A Mapping is the content of a file, which stays on disk.

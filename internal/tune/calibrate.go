@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gqtui/internal/arch"
-	"gqtui/internal/llm"
 	"gqtui/internal/simd"
 	"gqtui/ioformats"
 )
@@ -27,11 +26,10 @@ type calibrator struct {
 	target          *ioformats.Target
 	narrow, refines bool
 
-	first   int         // the batch's first sequence
-	inputs  [][][]byte  // by layer and sequence, as bfloats
-	flowing [][]float32 // by sequence: the last layer's output, and then each gradient
-	ends    survey
-	bySite  []map[site]*sums // by layer, over all batches
+	trip
+	first   int            // the batch's first sequence
+	passed  int            // how many layers the batch has come back through
+	surveys map[int]survey // by layer, over all batches; only the ends have second moments
 }
 
 // Calibrate measures which inputs matter, and what each of a target's schemes would cost each tensor.
@@ -41,9 +39,10 @@ func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *ioformats.
 	}
 	result := &Calibration{Corpus: corpus, Target: target.Name, Tensors: map[string]*Profile{}, Ends: map[arch.Role][]float32{}}
 	err := t.run(ctx, Calibrating, func(j *job) {
-		c := &calibrator{job: j, Calibration: result, target: target, ends: survey{}}
+		c := &calibrator{job: j, Calibration: result, target: target, surveys: map[int]survey{arch.NoLayer: {}}}
 		c.prepare()
-		for c.first = 0; c.first < len(corpus); c.first += calibrationBatch {
+		c.resume()
+		for ; c.first < len(corpus); c.first += calibrationBatch {
 			c.runBatch(corpus[c.first:min(c.first+calibrationBatch, len(corpus))])
 		}
 		c.describeLayers()
@@ -60,10 +59,9 @@ func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *ioformats.
 func (c *calibrator) prepare() {
 	c.narrow = c.Corpus.isNarrow()
 	c.refines = c.Effort.Refines() && !c.narrow
-	c.total = 1 + len(c.Corpus)*(4*c.config.Layers+4)
-	c.inputs = make([][][]byte, c.config.Layers)
-	for layer := range c.inputs {
-		c.inputs[layer], c.bySite = make([][]byte, calibrationBatch), append(c.bySite, map[site]*sums{})
+	c.total = 1 + len(c.Corpus)*c.workPerSequence()
+	for layer := range c.config.Layers {
+		c.surveys[layer] = survey{}
 		weights := map[arch.Role][]float32{}
 		for _, t := range c.tensors(layer) {
 			if len(t.Shape) == 2 && c.refines {
@@ -74,47 +72,29 @@ func (c *calibrator) prepare() {
 	}
 }
 
+func (c *calibrator) workPerSequence() int { return 4*c.config.Layers + 4 }
+
 func (c *calibrator) runBatch(batch Corpus) {
-	ends := c.load(arch.NoLayer, stored)
-	c.flowing = c.embed(ends, batch)
-	for layer := range c.config.Layers {
-		p := c.load(layer, stored)
-		c.each(len(batch), func(w *worker, i int) {
-			c.inputs[layer][i] = simd.Resize(c.inputs[layer][i], 2*len(c.flowing[i]))
-			simd.NarrowBF16(c.inputs[layer][i], c.flowing[i])
-			w.finish(w.layer(p, w.Input(c.flowing[i], c.config.Hidden)), c.flowing[i])
-			c.advance(1)
-		})
+	original := func(layer int) *part { return c.load(layer, stored) }
+	ends, gradients := original(arch.NoLayer), c.flowing
+	c.goForwards(&c.trip, c.embed(ends, batch), c.config.Layers-c.passed, original)
+	if c.passed == 0 {
+		c.transpose(ends)
+		c.observe(c.surveys[arch.NoLayer], len(batch), func(w *worker, i int) { c.throughHead(w, ends, i) })
+	} else {
+		c.flowing = gradients
+		c.advance(4 * len(batch) * (1 + c.passed))
 	}
-	c.transpose(ends)
-	c.observe(c.ends, len(batch), func(w *worker, i int) { c.throughHead(w, ends, i) })
-	for layer := c.config.Layers - 1; layer >= 0; layer-- {
-		p, seen := c.load(layer, stored), survey{}
+	for c.passed < c.config.Layers {
+		p, seen := original(c.config.Layers-1-c.passed), survey{}
 		c.transpose(p)
 		c.observe(seen, len(batch), func(w *worker, i int) { c.throughLayer(w, p, i) })
-		c.absorb(layer, seen)
+		c.absorb(p.layer, seen)
+		c.passed++
+		c.bookmark(c.save)
 	}
-	c.observe(c.ends, len(batch), func(w *worker, i int) { c.intoEmbedding(w, batch[i], flat(c.flowing[i], c.config.Hidden)) })
-}
-
-// embed returns each sequence's input to the first layer.
-func (j *job) embed(ends *part, corpus Corpus) [][]float32 {
-	states := make([][]float32, len(corpus))
-	j.each(len(corpus), func(w *worker, i int) {
-		states[i] = make([]float32, len(corpus[i])*j.config.Hidden)
-		w.finish(must(w.steps.Embed(ends.Model, corpus[i], 0)), states[i])
-	})
-	return states
-}
-
-func (w *worker) layer(p *part, x llm.Array) llm.Array {
-	return w.steps.FeedForward(p.Model, p.layer, w.steps.Attend(p.Model, p.layer, x, 0))
-}
-
-// finish copies out a step's result, and ends it.
-func (w *worker) finish(x llm.Array, dst []float32) {
-	flat(dst, w.view(x).cols).copyFrom(w.view(x))
-	w.end()
+	c.observe(c.surveys[arch.NoLayer], len(batch), func(w *worker, i int) { c.intoEmbedding(w, batch[i], flat(c.flowing[i], c.config.Hidden)) })
+	c.passed = 0
 }
 
 // throughHead turns a sequence's last state into its gradient.
@@ -166,12 +146,7 @@ func tempered(energies []float32) []float32 {
 
 // throughLayer runs a layer again, takes a sequence's gradient back through it, and notes every site.
 func (c *calibrator) throughLayer(w *worker, p *part, sequence int) {
-	gradient := w.Input(c.flowing[sequence], c.config.Hidden)
-	x, m := w.like(gradient)
-	simd.WidenBF16(m.Values[:m.rows*m.cols], c.inputs[p.layer][sequence])
-	w.backward(w.layer(p, x), gradient)
-	flat(c.flowing[sequence], m.cols).copyFrom(w.view(w.gradients[x]))
-
+	c.goBack(w, &c.trip, p, sequence)
 	bySite := map[site][]*product{}
 	for _, product := range w.products {
 		at := siteOf(product.Role, product.expert)
@@ -186,7 +161,7 @@ func (c *calibrator) throughLayer(w *worker, p *part, sequence int) {
 		}
 		w.note(at, inputs, tempered(weights), c.first == 0 && c.refines).outputs = outputs
 		if kept := c.TokenWeights[p.layer][at.role]; kept != nil {
-			copy(kept[(c.first+sequence)*m.rows:], weights)
+			copy(kept[(c.first+sequence)*len(c.Corpus[0]):], weights)
 		}
 	}
 	c.advance(3)
@@ -213,82 +188,12 @@ func (c *calibrator) intoEmbedding(w *worker, tokens []int32, gradients matrix) 
 // absorb keeps a batch's sums, and prices a layer's schemes while its Hessians are at hand.
 func (c *calibrator) absorb(layer int, seen survey) {
 	for at, m := range seen {
-		if c.bySite[layer][at] == nil {
-			c.bySite[layer][at] = new(sums)
+		if c.surveys[layer][at] == nil {
+			c.surveys[layer][at] = new(moments)
 		}
-		c.bySite[layer][at].add(&sums{tokens: m.tokens, mass: m.mass, plain: m.plain, weighted: m.weighted})
+		c.surveys[layer][at].add(&sums{tokens: m.tokens, mass: m.mass, plain: m.plain, weighted: m.weighted})
 	}
 	if c.first == 0 {
 		c.priceLayer(layer, seen, len(c.flowing)*len(c.Corpus[0]))
-	}
-}
-
-func (c *calibrator) profile(t *ioformats.Tensor) *Profile {
-	if c.Tensors[t.Name] == nil {
-		c.Tensors[t.Name] = &Profile{Counts: make([]int, experts(t)), Importance: make([]float32, experts(t)*t.Cols()), KL: map[string]float64{}}
-	}
-	return c.Tensors[t.Name]
-}
-
-// matrices returns a layer's tensors that are not vectors.
-func (j *job) matrices(layer int) []*ioformats.Tensor {
-	return slices.DeleteFunc(j.tensors(layer), func(t *ioformats.Tensor) bool { return len(t.Shape) < 2 })
-}
-
-// importance believes a narrow corpus only about the columns that stand far out.
-func (c *calibrator) importance(energy []float32) []float32 {
-	if c.narrow {
-		energy = slices.Clone(energy)
-		simd.Offset(energy, energy, 4*simd.Sum(energy)/float32(len(energy)))
-	}
-	return Soften(energy)
-}
-
-func (c *calibrator) describeLayers() {
-	for layer, bySite := range c.bySite {
-		for _, t := range c.matrices(layer) {
-			p := c.profile(t)
-			p.Energy = make([]float32, len(p.Importance))
-			for expert := range p.Counts {
-				if s := bySite[siteOf(t.Role, expert)]; s != nil {
-					p.Counts[expert] = s.tokens
-					copy(p.Energy[expert*t.Cols():], scaled(s.plain, 1/float32(s.tokens)))
-					copy(p.Importance[expert*t.Cols():], c.importance(s.weighted))
-				}
-			}
-		}
-	}
-}
-
-func (c *calibrator) describeEnds() {
-	head := c.ends[site{role: arch.Head}]
-	exposureAs := func(t *ioformats.Tensor, role arch.Role) exposure {
-		m := c.ends[site{role: role}]
-		return exposure{tensor: t, hessian: m.hessian(), rows: scaled(m.outputs[role], 1/float32(head.tokens))}
-	}
-	for _, t := range c.matrices(arch.NoLayer) {
-		e, p := exposureAs(t, t.Role), c.profile(t)
-		p.Counts[0], p.Importance = head.tokens, c.importance(e.energy)
-		var stretching float64
-		switch {
-		case t.Role == arch.Head:
-			e.rounding = c.roundingCosts(e, &head.sums)
-		case t.Role == arch.Embedding && c.config.TiedHead:
-			asHead := exposureAs(t, arch.Head)
-			p.Importance = c.importance(added(scaled(e.energy, simd.Sum(e.rows)), scaled(asHead.energy, simd.Sum(asHead.rows))))
-			asHead, stretching = c.stretch(asHead, e, &head.sums)
-			e.rounding = c.roundingCosts(asHead, &head.sums)
-			e.merge(asHead)
-		}
-		if c.multiplies(t) {
-			p.Energy = scaled(head.plain, 1/float32(head.tokens))
-		}
-		p.Scales, p.Centers = e.scales, e.centers
-		for name, kl := range c.price(e) {
-			p.KL[name] = kl + stretching
-		}
-		for i := range e.hessian.rows {
-			c.Ends[t.Role] = append(c.Ends[t.Role], e.row(i)...)
-		}
 	}
 }

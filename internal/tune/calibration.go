@@ -89,8 +89,6 @@ func (c *calibrator) review() {
 		notice("%d matrices have inputs that were always zero: those columns keep a small importance", dead)
 	}
 	for _, text := range c.Notices {
-		if c.Notice != nil {
-			c.Notice(text)
-		}
+		c.notice(text)
 	}
 }

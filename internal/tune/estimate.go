@@ -13,17 +13,19 @@ func (t *Tuner) Estimate(stage Stage) (duration time.Duration, bytes int64) {
 	if c == nil {
 		return 0, 0
 	}
-	threads := t.threadsWithin(stage)
+	streams := t.streamsWithin(stage)
 	body := float64(c.Layers) * t.layerWeights(max(c.ExpertsUsed, 1))
 	head := float64(c.Vocab) * float64(c.Hidden)
 	// Multiplications for each token, with the rest of the work counted as more of them.
-	work := [...]float64{Sampling: 3.5 * (body + head), Calibrating: 6*body + 3*head, Refining: 6.5 * body}[stage]
+	work := [...]float64{Sampling: 3.5 * (body + head), Calibrating: 6*body + 3*head, Refining: 6.5 * body, Polishing: 7*body + 4*head}[stage]
 	work *= float64(load.sequences * load.length)
 	rate := 6e9 * float64(simd.Lanes) // of one thread
 	if simd.HasBF16() {
 		rate *= 2
 	}
-	return time.Duration(work / rate / float64(threads) * float64(time.Second)), t.memory(stage, threads)
+	// The threads of one stream share only its products, which are about half of the work.
+	threads := float64(streams) * 2 / (1 + 1/float64(max(t.Threads/streams, 1)))
+	return time.Duration(work / rate / threads * float64(time.Second)), t.memory(stage, streams)
 }
 
 func (t *Tuner) layerWeights(experts int) float64 {
@@ -31,7 +33,7 @@ func (t *Tuner) layerWeights(experts int) float64 {
 	return float64(c.Hidden) * float64(2*(c.Heads+c.KVHeads)*c.HeadDim+3*c.FeedForward*experts)
 }
 
-func (t *Tuner) memory(stage Stage, threads int) int64 {
+func (t *Tuner) memory(stage Stage, streams int) int64 {
 	c, load := t.Checkpoint.Config, workloads[t.Effort]
 	hidden, wide, length := float64(c.Hidden), float64(max(c.FeedForward, c.Heads*c.HeadDim)), float64(load.length)
 	experts := max(c.Experts, 1)
@@ -50,8 +52,11 @@ func (t *Tuner) memory(stage Stage, threads int) int64 {
 	case Refining:
 		shared = 8*float64(load.sequences)*length*hidden + max(10*layer+hessians, 8*head)
 		each = 4 * length * 16 * (hidden + wide)
+	case Polishing:
+		shared = polishBatch*length*hidden*float64(2*c.Layers+8) + 10*layer + 8*head
+		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
 	}
-	return int64(shared + float64(threads)*each)
+	return int64(shared + float64(streams)*each)
 }
 
 // samplingCache is the bytes of one batch's keys, values and logits.
@@ -70,23 +75,25 @@ func (t *Tuner) samplingCopy() float64 {
 	return bytes
 }
 
-// threadsWithin returns the most threads that the memory allows, and at least one.
-func (t *Tuner) threadsWithin(stage Stage) int {
-	threads := max(t.Threads, 1)
-	if stage == Sampling {
-		threads = min(threads, simd.CeilDiv(workloads[t.Effort].sequences, sampleBatch))
+// streamsWithin returns the most streams that have work and that the memory allows, and at least one.
+func (t *Tuner) streamsWithin(stage Stage) int {
+	streams := max(t.Threads, 1)
+	batches := simd.CeilDiv(workloads[t.Effort].sequences, sampleBatch)
+	if most, limited := map[Stage]int{Sampling: batches, Polishing: polishBatch}[stage]; limited {
+		streams = min(streams, most)
 	}
-	for threads > 1 && !t.allows(t.memory(stage, threads)) {
-		threads--
+	for streams > 1 && !t.allows(t.memory(stage, streams)) {
+		streams--
 	}
-	return threads
+	return streams
 }
 
 func (t *Tuner) allows(bytes int64) bool { return t.Memory == 0 || bytes <= t.Memory }
 
-func (t *Tuner) threadsFor(stage Stage) int {
+// Check returns an ErrMemory if a stage cannot run.
+func (t *Tuner) Check(stage Stage) error {
 	if least := t.memory(stage, 1); !t.allows(least) {
-		check(fmt.Errorf("%w: %s needs about %d MB, and %d MB is free", ErrMemory, stage, least/1e6, t.Memory/1e6))
+		return fmt.Errorf("%w: %s needs about %d MB, and %d MB is free", ErrMemory, stage, least/1e6, t.Memory/1e6)
 	}
-	return t.threadsWithin(stage)
+	return nil
 }

@@ -19,6 +19,7 @@ func TestMain(m *testing.M) {
 		load := &workloads[effort]
 		load.sequences, load.length, load.tries = calibrationBatch+2, 40, min(load.tries, 4)
 	}
+	bookmarkEvery = 0
 	os.Exit(m.Run())
 }
 

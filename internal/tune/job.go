@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type job struct {
 	config  *arch.Config
 	places  map[arch.Place]*ioformats.Tensor
 	workers []*worker
+	journal Journal
+	pace
 
 	progress    sync.Mutex
 	stage       Stage
@@ -74,11 +77,14 @@ func caught(do func()) (err error) {
 
 func (t *Tuner) run(ctx context.Context, stage Stage, do func(*job)) error {
 	return caught(func() {
-		j := &job{Tuner: t, workload: workloads[t.Effort], stopped: ctx.Err, stage: stage}
+		j := &job{Tuner: t, workload: workloads[t.Effort], stopped: ctx.Err, stage: stage, pace: newPace()}
+		j.journal = cmp.Or[Journal](t.Journal, noJournal{})
 		j.places, j.config = must(llm.Places(t.Checkpoint)), t.Checkpoint.Config
-		for range t.threadsFor(stage) {
+		check(t.Check(stage))
+		streams := t.streamsWithin(stage)
+		for range streams {
 			w := &worker{
-				stream: newStream(t.Device), samples: map[site]*sample{},
+				stream: newStream(t.Device, t.Threads/streams), samples: map[site]*sample{},
 				encoder: quant.NewEncoder(quant.Native), compensator: quant.NewCompensator(j.tries),
 			}
 			defer w.Close()
@@ -86,6 +92,7 @@ func (t *Tuner) run(ctx context.Context, stage Stage, do func(*job)) error {
 			j.workers = append(j.workers, w)
 		}
 		do(j)
+		j.journal.Remove(journalPrefix)
 	})
 }
 
@@ -120,5 +127,11 @@ func (j *job) advance(amount int) {
 	defer j.progress.Unlock()
 	if j.done += amount; j.Progress != nil {
 		j.Progress(j.stage, j.done, j.total)
+	}
+}
+
+func (j *job) notice(text string) {
+	if j.Notice != nil {
+		j.Notice(text)
 	}
 }

@@ -1,10 +1,6 @@
 package tune
 
-import (
-	"math"
-
-	"gqtui/internal/simd"
-)
+import "gqtui/internal/simd"
 
 // edge is a multiple of every instruction set's strip.
 const edge = 64
@@ -118,11 +114,3 @@ func (m matrix) addMoments(a, b matrix, rows, col int, scratch *matrix) {
 		simd.MulStrip(m.From(0, col), a.View, strip, rows, depth)
 	}
 }
-
-// addSquares adds factor·x² to sums, and leaves it in scratch, which may be x.
-func addSquares(sums, x, scratch []float32, factor float32) {
-	simd.MulScaled(scratch[:len(x)], x, x, factor)
-	simd.Add(sums, sums, scratch)
-}
-
-func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }

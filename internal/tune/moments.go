@@ -1,8 +1,6 @@
 package tune
 
 import (
-	"slices"
-
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
@@ -160,21 +158,6 @@ func (s *sums) add(other *sums) {
 	if len(s.examples) < mostExamples*len(s.plain) {
 		s.examples, s.exampleMass = append(s.examples, other.examples...), s.exampleMass+other.exampleMass
 	}
-}
-
-// added adds values to sums, which may be nil.
-func added(sums, values []float32) []float32 {
-	if sums == nil {
-		return slices.Clone(values)
-	}
-	simd.Add(sums, sums, values)
-	return sums
-}
-
-func scaled(values []float32, factor float32) []float32 {
-	result := make([]float32, len(values))
-	simd.Scale(result, values, factor)
-	return result
 }
 
 // hessian uses up the second moments, for their weighted mean.

@@ -145,3 +145,8 @@ func converted(source quant.Source, scheme *quant.Scheme) quant.Matrix {
 	}
 	return m
 }
+
+// matrices returns a layer's tensors that are not vectors.
+func (j *job) matrices(layer int) []*ioformats.Tensor {
+	return slices.DeleteFunc(j.tensors(layer), func(t *ioformats.Tensor) bool { return len(t.Shape) < 2 })
+}

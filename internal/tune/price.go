@@ -27,13 +27,9 @@ type exposure struct {
 func (e *exposure) merge(other exposure) {
 	own, more := simd.Sum(e.rows), simd.Sum(other.rows)
 	share := more / (own + more)
-	mix := func(a, b []float32) {
-		simd.Scale(a, a, 1-share)
-		simd.AddScaled(a, a, b, share)
-	}
-	mix(e.energy, other.energy)
+	blend(e.energy, other.energy, share)
 	for i := range e.hessian.rows {
-		mix(e.row(i), other.row(i))
+		blend(e.row(i), other.row(i), share)
 	}
 	e.tokens, e.scales, e.centers = other.tokens, other.scales, other.centers
 	simd.Add(e.rows, e.rows, other.rows)

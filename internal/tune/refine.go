@@ -66,8 +66,7 @@ func (t *Tuner) Refine(ctx context.Context, calibration *Calibration, schemes []
 				r.refineHalf(feedForward, resumed)
 			}
 			if !resumed {
-				slices.SortFunc(r.encoded, func(a, b Encoded) int { return a.Tensor - b.Tensor })
-				check(store.Save(layer, r.encoded))
+				check(store.Save(layer, byIndex(r.encoded)))
 			}
 		}
 	})
@@ -79,25 +78,42 @@ func (r *refiner) encodes(t *ioformats.Tensor) bool {
 	return len(t.Shape) > 1 && scheme != nil && scheme != t.Stored() && !scheme.IsFloat()
 }
 
+// rescaled returns the original values of a part, in the units that it is encoded in.
+func (r *refiner) rescaled(layer int) changes {
+	if layer == arch.NoLayer {
+		return r.stretched()
+	}
+	return r.balanced(layer)
+}
+
 // open loads a part. Its vectors need no text, so they are encoded at once.
 func (r *refiner) open(layer int, saved []Encoded) {
-	if r.encoded = nil; layer == arch.NoLayer {
-		r.values, r.reference = r.stretched(), r.load(layer, stored)
+	if r.encoded, r.values = nil, r.rescaled(layer); layer == arch.NoLayer {
+		r.reference = r.load(layer, stored)
 	} else {
-		r.values = r.balanced(layer)
 		r.reference = r.load(layer, r.values.source)
 	}
 	if r.current = r.reference; saved != nil {
 		r.adopt(saved...)
 		return
 	}
-	for t, values := range r.values {
+	r.adopt(r.encodeVectors(r.values)...)
+}
+
+func (r *refiner) encodeVectors(changed changes) (vectors []Encoded) {
+	for t, values := range changed {
 		if len(t.Shape) == 1 {
 			e := Encoded{Tensor: t.Index, Matrix: quant.NewMatrix(r.schemes[t.Index], 1, len(values))}
 			e.Figures = must(r.workers[0].encoder.Encode(&e.Matrix, values, quant.Options{}))
-			r.adopt(e)
+			vectors = append(vectors, e)
 		}
 	}
+	return vectors
+}
+
+func byIndex(tensors []Encoded) []Encoded {
+	slices.SortFunc(tensors, func(a, b Encoded) int { return a.Tensor - b.Tensor })
+	return tensors
 }
 
 func (r *refiner) adopt(tensors ...Encoded) {

@@ -3,12 +3,10 @@ package tune
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
-	"gqtui/internal/tokenizer"
 	"gqtui/ioformats"
 	"gqtui/quant"
 )
@@ -28,16 +26,10 @@ func (t *Tuner) Sample(ctx context.Context) (corpus Corpus, err error) {
 		length := min(j.length, j.config.Context)
 		j.total = j.sequences * length
 		j.each(simd.CeilDiv(j.sequences, sampleBatch), func(w *worker, i int) {
-			first := i * sampleBatch
-			writers := make([]*writer, min(sampleBatch, j.sequences-first))
-			for k := range writers {
-				writers[k] = &writer{seeds: seeds, random: t.random(forSampling + uint64(first+k))}
-				writers[k].pending = slices.Clone(seeds.starts[(first+k)%len(seeds.starts)])
-				writers[k].take()
-			}
-			j.write(w, parts, writers, length)
-			for k, writer := range writers {
-				corpus[first+k] = writer.tokens
+			d := j.openDraft(i*sampleBatch, seeds)
+			j.write(w, parts, d, length)
+			for k, writer := range d.Writers {
+				corpus[i*sampleBatch+k] = writer.Tokens
 			}
 		})
 	})
@@ -61,25 +53,39 @@ func (j *job) loadForSampling() (parts []*part) {
 	return append(parts, j.load(arch.NoLayer, source))
 }
 
-// write extends every writer's sequence in step.
-func (j *job) write(w *worker, parts []*part, writers []*writer, length int) {
+// write extends a draft's sequences in step, to a length.
+func (j *job) write(w *worker, parts []*part, d *draft, length int) {
 	s := &abreast{stream: w.stream}
 	steps, ends := llm.NewSteps(s, j.config, length), parts[len(parts)-1].Model
-	for position := range length - 1 {
-		check(j.stopped())
-		x := s.stack(len(writers), func(i int) llm.Array { return must(steps.Embed(ends, writers[i].tokens[position:], position)) })
+	predict := func(position int) matrix {
+		x := s.stack(len(d.Writers), func(i int) llm.Array {
+			return must(steps.Embed(ends, d.Writers[i].Tokens[position:][:1], position))
+		})
 		for _, p := range parts[:len(parts)-1] {
 			s.layer = p.layer
 			x = s.Keep(steps.FeedForward(p.Model, p.layer, steps.Attend(p.Model, p.layer, x, position)))
 		}
-		logits := s.view(steps.Head(ends, x))
-		for i, writer := range writers {
-			writer.extend(logits.row(i))
+		return s.view(steps.Head(ends, x))
+	}
+	if 0 < d.position() && d.position() < length-1 {
+		predict(0) // makes the caches
+		s.end()
+		if !d.restoreCache(s) {
+			*d = *j.newDraft(d.first, d.seeds)
+		}
+	}
+	for j.advance(len(d.Writers) * (d.position() + 1)); d.position() < length-1; j.advance(len(d.Writers)) {
+		check(j.stopped())
+		logits := predict(d.position())
+		for i, writer := range d.Writers {
+			writer.extend(logits.row(i), d.seeds)
 		}
 		s.end()
-		j.advance(len(writers))
+		if d.position()%draftSpan == 0 {
+			d.bookmark(func() error { return d.saveWithCache(s) })
+		}
 	}
-	j.advance(len(writers))
+	d.finish()
 }
 
 // An abreast stream takes each row for the next token of a sequence of its own.
@@ -109,26 +115,6 @@ func (s *abreast) Attention(q, k, v llm.Array, attention llm.Attention, _, posit
 	})
 }
 
-// A writer makes one sequence. Where the model stops, it goes on from another seed.
-type writer struct {
-	*seeds
-	random          *rand.Rand
-	tokens, pending []int32
-}
-
-func (w *writer) extend(logits []float32) {
-	if len(w.pending) == 0 {
-		simd.Softmax(logits, logits, 1/sampleTemperature)
-		token := draw(logits, w.random)
-		if w.pending = []int32{token}; slices.Contains(w.stops, token) {
-			w.pending = append(w.pending, w.starts[w.random.IntN(len(w.starts))]...)
-		}
-	}
-	w.take()
-}
-
-func (w *writer) take() { w.tokens, w.pending = append(w.tokens, w.pending[0]), w.pending[1:] }
-
 // draw picks an index by its probability.
 func draw(probabilities []float32, random *rand.Rand) int32 {
 	point, first := random.Float32(), 0
@@ -145,29 +131,4 @@ func draw(probabilities []float32, random *rand.Rand) int32 {
 		}
 	}
 	return int32(first)
-}
-
-// seeds are the tokens that a sequence may start from, and those that end one.
-type seeds struct {
-	starts [][]int32
-	stops  []int32
-}
-
-func (j *job) seeds() *seeds {
-	t := must(j.Checkpoint.Tokenizer())
-	s := &seeds{stops: t.Stops()}
-	for i, opening := range openings {
-		start := must(t.Encode(opening))
-		if t.HasTemplate() && i%3 == 2 {
-			// A template that refuses a lone question leaves the opening in its place.
-			if chat, err := t.Chat([]tokenizer.Message{{Role: "user", Content: questions[i/3]}}); err == nil {
-				start = chat
-			}
-		}
-		if len(start) == 0 {
-			start = []int32{int32(i % j.config.Vocab)}
-		}
-		s.starts = append(s.starts, start)
-	}
-	return s
 }

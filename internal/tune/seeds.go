@@ -1,5 +1,7 @@
 package tune
 
+import "gqtui/internal/tokenizer"
+
 // openings start the text that a model writes for itself. Any 16 in a row are a fair mix
 // of prose, code and other languages. With a chat template, every third gives way to a question.
 var openings = [3 * len(questions)]string{
@@ -70,4 +72,29 @@ var questions = [...]string{
 	"Plan three days in Kyoto, as a table.",
 	"Why is the sky blue?",
 	"Draft an email that asks for a deadline to be moved.",
+}
+
+// seeds are the tokens that a sequence may start from, and those that end one.
+type seeds struct {
+	starts [][]int32
+	stops  []int32
+}
+
+func (j *job) seeds() *seeds {
+	t := must(j.Checkpoint.Tokenizer())
+	s := &seeds{stops: t.Stops()}
+	for i, opening := range openings {
+		start := must(t.Encode(opening))
+		if t.HasTemplate() && i%3 == 2 {
+			// A template that refuses a lone question leaves the opening in its place.
+			if chat, err := t.Chat([]tokenizer.Message{{Role: "user", Content: questions[i/3]}}); err == nil {
+				start = chat
+			}
+		}
+		if len(start) == 0 {
+			start = []int32{int32(i % j.config.Vocab)}
+		}
+		s.starts = append(s.starts, start)
+	}
+	return s
 }

@@ -18,4 +18,10 @@ const (
 	outputTrust float32 = 0.8
 	// With this many tokens for each column, only half of that is.
 	halfTrustTokens float32 = 3
+	// In polishing: the share of the last direction that stays, and that of a tensor's median curvature which is added.
+	polishMomentum float32 = 0.6
+	polishDamping  float32 = 0.3
 )
+
+// polishRate is the length of the first step. At 0.2 the gradient's noise undid the gain.
+var polishRate float32 = 0.06

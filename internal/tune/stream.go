@@ -8,11 +8,17 @@ import (
 	"gqtui/internal/simd"
 )
 
+// A hostDevice is the CPU.
+type hostDevice interface {
+	WithThreads(threads int) llm.Device
+}
+
 // A hostStream keeps its arrays where we can read them.
 type hostStream interface {
 	llm.Stream
 	View(x llm.Array) (values simd.View, rows, cols int)
 	Zeros(rows, cols int) llm.Array
+	CachePages(from, to int) [][]byte
 }
 
 // A stream watches a forward pass. It notes each product with a weight, and
@@ -20,6 +26,7 @@ type hostStream interface {
 type stream struct {
 	hostStream
 	products  []*product
+	norms     []*product // by their gains
 	tape      []func()
 	gradients map[llm.Array]llm.Array
 	inverses  map[*llm.Rope]*llm.Rope
@@ -33,15 +40,16 @@ type product struct {
 	x, y   llm.Array
 }
 
-func newStream(device llm.Device) *stream {
-	host, ok := device.NewStream(false).(hostStream)
+func newStream(device llm.Device, threads int) *stream {
+	cpu, ok := device.(hostDevice)
 	if !ok {
 		check(errors.New("calibration runs only on the CPU"))
 	}
+	host := cpu.WithThreads(threads).NewStream(false).(hostStream)
 	return &stream{hostStream: host, gradients: map[llm.Array]llm.Array{}, inverses: map[*llm.Rope]*llm.Rope{}}
 }
 
-func ours(w llm.Weights) *weight { return w.(*weight) } //nolint:forcetypeassert // parts hold nothing else
+func ours(w llm.Weights) *weight { return w.(*weight) }
 
 func (s *stream) view(x llm.Array) matrix {
 	values, rows, cols := s.View(x)
@@ -58,7 +66,7 @@ func (s *stream) like(x llm.Array) (llm.Array, matrix) {
 // end ends a step.
 func (s *stream) end() {
 	check(s.Eval(s.Zeros(0, 0), nil))
-	s.products, s.tape = s.products[:0], s.tape[:0]
+	s.products, s.norms, s.tape = s.products[:0], s.norms[:0], s.tape[:0]
 	clear(s.gradients)
 }
 
@@ -135,7 +143,9 @@ func (s *stream) Norm(x llm.Array, norm llm.Norm) llm.Array {
 	if norm.Gain = gain.matrices[0]; norm.Bias != nil {
 		norm.Bias = ours(norm.Bias).matrices[0]
 	}
-	return s.record(s.hostStream.Norm(x, norm), func(g llm.Array) { s.reach(x, s.normGradient(x, g, gain.vector, norm)) })
+	y := s.hostStream.Norm(x, norm)
+	s.norms = append(s.norms, &product{weight: gain, x: x, y: y})
+	return s.record(y, func(g llm.Array) { s.reach(x, s.normGradient(x, g, gain.vector, norm)) })
 }
 
 func (s *stream) Attention(q, k, v llm.Array, attention llm.Attention, layer, position int) llm.Array {

@@ -28,6 +28,9 @@ const (
 // Refines reports whether the effort includes Refine. Its predictions then assume so.
 func (e Effort) Refines() bool { return e != Quick }
 
+// Polishes reports whether the effort includes Polish.
+func (e Effort) Polishes() bool { return e == Max }
+
 // A workload is what an effort comes to.
 type workload struct {
 	sequences, length int
@@ -44,9 +47,12 @@ const (
 	Sampling Stage = iota
 	Calibrating
 	Refining
+	Polishing
 )
 
-func (s Stage) String() string { return [...]string{"sampling", "calibrating", "refining"}[s] }
+func (s Stage) String() string {
+	return [...]string{"sampling", "calibrating", "refining", "polishing"}[s]
+}
 
 // ErrMemory says that a stage was not started, as it needs more memory than is allowed.
 var ErrMemory = errors.New("not enough memory")
@@ -54,12 +60,15 @@ var ErrMemory = errors.New("not enough memory")
 // A Tuner works on one checkpoint.
 type Tuner struct {
 	Checkpoint *ioformats.Checkpoint
-	// Device is the CPU, with one thread for each stream: the tuner runs Threads of those.
+	// Device is the CPU. The tuner shares Threads among streams of it.
 	Device  llm.Device
 	Threads int
 	Effort  Effort
 	Seed    uint64
 	Memory  int64 // the bytes that a stage may take, or 0 for any number
+
+	// Journal belongs to the next stage and its inputs. It may be nil.
+	Journal Journal
 
 	// Either may be nil. Calls do not overlap.
 	Progress func(stage Stage, done, total int)

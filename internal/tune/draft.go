@@ -1,0 +1,101 @@
+package tune
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"gqtui/internal/simd"
+)
+
+// draftSpan is how many positions lie between the places where a draft can be taken up again: a page of the cache.
+const draftSpan = 64
+
+// A draft is one batch of sequences that the model is writing.
+//
+// The journal gets their attention cache too. To compute that again would take nearly as long as the writing did.
+type draft struct {
+	Writers []*writer
+
+	first   int // the index of its first sequence
+	seeds   *seeds
+	journal Journal
+	pace
+	saved int // how many positions of the cache the journal has
+}
+
+// A writer makes one sequence. Where the model stops, it goes on from another seed.
+type writer struct {
+	Random          *rand.PCG
+	Tokens, Pending []int32
+}
+
+func (j *job) newDraft(first int, seeds *seeds) *draft {
+	d := &draft{first: first, seeds: seeds, journal: j.journal, pace: newPace()}
+	for i := first; i < min(first+sampleBatch, j.sequences); i++ {
+		w := &writer{Random: rand.NewPCG(j.Seed, forSampling+uint64(i)), Pending: slices.Clone(seeds.starts[i%len(seeds.starts)])}
+		w.take()
+		d.Writers = append(d.Writers, w)
+	}
+	return d
+}
+
+// openDraft returns a draft as the journal has it, or else a new one.
+func (j *job) openDraft(first int, seeds *seeds) *draft {
+	d := j.newDraft(first, seeds)
+	var saved []*writer
+	if j.journal.Load(d.name("text"), &saved) {
+		d.Writers = saved
+	}
+	return d
+}
+
+// position is that of the tokens that the model reads next.
+func (d *draft) position() int { return len(d.Writers[0].Tokens) - 1 }
+
+func (d *draft) name(what string) string { return fmt.Sprintf("%s%d-%s", journalPrefix, d.first, what) }
+
+func (d *draft) cacheName(position int) string { return d.name(fmt.Sprint("cache", position)) }
+
+func (d *draft) saveWithCache(s hostStream) error {
+	for ; d.saved < d.position(); d.saved += draftSpan {
+		if err := d.journal.Save(d.cacheName(d.saved), s.CachePages(d.saved, d.saved+draftSpan)); err != nil {
+			return err
+		}
+	}
+	return d.journal.Save(d.name("text"), d.Writers)
+}
+
+func (d *draft) restoreCache(s hostStream) bool {
+	for ; d.saved < d.position(); d.saved += draftSpan {
+		var pages [][]byte
+		if !d.journal.Load(d.cacheName(d.saved), &pages) {
+			return false
+		}
+		// A stream that has written a larger batch has pages to spare.
+		ours := s.CachePages(d.saved, d.saved+draftSpan)
+		for i := range min(len(ours), len(pages)) {
+			copy(ours[i], pages[i])
+		}
+	}
+	return true
+}
+
+func (d *draft) finish() {
+	_ = d.journal.Save(d.name("text"), d.Writers) // a failure only loses headway
+	d.journal.Remove(d.name("cache"))
+}
+
+func (w *writer) extend(logits []float32, seeds *seeds) {
+	if len(w.Pending) == 0 {
+		simd.Softmax(logits, logits, 1/sampleTemperature)
+		random := rand.New(w.Random)
+		token := draw(logits, random)
+		if w.Pending = []int32{token}; slices.Contains(seeds.stops, token) {
+			w.Pending = append(w.Pending, seeds.starts[random.IntN(len(seeds.starts))]...)
+		}
+	}
+	w.take()
+}
+
+func (w *writer) take() { w.Tokens, w.Pending = append(w.Tokens, w.Pending[0]), w.Pending[1:] }
