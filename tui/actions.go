@@ -39,6 +39,7 @@ type action struct {
 	hint   views.Hint          // in the footer, if it has a label
 	paired bool                // its hint stands for the next action too
 	off    func(*model) string // why it cannot be done now, if so
+	apt    func(*model) bool   // whether its hint is true now; nil for always
 }
 
 // A section is the actions of a scope.
@@ -60,6 +61,11 @@ func start(name, about string, run func(*model) tea.Cmd, keys ...string) action 
 // hinted puts the action in the footer, which drops high ranks first.
 func (a action) hinted(label string, rank int) action {
 	a.hint = views.Hint{Label: label, Rank: rank}
+	return a
+}
+
+func (a action) hintedOnly(apt func(*model) bool) action {
+	a.apt = apt
 	return a
 }
 
@@ -136,7 +142,7 @@ func tensorActions() []action {
 
 func answerActions() []action {
 	return []action{
-		act("left", "previous token", func(m *model) { m.prompt.stepToken(-1) }, "left", "h").hinted("token", 3).withNext().unless(unanswered),
+		act("left", "previous token", func(m *model) { m.prompt.stepToken(-1) }, "left", "h").hinted("token", 1).withNext().unless(unanswered),
 		act("right", "next token", func(m *model) { m.prompt.stepToken(1) }, "right", "l").unless(unanswered),
 		act("view", "show both answers, KL by token, or the quantized answer", (*model).nextView, "v").hinted("view", 1),
 		act("reword", "change the prompt", (*model).startTyping, "enter"),
@@ -159,7 +165,7 @@ func planActions() []action {
 		act("fit", "fit a budget of size, bits or memory", (*model).openFit, "f").hinted("fit", 1).unless(cannotRun),
 		act("curve", "slide along the curve of KL against size", (*model).openCurve, "c").hinted("curve", 5).unless(cannotRun),
 		act("refine", "refine the plan now, as its export will be", (*model).refine, "R").unless(cannotRefine),
-		act("preset", "start from a preset", (*model).openPresets, "P").hinted("preset", 3),
+		act("preset", "start from a preset", (*model).openPresets, "P").hinted("preset", 4),
 		act("target", "switch target", (*model).openTargets, "t").hinted("target", 9),
 		act("method", "choose the method", (*model).openMethods, "m"),
 		act("snapshots", "take, restore and compare snapshots", (*model).openSnapshots, "S").hinted("snapshots", 10),
@@ -170,7 +176,7 @@ func planActions() []action {
 
 func lookingActions() []action {
 	return []action{
-		act("map", "show the map of roles by layers, or the list", (*model).toggleMap, "M").hinted("map", 5),
+		act("map", "show the map of roles by layers, or the list", (*model).toggleMap, "M").hinted("map", 3),
 		act("detail", "the tensor's detail: errors, outlier channels, a block's codes", (*model).openCloseup, "d").hinted("detail", 9),
 		act("gain", "go to the tensor that would gain most from more bytes", (*model).goToGain, "b").hinted("best gain", 6).unless(noGain),
 		act("metadata", "search the model's metadata", (*model).openMetadata, "i"),
@@ -212,7 +218,7 @@ func typingSections() []section {
 			start("submit", "go ahead", (*model).submitForm, "enter").hinted("confirm", 0),
 			act("complete", "complete the path, or else go to the next field", (*model).completeField, "tab").hinted("complete", 1).unless(func(m *model) string {
 				return when(len(m.dialog.fields) < 2 && !m.dialog.fields[0].isPath, "There is no other field")
-			}),
+			}).hintedOnly(func(m *model) bool { return m.dialog.fields[m.dialog.cursor].isPath }),
 			act("earlier", "previous field", func(m *model) { m.moveInDialog(-1) }, "up", "shift+tab").hinted("field", 2).withNext().unless(func(m *model) string {
 				return when(len(m.dialog.fields) < 2, "There is no other field")
 			}),
@@ -253,8 +259,8 @@ func dialogSections() []section {
 			act("outlier", "the block of the largest input channel", (*model).goToOutlier, "o").hinted("outlier", 3),
 		}},
 		{"Help and reports", inNote, []action{
-			start("copy", "copy the command that is shown", (*model).copyCommand, "y").hinted("copy command", 1).unless(func(m *model) string {
-				return when(m.dialog.command == "", "No command is shown")
+			act("copy", "copy one of the commands that are shown", (*model).openCopying, "y").hinted("copy a command", 1).unless(func(m *model) string {
+				return when(m.dialog.commands == nil, "No command is shown")
 			}),
 			act("dismiss", "close", (*model).closeDialog, "enter", "?"),
 		}},

@@ -81,7 +81,7 @@ func (m *model) toggleMap() {
 	m.focusTensors()
 	if l.atlas != nil {
 		l.atlas = nil
-	} else if l.atlas = newAtlas(l.labels, l.all); l.atlas == nil {
+	} else if l.atlas = l.layered(); l.atlas == nil {
 		m.warn("This model has no layers to map")
 		return
 	}
@@ -105,8 +105,7 @@ func (m *model) nextShade() {
 	}
 }
 
-func (m *model) mapPane() views.Map {
-	a := m.list.atlas
+func (m *model) mapPane(a *atlas) views.Map {
 	if m.derived.cells == nil {
 		for _, row := range a.rows {
 			cells := make([]views.Cell, len(row.cells))
@@ -129,11 +128,26 @@ func (m *model) mapPane() views.Map {
 }
 
 func (m *model) drawMap(size views.Size) views.Block {
-	pane := m.mapPane()
+	pane := m.mapPane(m.list.atlas)
 	if here := m.list.here(); here != nil {
 		row := m.describe(here)
 		row.Name, row.Signal = m.list.nameHere(), m.figures.of(here).signal()
 		pane.Subject = &row
 	}
 	return pane.Draw(size)
+}
+
+// drawOverview fills the room that a short list leaves with a map of where the damage lies. It may return nothing.
+func (m *model) drawOverview(room views.Size) views.Block {
+	if len(m.list.all) > manyTensors || m.list.layered() == nil {
+		return nil
+	}
+	if room.H = views.MapHeight(len(m.list.layered().rows), room.H); room.H == 0 {
+		return nil
+	}
+	pane := m.mapPane(m.list.layered())
+	if pane.Row, pane.Col, pane.Shade, pane.Marked, pane.Focused = -1, 0, views.ByError, 0, false; m.effects() != nil {
+		pane.Shade = views.ByEffect
+	}
+	return pane.Draw(room)
 }

@@ -24,11 +24,11 @@ type dialog struct {
 	wide    bool
 	back    *dialog // shown again when this one closes
 
-	filling tea.Cmd // works out what it cannot show at once
-	finder  *finder
-	job     backend.JobID      // whose progress it shows
-	command string             // that can be copied
-	tuning  func() plan.Tuning // that it needs a forecast for
+	filling  tea.Cmd // works out what it cannot show at once
+	finder   *finder
+	job      backend.JobID      // whose progress it shows
+	commands []use              // that can be copied
+	tuning   func() plan.Tuning // that it needs a forecast for
 }
 
 // fillIn returns a dialog's filling, the first time that it is asked. The dialog may be nil.
@@ -85,6 +85,10 @@ func paragraph(ink views.Ink, text string) func(width int) views.Block {
 }
 
 const fieldLabelWidth = 14
+
+func labelled(label string, ink views.Ink, text string, width int) views.Block {
+	return views.Labelled(views.Faint.Text(label), fieldLabelWidth, ink.Wrap(text, width-fieldLabelWidth))
+}
 
 // body returns the dialog's lines, and the one to keep in sight.
 func (d *dialog) body(width int) (body views.Block, row int) {

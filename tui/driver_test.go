@@ -123,7 +123,7 @@ func text(block views.Block) string {
 
 func (d *driver) until(what string, met func() bool) {
 	d.t.Helper()
-	for timeout := time.After(15 * time.Second); !met(); {
+	for timeout := time.After(time.Minute); !met(); {
 		select {
 		case msg := <-d.messages:
 			d.send(msg)

@@ -107,6 +107,7 @@ func TestNonFiniteWeightsAreFlaggedAndNotExported(t *testing.T) {
 func TestTargetMethodAndPresetAreEachOneEdit(t *testing.T) {
 	d := exploreTiny(t)
 	d.keys("P")
+	d.see(" 8.5") // the sizes follow the menu
 	d.choose("q8_0")
 	d.wantScheme(up0, "q8_0")
 	d.keys("m")
@@ -114,7 +115,7 @@ func TestTargetMethodAndPresetAreEachOneEdit(t *testing.T) {
 	d.keys("t")
 	d.choose("mlx")
 	d.see("→ mlx")
-	d.see("affine8")
+	d.see("aff8_g")
 	d.keys("u")
 	if d.plan.Target() != ioformats.GGUF || d.plan.Method() != quant.Nearest {
 		t.Errorf("one undo gave %s, %s", d.plan.Target(), d.plan.Method())
@@ -171,6 +172,19 @@ func TestExportAsksBeforeReplacingAndSplits(t *testing.T) {
 	d.keys("enter")
 	d.see("in 2 files")
 	wantFiles(t, "old.gguf", "parts-00001-of-00002.gguf", "parts-00002-of-00002.gguf")
+}
+
+func TestAnExportCanHaveAModelfile(t *testing.T) {
+	d := exploreTiny(t)
+	d.keys("e")
+	d.fill("out.gguf")
+	d.keys("down down")
+	d.fill("Yes")
+	d.see("--modelfile")
+	d.keys("enter")
+	d.see("ollama create my-model -f out.Modelfile")
+	d.see("llama-cli -m out.gguf")
+	wantFiles(t, "out.Modelfile", "out.gguf")
 }
 
 func TestQuittingLosesNothingSilently(t *testing.T) {

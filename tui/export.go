@@ -40,6 +40,9 @@ func (m *model) fileStem() string {
 
 func (m *model) defaultExportPath() string {
 	mix := notInFileNames.ReplaceAllString(m.plan.Name(), "-")
+	if m.plan.IsFitted() {
+		mix = views.Bits(m.totals.BitsPerWeight()) + "bpw"
+	}
 	return m.exportDir + m.fileStem() + "-" + mix + m.plan.Target().Suffix(m.Checkpoint)
 }
 
@@ -48,14 +51,16 @@ func (m *model) openExport() {
 		m.dialog = m.export.dialog
 		return
 	}
-	path, split := newPathField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts")
-	form := newForm("Export", "", nil, path, split)
+	form := newForm("Export", "", nil, newPathField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts"))
+	if m.plan.Target() == ioformats.GGUF && m.Checkpoint.Config != nil {
+		form.fields = append(form.fields, newField("Modelfile", "", "yes adds one with the chat template, for Ollama"))
+	}
 	form.text = func(width int) views.Block {
-		job, _ := m.exportJob(path, split)
+		job, _ := m.exportJob(form.fields)
 		return m.describeExport(job, width)
 	}
 	form.submit = func() (tea.Cmd, error) {
-		job, err := m.exportJob(path, split)
+		job, err := m.exportJob(form.fields)
 		if err == nil {
 			m.startExport(job)
 		}
@@ -74,31 +79,32 @@ func (m *model) pathInExportForm() string {
 	return ""
 }
 
-func (m *model) exportJob(path, split *field) (backend.Export, error) {
-	job := backend.Export{Plan: m.plan, Path: path.path()}
+func (m *model) exportJob(fields []*field) (job backend.Export, err error) {
+	job = backend.Export{Plan: m.plan, Path: fields[0].path()}
 	if job.Path == "" {
 		return job, errNoPath
 	}
-	var err error
-	if split.text() != "" {
-		job.SplitBytes, err = views.ParseBytes(split.text())
+	if split := fields[1].text(); split != "" {
+		job.SplitBytes, err = views.ParseBytes(split)
+	}
+	if err == nil && len(fields) > 2 {
+		job.Modelfile, err = fields[2].isYes()
 	}
 	return job, err
 }
 
-func labelled(label string, ink views.Ink, text string, width int) views.Block {
-	return views.Labelled(views.Faint.Text(label), fieldLabelWidth, ink.Wrap(text, width-fieldLabelWidth))
-}
-
 func (m *model) describeExport(job backend.Export, width int) views.Block {
 	size := "~" + views.Bytes(m.fileSize.bytes)
-	if m.fileSize.exact && job.SplitBytes == 0 {
+	if m.fileSize.exact && job.SplitBytes == 0 && !job.Modelfile {
 		size = exactSize(m.fileSize.bytes)
 	}
 	target := fmt.Sprintf("%s, for %s", job.Plan.Target().Name, targetUsers[job.Plan.Target()])
 	block := labelled("Target", views.Plain, target, width)
 	block = append(block, labelled("Plan", views.Plain, fmt.Sprintf("%s; %s", job.Plan.Name(), job.Plan.Method()), width)...)
 	block = append(block, labelled("Size", views.Plain, size, width)...)
+	if excess := m.overBudget(m.fileSize.bytes); excess != "" {
+		block = append(block, labelled("", views.Warn, excess+", after the edits since the fit", width)...)
+	}
 	if free := m.fileSize.free; free > m.fileSize.bytes {
 		block = append(block, labelled("Free space", views.Plain, views.Bytes(free), width)...)
 	} else if free > 0 {
@@ -186,11 +192,10 @@ func (m *model) exportFinished(e *export, watched bool) {
 	m.kept = append(m.kept, e.job.Plan)
 	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
 	command, ways := m.command(e.job), uses(e.job, e.result)
-	m.written = append(m.written, wrote+".\n")
+	m.written = append(m.written, "This command writes "+e.job.Path+" again:\n"+command+"\n\n", wrote+".\n")
 	for _, way := range ways {
 		m.written = append(m.written, "To run it in "+way.runtime+":\n"+way.command+"\n")
 	}
-	m.written = append(m.written, "This command writes it again:\n"+command+"\n")
 	if !watched {
 		m.say(wrote)
 		m.tell("The export has finished", e.notices)
@@ -205,5 +210,5 @@ func (m *model) exportFinished(e *export, watched bool) {
 		notices := paragraph(views.Warn, strings.Join(e.notices, "\n"))(width)
 		return separated(views.Good.Wrap(wrote, width), notices, running, m.commandBlock(command, width))
 	})
-	m.dialog.command = command
+	m.dialog.commands = append(ways, use{"gqtui", command})
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"strings"
 
 	"charm.land/bubbles/v2/textinput"
@@ -41,6 +42,15 @@ func (f *field) text() string { return strings.TrimSpace(f.input.Value()) }
 
 func (f *field) path() string { return expanded(f.text()) }
 
+// isYes takes an empty field for no.
+func (f *field) isYes() (bool, error) {
+	answer := strings.ToLower(f.text())
+	if !strings.HasPrefix("yes", answer) && !strings.HasPrefix("no", answer) {
+		return false, fmt.Errorf("for the %s, type yes or no", strings.ToLower(f.label))
+	}
+	return strings.HasPrefix(answer, "y"), nil
+}
+
 // edit takes a key or pasted text. The input's only command reads the clipboard
 // of the machine that we run on, which is not wanted.
 func (f *field) edit(msg tea.Msg) {
@@ -53,9 +63,8 @@ func (f *field) draw(active bool, width int) views.Line {
 	if active {
 		caret = f.input.Position()
 	}
-	line := views.Field([]rune(f.input.Value()), caret, width)
 	if f.input.Value() == "" {
-		return views.Join(line, views.Faint.Text(f.hint))
+		return views.EmptyField(f.hint, active)
 	}
-	return line
+	return views.Field([]rune(f.input.Value()), caret, width)
 }

@@ -63,7 +63,14 @@ func TestFittingABudget(t *testing.T) {
 	if gain := d.bestGain(); d.list.here()[0] != gain.Tensor || d.describe(d.list.here()).Effect.KL < gain.KL {
 		t.Errorf("the cursor is not on %+v:\n%s", gain, d.screen())
 	}
-	for _, keys := range []string{"", "enter", "esc M v v"} {
+	fitted := d.effects().KL(d.plan)
+	d.keys("enter")
+	if kl := d.effects().KL(d.plan); kl >= fitted {
+		t.Errorf("taking the best gain moved the KL from %g to %g", fitted, kl)
+	}
+	d.keys("a + a e")
+	d.see("over budget")
+	for _, keys := range []string{"", "esc enter", "esc M v v"} {
 		d.keys(keys)
 		d.sweep(keys)
 	}
@@ -73,7 +80,9 @@ func TestFittingABudget(t *testing.T) {
 	d.see("fitted")
 	d.measureAll()
 	d.settle()
-	d.keys("R")
+	d.keys("e")
+	d.see("over budget")
+	d.keys("esc R")
 	d.see("Refined")
 }
 
@@ -108,8 +117,8 @@ func TestStoppingAFitLeavesThePlan(t *testing.T) {
 	d.fill("4")
 	d.keys("enter")
 	d.see("connection drops")
-	d.sweep("progress")
 	d.keys("x")
+	d.sweep("progress")
 	d.see("The fit to 4 bpw was stopped")
 	if d.work.At != 0 {
 		t.Error("the plan changed")

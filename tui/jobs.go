@@ -60,7 +60,6 @@ type fileSize struct {
 
 // askSize leaves the size of very many tensors an estimate until an export is in sight, as laying them out would slow every edit.
 func (m *model) askSize() {
-	const many = 10_000
 	s, path := &m.fileSize, m.pathInExportForm()
 	if !s.stale && path == s.path {
 		return
@@ -74,7 +73,7 @@ func (m *model) askSize() {
 	if path != "" {
 		s.free = freeSpace(path)
 	}
-	if path != "" || len(m.list.all) <= many {
+	if path != "" || len(m.list.all) <= manyTensors {
 		s.job = m.Worker.Submit(backend.Size{Plan: m.plan, Path: path})
 	}
 }

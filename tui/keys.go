@@ -47,6 +47,8 @@ func (a action) whyOff(m *model) string {
 	return a.off(m)
 }
 
+func (a action) isApt(m *model) bool { return a.whyOff(m) == "" && (a.apt == nil || a.apt(m)) }
+
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.notice = views.Notice{}
 	m.work.Seen()
@@ -104,7 +106,7 @@ func (m *model) hints() []views.Hint {
 	var hints []views.Hint
 	for _, s := range m.sections {
 		for i := 0; s.scope&m.scope() != 0 && i < len(s.actions); i++ {
-			if hint := s.hint(i); hint.Key != "" && s.actions[i].whyOff(m) == "" {
+			if hint := s.hint(i); hint.Key != "" && s.actions[i].isApt(m) {
 				hints = append(hints, hint)
 			}
 		}
@@ -117,10 +119,10 @@ func (m *model) footer() views.Line {
 	if m.dialog == nil {
 		hints = m.hints()
 	}
-	if m.notice.Text != "" {
-		return m.notice.Draw(hints, m.size.W)
-	}
 	status := m.status()
+	if m.notice.Text != "" {
+		return views.Join(status, m.notice.Draw(hints, m.size.W-status.Width()))
+	}
 	return views.Join(status, views.Footer(hints, m.size.W-status.Width()))
 }
 

@@ -20,6 +20,9 @@ const (
 
 var smallestWindow = views.Size{W: 40, H: 10}
 
+// shortestList is the rows that a list keeps when another pane takes what it does not use.
+const shortestList = 8
+
 // A layout gives each pane its size, which is zero for one that is hidden.
 // Tensors and plan share the left, scheme and stats the right, and the prompt lies below.
 type layout [paneCount]views.Size
@@ -41,10 +44,10 @@ func (m *model) layout() layout {
 	right := min(max(room.W*3/8, 34), 84)
 	left := room.W - right
 
-	summary := min(room.H*2/5, 16)
+	summary := min(room.H*2/5, 14)
 	if room.H < 27 {
 		summary = m.onlyIfFocused(planPane, min(15, room.H))
-		if unused := room.H - max(m.list.height(), 8) - 3; unused >= 6 {
+		if unused := room.H - max(m.list.height(), shortestList) - 3; unused >= 6 {
 			summary = max(summary, min(unused, 10))
 		}
 	}

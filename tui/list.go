@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"gqtui/ioformats"
 	"gqtui/views"
@@ -46,7 +47,8 @@ type list struct {
 	filter    filter
 	rows      []row
 	nameWidth int
-	atlas     *atlas // takes the rows' place, unless it is nil
+	atlas     *atlas        // takes the rows' place, unless it is nil
+	layered   func() *atlas // nil for a model that has no layers
 
 	cursor, top int
 	marked      []bool
@@ -58,6 +60,7 @@ func newList(tensors []*ioformats.Tensor) *list {
 	for i := range l.all {
 		l.all[i] = i
 	}
+	l.layered = sync.OnceValue(func() *atlas { return newAtlas(l.labels, l.all) })
 	l.regroup(byRole)
 	return l
 }

@@ -12,6 +12,9 @@ import (
 	"gqtui/views"
 )
 
+// manyTensors is the count beyond which whatever is not asked for must not go over them all.
+const manyTensors = 10_000
+
 type model struct {
 	Session
 	ctx   context.Context

@@ -63,7 +63,7 @@ func (m *model) click(mouse tea.Mouse) tea.Cmd {
 	onRows := y >= views.TableTop && y < size.H-1
 	switch a := m.list.atlas; {
 	case p == tensorsPane && onRows && a != nil:
-		row, col := m.mapPane().CellAt(size, x, y)
+		row, col := m.mapPane(a).CellAt(size, x, y)
 		a.row, a.col = moved(row, 0, len(a.rows)), moved(col, 0, len(a.layers))
 	case p == tensorsPane && onRows:
 		m.list.click(m.list.top + y - views.TableTop)

@@ -47,6 +47,11 @@ func (m *model) drawTensors(size views.Size) views.Block {
 	if m.list.atlas != nil {
 		return m.drawMap(size)
 	}
+	overview := m.drawOverview(views.Size{W: size.W, H: size.H - max(len(m.list.rows), shortestList) - 3})
+	return append(m.drawList(views.Size{W: size.W, H: size.H - len(overview)}), overview...)
+}
+
+func (m *model) drawList(size views.Size) views.Block {
 	l, summary := m.list, m.summary()
 	pane := views.Tensors{
 		Position: l.cursor, Total: len(l.rows), Order: l.by.String(), Marked: len(l.marks),
@@ -58,7 +63,7 @@ func (m *model) drawTensors(size views.Size) views.Block {
 	}
 	pane.Cursor = l.cursor - l.top
 	for _, share := range summary.Shares {
-		pane.SchemeWidth = max(pane.SchemeWidth, len(share.Scheme))
+		pane.Schemes = append(pane.Schemes, share.Scheme)
 	}
 	if m.order != asModel {
 		pane.Order += ", " + m.order.String()

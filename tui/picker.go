@@ -50,11 +50,12 @@ func newPicker(p plan.Plan, selection []int) picker {
 		}
 		k.keys = append(k.keys, keys)
 	}
-	find := func(name string) int {
-		return slices.IndexFunc(k.options, func(o plan.Option) bool { return o.Name == name })
-	}
-	k.current, k.cursor = find(common(p.Shares(selection), optionName)), max(find(optionName(p.Choice(selection[0]))), 0)
+	k.current, k.cursor = k.find(common(p.Shares(selection), optionName)), max(k.find(optionName(p.Choice(selection[0]))), 0)
 	return k
+}
+
+func (k picker) find(name string) int {
+	return slices.IndexFunc(k.options, func(o plan.Option) bool { return o.Name == name })
 }
 
 func optionName(choice *plan.Choice) string {

@@ -29,7 +29,7 @@ type longJob struct {
 func (m *model) newLongJob(job backend.Job, title, subject string) *longJob {
 	j := &longJob{id: m.Worker.Submit(job), started: time.Now(), stage: "Starting"}
 	j.dialog = &dialog{scope: inProgress, title: title, job: j.id, text: func(width int) views.Block {
-		return separated(views.Plain.Wrap(subject, width), j.draw(width))
+		return separated(paragraph(views.Plain, subject)(width), j.draw(width))
 	}}
 	return j
 }

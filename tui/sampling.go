@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -63,12 +62,7 @@ func parseSampling(fields []*field) (s backend.Prompt, err error) {
 	if s.MaxTokens, err = strconv.Atoi(fields[3].text()); err != nil || s.MaxTokens < 1 {
 		return s, errors.New("the most tokens is a whole number, 1 or more")
 	}
-	switch strings.ToLower(fields[4].text()) {
-	case "yes", "y":
-	case "no", "n":
-		s.Raw = true
-	default:
-		return s, errors.New("for the chat template, type yes or no")
-	}
-	return s, nil
+	template, err := fields[4].isYes()
+	s.Raw = !template
+	return s, err
 }

@@ -181,14 +181,13 @@ func TestTheStartScreenOffersRecentsTheCacheAndFiles(t *testing.T) {
 	}
 }
 
-func TestThePickerCatchesUpWithLargeSelections(t *testing.T) {
+func TestThePickerSumsALargeSelection(t *testing.T) {
 	var tensors []testmodel.Tensor
 	for i := range 600 {
 		tensors = append(tensors, testmodel.Tensor{Name: fmt.Sprintf("layers.%d.%s.weight", i/2, []string{"a", "b"}[i%2]), Shape: []int{1 + i%2, 256}})
 	}
 	d := explore(t, testmodel.File(t, nil, tensors...))
-	d.keys("down up down")
-	d.until("the schemes", func() bool { return d.picker.options != nil })
+	d.keys("down")
 	if got := d.picker.options[0].Bytes; got != 300*2*256*2 {
 		t.Errorf("keeping the second group takes %d bytes", got)
 	}

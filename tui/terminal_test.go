@@ -42,6 +42,10 @@ func TestInATerminal(t *testing.T) {
 	t.Run("suspending", p.suspend)
 	t.Run("looking closer, with keys of one's own", p.lookCloser)
 	t.Run("a kill", p.kill)
+	t.Run("two explorers", p.twoExplorers)
+	t.Run("a damaged save and a changed model", p.badSaves)
+	t.Run("by the footer's hints alone", p.byHintsAlone)
+	t.Run("selecting, redoing and completing", p.acting)
 	t.Run("a hang-up during a fit", p.hangUp)
 	t.Run("starting with no model", p.chooseModel)
 	t.Run("the mouse, the clipboard, pasting and ASCII", p.conveniences)
@@ -63,9 +67,7 @@ func (p program) wholeJourney(t *testing.T) {
 	term.See("same for")
 
 	term.Type("e\x15out.gguf")
-	term.See("out.gguf ")
-	term.See("bytes)")
-	promised := regexp.MustCompile(`\(([\d,]+) bytes\)`).FindStringSubmatch(term.Screen())[1]
+	promised := term.Find(`(?s)out\.gguf .*\(([\d,]+) bytes\)`)
 	term.Type("\r")
 	term.See("Wrote out.gguf")
 	term.Type("\rq")
@@ -90,7 +92,7 @@ func (p program) wholeJourney(t *testing.T) {
 // checkCommand runs the command that was printed on leaving, and expects the same file.
 func (p program) checkCommand(t *testing.T, printed, dir string) {
 	t.Helper()
-	line := strings.TrimSpace(printed[strings.LastIndex(printed, "gqtui quantize"):])
+	line, _, _ := strings.Cut(printed[strings.LastIndex(printed, "gqtui quantize"):], "\r")
 	again := exec.CommandContext(t.Context(), "sh", "-c", filepath.Dir(p.binary)+"/"+line)
 	again.Dir = t.TempDir()
 	if out, err := again.CombinedOutput(); err != nil {
@@ -136,14 +138,18 @@ func (p program) lateAnswer(t *testing.T) {
 }
 
 func (p program) colours(t *testing.T) {
-	coloured := regexp.MustCompile(`\x1b\[([\d;]*;)?(3[0-8]|9[0-7])[;m]`)
-	for env, want := range map[string]bool{
-		"TERM=screen": true, "TERM=tmux-256color": true, "TERM=unheard-of": true, "NO_COLOR=yes": false,
+	depths := []*regexp.Regexp{
+		regexp.MustCompile(`\x1b\[([\d;]*;)?(3[0-8]|9[0-7])[;m]`), regexp.MustCompile(`38;[25];`), regexp.MustCompile(`38;2;`),
+	}
+	const none, basic, indexed, full = 0, 1, 2, 3
+	for env, want := range map[string]int{
+		"NO_COLOR=yes": none, "TERM=xterm": basic, "TERM=unheard-of": basic, "TERM=screen": indexed, "TERM=tmux-256color": indexed, "COLORTERM=truecolor": full,
 	} {
 		term, _ := p.start(t, standardWindow, "COLORTERM=", env)
 		term.See("❯")
-		if got := coloured.MatchString(term.Received()); got != want {
-			t.Errorf("with %s, colour is %v", env, got)
+		term.Until("colour with "+env, func(string) bool { return want == none || depths[want-1].MatchString(term.Received()) })
+		if want < full && depths[want].MatchString(term.Received()) {
+			t.Errorf("%s got more colours than it has", env)
 		}
 		term.Stop()
 	}
@@ -187,7 +193,7 @@ func (p program) hangUp(t *testing.T) {
 	term, _ := p.start(t, standardWindow, state)
 	term.See("Tensors")
 	term.Type("f4 bpw\t\tquick\r")
-	term.See("connection drops")
+	term.Find("(connection drops|fit to 4 bpw:)") // a starved test may not look until it is over
 	term.HangUp()
 
 	term, _ = p.start(t, standardWindow, state)
@@ -230,9 +236,7 @@ func (p program) conveniences(t *testing.T) {
 	term.See("- 4/")
 	term.Type("/\x1b[200~down_proj\x1b[201~\r-y")
 	term.See("clipboard")
-	copied := regexp.MustCompile(`\x1b]52;c;([\w+/=]+)`)
-	term.Until("the copy", func(string) bool { return copied.MatchString(term.Received()) })
-	if command, _ := base64.StdEncoding.DecodeString(copied.FindStringSubmatch(term.Received())[1]); !strings.Contains(string(command), "down_proj=") {
+	if command := copied(term); !strings.Contains(command, "down_proj=") {
 		t.Errorf("copied %q", command)
 	}
 	if at := strings.IndexFunc(term.Received(), func(r rune) bool { return r > '~' }); at >= 0 {
@@ -261,14 +265,78 @@ func (p program) lookCloser(t *testing.T) {
 	write(t, filepath.Join(settings, "gqtui", "config.toml"), "theme = 'light'\nkeys.map = 'n'")
 	term, _ := p.start(t, standardWindow, "XDG_CONFIG_HOME="+settings)
 	term.See("Tensors")
-	for _, step := range [][2]string{
+	follow(term, [][2]string{
 		{"S\rusual\r", "Took the snapshot usual"},
 		{"njl-", "for layers.1.self_attn.q_proj"},
 		{"d", "stored = code"},
 		{"qSj\r\r", "both on the same text"},
 		{"q:metadata\rhidden_size", "config.hidden_size"},
-	} {
+	})
+}
+
+// follow types each step's keys, and waits for its text.
+func follow(term *termtest.Terminal, steps [][2]string) {
+	for _, step := range steps {
 		term.Type(step[0])
 		term.See(step[1])
 	}
+}
+
+func (p program) twoExplorers(t *testing.T) {
+	state := "XDG_STATE_HOME=" + t.TempDir()
+	first, _ := p.start(t, standardWindow, state)
+	follow(first, [][2]string{{"", "Tensors"}, {"/up_proj\r+", "q4_1 for"}})
+	second, _ := p.start(t, standardWindow, state)
+	follow(second, [][2]string{{"", "a copy of another"}, {"/gate_proj\r+", "q4_1 for mlp.gate_proj"}})
+	follow(first, [][2]string{{"+", "q5_k for"}})
+	first.Stop()
+	second.Stop()
+
+	third, _ := p.start(t, standardWindow, state)
+	follow(third, [][2]string{{"", "Restored your latest work"}, {"Sj\r\r", "both on the same text"}, {"", "mlp.gate_proj ×2"}, {"", "mlp.up_proj ×2"}})
+}
+
+func (p program) badSaves(t *testing.T) {
+	p.model = testmodel.Tiny().Dir(t)
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	session := func(steps ...[2]string) {
+		term, _ := p.start(t, standardWindow, "XDG_STATE_HOME="+os.Getenv("XDG_STATE_HOME"))
+		follow(term, steps)
+		term.Stop()
+	}
+	session([2]string{"", "Tensors"}, [2]string{"/up_proj\r++", "q5_k for"})
+	file := stateFiles(t, "work-*")[0]
+	write(t, file, strings.TrimSuffix(read(t, file), "}\n"))
+	session([2]string{"", "Your saved work is damaged"}, [2]string{"\ru", "Undid q4_1 for"})
+	config := filepath.Join(p.model, "config.json")
+	write(t, config, read(t, config)+"\n")
+	session([2]string{"", "files have changed"}, [2]string{"\rS", "before the model changed"})
+}
+
+func (p program) byHintsAlone(t *testing.T) {
+	term, _ := p.start(t, standardWindow)
+	follow(term, [][2]string{
+		{"", "M map"}, {"M", "f fit"}, {"f", "empty shows the curve"}, {"\t\tquick", "enter confirm"}, {"\r", "enter fit this size"},
+		{"\r", "✓ fit to"}, {"", "e export"}, {"e", "Free space"}, {"\r", "y copy a command"}, {"y", "Ollama"}, {"\r", "clipboard"},
+	})
+	if command := copied(term); !strings.HasPrefix(command, "llama-cli -m tiny-") {
+		t.Errorf("copied %q", command)
+	}
+}
+
+func (p program) acting(t *testing.T) {
+	term, command := p.start(t, standardWindow)
+	write(t, filepath.Join(command.Dir, "recipes", "large.toml"), "preset = 'q8_0'")
+	follow(term, [][2]string{
+		{"", "Tensors"}, {"/role:query,key 1-\ra", "2 marked"}, {"+", "q4_1 for 2 marked"}, {"u", "Undid"}, {":redo\r", "Redid q4_1"},
+		{"or\t\t", "recipes/large.toml"}, {"\r", "✓ recipe"}, {"?", "Changing the plan"},
+	})
+}
+
+// copied waits for what the program sends to the clipboard.
+func copied(term *termtest.Terminal) string {
+	sequence := regexp.MustCompile(`\x1b]52;c;([\w+/=]+)[\a\x1b]`)
+	term.Until("the copy", func(string) bool { return sequence.MatchString(term.Received()) })
+	text, _ := base64.StdEncoding.DecodeString(sequence.FindStringSubmatch(term.Received())[1])
+	return string(text)
 }

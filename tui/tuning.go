@@ -56,7 +56,7 @@ func (m *model) plannedEffect(tensors []int) views.Effect {
 
 // tune starts a long job that the user has asked for. Its progress shows only if it turns out to be long.
 func (m *model) tune(job backend.Job, p plan.Plan, name string, form *dialog, then func(backend.Report)) {
-	m.tuning = &tuning{longJob: m.newLongJob(job, "Working", name), name: name, form: form, key: calibrationOf(p), then: then}
+	m.tuning = &tuning{longJob: m.newLongJob(job, name, ""), name: name, form: form, key: calibrationOf(p), then: then}
 	m.tuning.errand, m.declined = m.work.Begin(name), calibrationKey{}
 }
 
@@ -70,7 +70,7 @@ func (m *model) uncalibrated() bool {
 func (m *model) askCalibration() {
 	if m.uncalibrated() && m.tuning == nil && m.declined != m.calibration {
 		const name = "The calibration"
-		job := m.newLongJob(backend.Calibrate{Plan: m.plan, SkipEffects: true}, "Working", name)
+		job := m.newLongJob(backend.Calibrate{Plan: m.plan, SkipEffects: true}, name, "")
 		m.tuning = &tuning{longJob: job, name: name, key: m.calibration}
 	}
 }
@@ -79,7 +79,7 @@ func (m *model) tuningReport(report backend.Report) {
 	t := m.tuning
 	switch t.take(report); r := report.(type) {
 	case backend.Forecast:
-		if !t.shown && m.dialog == nil {
+		if !t.shown && m.dialog == nil && t.errand != nil { // one that nobody asked for stays in the footer
 			m.dialog, t.shown = t.dialog, true
 		}
 	case backend.Calibrated:
@@ -199,5 +199,9 @@ func (m *model) goToGain() {
 	m.clearFilter()
 	m.list.reveal(gain.Tensor)
 	m.focusTensors()
+	if len(m.list.marks) == 0 { // so that one key applies it
+		m.followSelection()
+		m.focus, m.picker.cursor = schemePane, max(m.picker.find(gain.Scheme), 0)
+	}
 	m.say(fmt.Sprintf("%s here would save KL %s for %s", gain.Scheme, views.SmallKL(gain.KL), views.Change(gain.Bytes)))
 }

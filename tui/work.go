@@ -131,10 +131,20 @@ func (m *model) travel(by int) {
 }
 
 func (m *model) moveTo(next plan.Plan, about string) {
-	before := m.totals.TensorBytes
+	before, bytes := m.totals.TensorBytes, m.aboutFileBytes(next.Totals())
 	m.adopt(next)
 	if growth := m.totals.TensorBytes - before; growth != 0 {
 		about = fmt.Sprintf("%s: %s", about, views.Change(growth))
 	}
-	m.say(about)
+	if excess := m.overBudget(bytes); excess != "" {
+		m.warn(about + "; " + excess)
+	} else {
+		m.say(about)
+	}
+}
+
+// overBudget says by how much a size passes the budget that the plan was fitted to, if it does.
+func (m *model) overBudget(bytes int64) string {
+	room := m.plan.Room()
+	return when(room > 0 && bytes > room && m.plan.IsEdited(), views.Bytes(bytes-room)+" over budget")
 }

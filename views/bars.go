@@ -23,7 +23,7 @@ func (h Header) Draw(width int) Line {
 	kl := h.Damage.brief()
 	figures := firstFitting(width-2, spaced(2, sizes, bits, ratio, kl), spaced(1, sizes, bits, ratio), sizes)
 
-	room := width - figures.Width() - 4
+	room := width - figures.Width() - 3
 	model, device := Key.Text(h.Model), Faint.Text("on "+h.Device)
 	target := Join(Faint.Text("→ "), Plain.Text(h.Target))
 	plan := spaced(1, target, Plain.Text(h.Plan))
@@ -34,7 +34,7 @@ func (h Header) Draw(width int) Line {
 	deviceKind, _, _ := strings.Cut(h.Device, " ")
 	names := firstFitting(room,
 		spaced(2, model, Faint.Text(h.Family), plan, device), spaced(2, model, plan, device), spaced(1, model, target, device),
-		tight(target, Faint.Text("on "+deviceKind)), tight(target), model.shorten(room))
+		tight(target, Faint.Text(deviceKind)), tight(target), model.shorten(room))
 	return Join(gap(1), apart(names, figures, width-2), gap(1))
 }
 

@@ -24,7 +24,7 @@ func (c Closeup) Draw(size Size) Block {
 	const headings = 7
 	values := c.values(size.W)
 	height := max((size.H-headings-len(values))/2, min((size.H-9)/3, 4), 2)
-	half := Size{W: (size.W - 3) / 2, H: height + 2}
+	half := Size{W: (size.W - 3) / 2, H: max(size.H-headings-len(values)-height, height) + 2}
 	return slices.Concat(
 		Beside(c.errors(half).Fit(Size{W: half.W + 3, H: half.H}), c.channels(half).Fit(half)), Block{nil},
 		c.levels(Size{W: size.W, H: height}), Block{nil}, values)
@@ -62,7 +62,7 @@ func (c Closeup) channels(size Size) Block {
 	peaks := resample(columns, size.W, largest)
 	return slices.Concat(
 		Block{apart(Strong.Text("Input channels"), Faint.Textf("rms 0 … %.2g", largest(peaks)), size.W)},
-		columnChart(peaks, largest(peaks), size.H-2, outlierInk(median)), Block{outliers})
+		columnChart(peaks, largest(peaks), size.H-2, outlierInk(max(median, mean(peaks)))), Block{outliers})
 }
 
 // levels stacks the block's weights over the levels that they were rounded to.

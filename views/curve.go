@@ -64,13 +64,13 @@ func (c Curve) Draw(size Size, bitsPerWeight float64) Block {
 
 	p.upright(x(c.Cursor))
 	p.trace(func(at float64) float64 { return y(c.At(int64(from * math.Pow(to/from, at)))) })
-	presets := slices.DeleteFunc(slices.Clone(c.Presets), func(preset Point) bool { return x(preset.Bytes) < 0 || x(preset.Bytes) > 1 })
+	presets := slices.DeleteFunc(slices.Clone(c.Presets), func(preset Point) bool { return x(preset.Bytes) < 0 || x(preset.Bytes) > 1 || preset.KL > high })
 	for _, preset := range presets {
 		p.mark(x(preset.Bytes), y(preset.KL), Warn, "○")
 	}
 	p.mark(x(c.Cursor), y(c.At(c.Cursor)), Key, "◆")
 	p.mark(x(c.Present.Bytes), y(c.Present.KL), Good, "●")
-	for _, preset := range slices.Backward(presets) {
+	for _, preset := range presets {
 		p.label(x(preset.Bytes), y(preset.KL), preset.Name)
 	}
 

@@ -13,10 +13,11 @@ type Dialog struct {
 
 // DialogRoom returns the most room for a dialog's body on a screen.
 func DialogRoom(screen Size, wide bool) Size {
-	if wide {
-		return inside(Size{W: screen.W, H: screen.H})
+	const usual, leastMargins = 78, 8 // a narrower margin shows only scraps of borders
+	if wide || screen.W < usual+leastMargins {
+		return inside(screen)
 	}
-	return inside(Size{W: min(screen.W-2, max(78, screen.W*3/5)), H: screen.H})
+	return inside(Size{W: max(usual, screen.W*3/5), H: screen.H})
 }
 
 // LineAt returns the line of Body at a height on the screen. It may lie outside Body.
@@ -87,4 +88,13 @@ func Field(text []rune, caret, width int) Line {
 	line := Join(before, Plain.Text(string(text[caret+1:])))
 	from := max(before.Width()-width, 0)
 	return line.cut(from, from+width)
+}
+
+// EmptyField draws the hint of a field that has no text, with any caret on its first letter.
+func EmptyField(hint string, active bool) Line {
+	line := Faint.Text(hint)
+	if !active {
+		return line
+	}
+	return Join(Caret.Text(line.Fit(max(line.Width(), 1)).cut(0, 1).String()), line.cut(1, line.Width()))
 }

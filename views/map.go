@@ -3,6 +3,7 @@ package views
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A Shade is what the map's cells show.
@@ -36,7 +37,7 @@ type MapRow struct {
 type Map struct {
 	Rows       []MapRow
 	Layers     []int // the number of each column
-	Row, Col   int
+	Row, Col   int   // Row is negative where the map is only to look at
 	Shade      Shade
 	Subject    *TensorRow // the cell under the cursor
 	Marked     int
@@ -65,6 +66,15 @@ func (m Map) grid(size Size) grid {
 	return g
 }
 
+// MapHeight returns the tallest map of so many rows that fits a height without scrolling or a gap, or 0.
+func MapHeight(rows, height int) int {
+	const border, tallestCell = 4, 3
+	if each := min((height-border)/rows, tallestCell); each > 0 {
+		return each*rows + border
+	}
+	return 0
+}
+
 // CellAt returns the row and column at a place in the pane. They may lie outside the map.
 func (m Map) CellAt(size Size, x, y int) (row, col int) {
 	g := m.grid(size)
@@ -82,10 +92,12 @@ func (m Map) Draw(size Size) Block {
 	}
 	g := m.grid(size)
 	body := Block{Join(Faint.Text("  layer").Fit(g.nameWidth), m.numbers(g))}
-	for row := g.top; row < g.top+g.rows; row++ {
-		body = append(body, m.drawRow(row, g)...)
+	for row, names := g.top, m.names(g.nameWidth-3); row < g.top+g.rows; row++ {
+		body = append(body, m.drawRow(row, names[row], g)...)
 	}
-	body = append(body.Fit(Size{W: inside(size).W, H: inside(size).H - 1}), m.Subject.brief(inside(size).W))
+	if body = body.Fit(Size{W: inside(size).W, H: inside(size).H - 1}); m.Row >= 0 {
+		body = append(body, m.Subject.brief(inside(size).W))
+	}
 	f := frame{title: "Map", about: Faint.Text("by " + m.Shade.String()), note: spaced(2, marks(m.Marked), m.legend()), focused: m.Focused}
 	return f.draw(body, size)
 }
@@ -103,10 +115,25 @@ func (m Map) numbers(g grid) (line Line) {
 	return line.cut(0, g.cols*g.cell.W)
 }
 
-func (m Map) drawRow(row int, g grid) Block {
+// names returns the rows' names, or where those are too long and their last words tell them apart, only these.
+func (m Map) names(width int) []string {
+	whole, short := make([]string, len(m.Rows)), make([]string, len(m.Rows))
+	for i, row := range m.Rows {
+		whole[i], short[i] = row.Name, row.Name[strings.LastIndexByte(row.Name, '.')+1:]
+		if len(short[i]) > width {
+			short[i], _, _ = strings.Cut(short[i], "_")
+		}
+	}
+	if !slices.ContainsFunc(whole, func(name string) bool { return len(name) > width }) || len(slices.Compact(slices.Sorted(slices.Values(short)))) < len(short) {
+		return whole
+	}
+	return short
+}
+
+func (m Map) drawRow(row int, name string, g grid) Block {
 	cells := m.Rows[row].Cells
 	names := make(Block, g.cell.H)
-	names[g.cell.H-1] = Join(pointer(row == m.Row), gap(1), tensorName(m.Rows[row].Name, g.nameWidth-3))
+	names[g.cell.H-1] = Join(pointer(row == m.Row), gap(1), tensorName(name, g.nameWidth-3))
 	parts := []Block{names.Fit(Size{W: g.nameWidth, H: g.cell.H})}
 	from := g.left
 	if len(cells) == 1 {

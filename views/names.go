@@ -24,15 +24,26 @@ func tensorName(name string, width int) Line {
 	return line.shorten(width)
 }
 
-var schemeShortener = strings.NewReplacer("_channel", "_ch", "_tensor", "_t")
+var schemeShortener = strings.NewReplacer("_channel", "_ch", "_tensor", "_t", "affine", "aff")
 
-// longestShortScheme is the length of int8_asym_channel as schemeName shortens it.
+// longestShortScheme is the length of int8_asym_channel as schemeName shortens it, and of affine4_g128 in full.
 const longestShortScheme = 12
 
-// schemeName shortens the longest names where they do not fit.
+// schemeName shortens the longest names where they do not fit, and all of a kind alike.
 func schemeName(name string, width int) string {
-	if len(name) > width {
+	if len(name) > width || width < longestShortScheme {
 		return schemeShortener.Replace(name)
 	}
 	return name
+}
+
+// schemeWidths returns the least and the most room that a column of these schemes takes.
+func schemeWidths(names []string) (least, most int) {
+	least, most = len("scheme"), len("scheme")
+	for _, name := range names {
+		if least, most = max(least, len(schemeName(name, 0))), max(most, len(name)); strings.HasPrefix(name, "affine") {
+			most = max(most, longestShortScheme)
+		}
+	}
+	return least, most
 }

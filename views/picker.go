@@ -55,10 +55,11 @@ func (p Picker) reason(size Size) Block {
 }
 
 func (p Picker) columns(cursor int) []column[int] {
-	nameWidth := len("scheme")
+	var names []string
 	for _, row := range p.Rows {
-		nameWidth = max(nameWidth, len(row.Name))
+		names = append(names, row.Name)
 	}
+	least, most := schemeWidths(names)
 	legal := func(cell func(SchemeRow, int) Line) func(int, int) Line {
 		return func(i, width int) Line {
 			if p.Rows[i].Reason != "" {
@@ -68,7 +69,7 @@ func (p Picker) columns(cursor int) []column[int] {
 		}
 	}
 	columns := []column[int]{
-		{title: "    scheme", width: min(nameWidth, longestShortScheme) + 4, most: nameWidth + 4, cell: func(i, width int) Line {
+		{title: "    scheme", width: least + 4, most: most + 4, cell: func(i, width int) Line {
 			return p.name(p.Rows[i], i == cursor, width-4)
 		}},
 		{title: "bpw", width: 5, rank: 2, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},

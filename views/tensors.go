@@ -37,10 +37,10 @@ type Tensors struct {
 	Filter          Line
 	Marked          int
 	Measured, ToDo  int
-	NameWidth       int // the longest name and scheme in the whole list, which keep the columns still
-	SchemeWidth     int
-	SourceWidth     int  // 0 hides the stored schemes
-	Calibrated      bool // so that rows have effects
+	NameWidth       int      // the longest in the whole list, which keeps the columns still
+	Schemes         []string // all that the plan has, likewise
+	SourceWidth     int      // 0 hides the stored schemes
+	Calibrated      bool     // so that rows have effects
 	Focused         bool
 }
 
@@ -78,10 +78,11 @@ func (t Tensors) columns(paneWidth int) []column[TensorRow] {
 		return Join(pointer(drawn-1 == t.Cursor), r.label(width-1))
 	}
 	natural := t.NameWidth + 4
+	least, most := schemeWidths(t.Schemes)
 	columns := []column[TensorRow]{
 		{title: "    name", width: min(natural, max(22, paneWidth/2)), most: min(natural, 60), cell: name},
 		{title: "shape", width: 12, rank: 3, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(r.Shape) }},
-		{title: "scheme", width: max(min(t.SchemeWidth+1, longestShortScheme), 6), most: t.SchemeWidth + 1, cell: TensorRow.scheme},
+		{title: "scheme", width: min(least+1, longestShortScheme), most: most + 1, cell: TensorRow.scheme},
 		{title: "bpw", width: 5, rank: 4, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
 		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
 		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},

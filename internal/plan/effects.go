@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"gqtui/ioformats"
 	"gqtui/quant"
 )
@@ -47,6 +49,41 @@ func (e Effects) BestGain(p Plan) (best Gain, found bool) {
 		}
 	}
 	return best, found
+}
+
+// Step is the plan's Step, but passes over each scheme that another beats in both bytes and KL.
+func (e Effects) Step(p Plan, selection []int, direction int) Plan {
+	if e == nil {
+		return p.Step(selection, direction)
+	}
+	next, unknown := p.edited(), []int(nil)
+	for _, i := range selection {
+		tensors := p.withLinked(p.checkpoint.Tensors[i])
+		offers := p.offers(e, tensors)
+		if offers == nil {
+			unknown = append(unknown, i)
+			continue
+		}
+		offers, now := efficient(offers), p.TotalsOf(tensors).TensorBytes
+		if direction < 0 {
+			slices.Reverse(offers)
+		}
+		kl := e.sum(p, tensors)
+		if at := slices.IndexFunc(offers, func(o offer) bool {
+			return direction < 0 && o.bytes < now || direction > 0 && o.bytes > now && o.kl < kl
+		}); at >= 0 {
+			next.assign(tensors, requestFor(offers[at].name))
+		}
+	}
+	return next.Step(unknown, direction)
+}
+
+func (e Effects) sum(p Plan, tensors []int) (sum float64) {
+	for _, i := range tensors {
+		kl, _ := e.Of(i, p.Choice(i).Scheme)
+		sum += kl
+	}
+	return sum
 }
 
 // offers lists the schemes that all of the tensors can take and whose effects are known.

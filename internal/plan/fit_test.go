@@ -172,3 +172,14 @@ func BenchmarkFit(b *testing.B) {
 		})
 	}
 }
+
+func TestStepsPassOverSchemesThatGainNothing(t *testing.T) {
+	p := resolve(t, tiny(t), `scheme = "q4_k"`)
+	effects := p.Effects(func(_ *ioformats.Tensor, s *quant.Scheme) (float64, bool) {
+		kl, known := map[string]float64{"q2_k": 9, "q3_k": 20, "q4_k": 5, "q4_1": 6, "q5_0": 3, "q5_k": 4, "q8_0": 1}[s.Name]
+		return kl, known
+	})
+	selection := []int{index(t, p, down)}
+	expect(t, effects.Step(p, selection, 1), down+"=q5_0")
+	expect(t, effects.Step(p, selection, -1), down+"=q2_k")
+}

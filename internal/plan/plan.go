@@ -25,6 +25,7 @@ type Plan struct {
 	start   Recipe    // the preset or scheme that the plan began as, with no rules
 	started []request // what start chose
 	fitted  []request // what a Fitter chose, if one made the plan
+	room    int64     // what that fit allowed the files, or 0
 	notes   []string
 }
 
@@ -41,6 +42,12 @@ func (p Plan) Target() *ioformats.Target { return p.target }
 
 // Method returns how codes are chosen.
 func (p Plan) Method() quant.Method { return p.method }
+
+// IsFitted reports whether the plan came of a fit, whatever has been edited since.
+func (p Plan) IsFitted() bool { return p.fitted != nil }
+
+// Room returns the bytes that a fit allowed the plan's files, or 0.
+func (p Plan) Room() int64 { return p.room }
 
 // Notes returns what the user should know about how the recipe applied.
 func (p Plan) Notes() []string { return p.notes }
@@ -61,13 +68,21 @@ func (p Plan) ChangedFrom(q Plan) (tensors []int) {
 	return tensors
 }
 
+// IsEdited reports whether the plan differs from its preset, scheme or fit.
+func (p Plan) IsEdited() bool {
+	if p.IsFitted() {
+		return !slices.Equal(p.requests, p.fitted)
+	}
+	return !slices.Equal(p.requests, p.started)
+}
+
 // Name describes the plan in a few words: "q4_k_m, edited".
 func (p Plan) Name() string {
-	name, original := cmp.Or(p.start.Preset, p.start.Scheme, KeepName), p.started
-	if p.fitted != nil {
-		name, original = "fitted", p.fitted
+	name := cmp.Or(p.start.Preset, p.start.Scheme, KeepName)
+	if p.IsFitted() {
+		name = "fitted"
 	}
-	if !slices.Equal(p.requests, original) {
+	if p.IsEdited() {
 		return name + ", edited"
 	}
 	return name

@@ -99,7 +99,7 @@ func (r Recipe) checkStart(target *ioformats.Target) (Recipe, error) {
 
 // begin gives every tensor what a valid preset or scheme asks for it.
 func (p Plan) begin(start Recipe) Plan {
-	p.requests, p.fitted, p.refinement = make([]request, len(p.checkpoint.Tensors)), nil, Digest{}
+	p.requests, p.fitted, p.room, p.refinement = make([]request, len(p.checkpoint.Tensors)), nil, 0, Digest{}
 	p.start, p.started, p.notes = Recipe{Preset: start.Preset, Scheme: start.Scheme, Keep: start.Keep}, p.requests, nil
 	preset, _ := findPreset(start.Preset)
 	base, keep := cmp.Or(preset.base, start.Scheme), preset.keep.overriddenBy(start.Keep)

@@ -22,12 +22,13 @@ type State struct {
 	Choices []byte `json:"choices"`
 	Fitted  bool   `json:"fitted,omitempty"`
 	Edited  bool   `json:"edited,omitempty"` // since it was fitted
+	Room    int64  `json:"room,omitempty"`
 }
 
 // State returns what Restore needs to make the plan again.
 func (p Plan) State() State {
-	s := State{Recipe: p.settings().withPaths(absolute).TOML(), Fitted: p.fitted != nil}
-	s.Edited = s.Fitted && !slices.Equal(p.requests, p.fitted)
+	s := State{Recipe: p.settings().withPaths(absolute).TOML(), Fitted: p.IsFitted(), Room: p.room}
+	s.Edited = s.Fitted && p.IsEdited()
 	places, placeOf := make([]byte, len(p.requests)), [math.MaxUint8 + 1]byte{} // the latter counts from 1
 	for i, r := range p.requests {
 		if placeOf[r] == 0 {
@@ -81,7 +82,7 @@ func (s State) Restore(c *ioformats.Checkpoint) (Plan, error) {
 	for i, place := range places {
 		p.requests[i] = requestFor(s.Schemes[place])
 	}
-	if s.Edited {
+	if p.room = s.Room; s.Edited {
 		p.fitted = []request{}
 	} else if s.Fitted {
 		p.fitted = p.requests

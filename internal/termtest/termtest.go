@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,7 +66,7 @@ func Start(tb testing.TB, command *exec.Cmd, o Options) *Terminal {
 	if o.Mute {
 		replies = io.Discard
 	}
-	go io.Copy(replies, t.screen) //nolint:errcheck // it ends when either side closes
+	go func() { _, _ = io.Copy(replies, t.screen) }() // it ends when either side closes
 	go t.read()
 	tb.Cleanup(func() { t.Stop() })
 	return t
@@ -182,6 +183,18 @@ func (t *Terminal) Until(what string, shows func(screen string) bool) time.Time 
 func (t *Terminal) See(text string) time.Time {
 	t.tb.Helper()
 	return t.Until(text, func(screen string) bool { return strings.Contains(screen, text) })
+}
+
+// Find waits for a regular expression to match the screen, and returns its first group.
+func (t *Terminal) Find(expression string) string {
+	t.tb.Helper()
+	var groups []string
+	pattern := regexp.MustCompile(expression)
+	t.Until(expression, func(screen string) bool {
+		groups = pattern.FindStringSubmatch(screen)
+		return groups != nil
+	})
+	return groups[1]
 }
 
 // Exit waits for the program to end, checks that it left the terminal as it

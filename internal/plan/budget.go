@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+
+	"gqtui/ioformats"
+)
+
+// A Budget bounds a plan. Exactly one of Bytes and BitsPerWeight is set.
+type Budget struct {
+	// Bytes bounds all the files of the export, with the KV cache of Context tokens.
+	Bytes   int64
+	Context int
+	// BitsPerWeight bounds the tensors alone.
+	BitsPerWeight float64
+
+	// Path, SplitBytes and Modelfile are the export's, where they are known.
+	Path       string
+	SplitBytes int64
+	Modelfile  bool
+}
+
+// A BudgetError says that no plan is small enough.
+type BudgetError struct {
+	Asked Budget
+	// Least is the smallest budget of the same kind that can be met.
+	Least  Budget
+	pinned bool
+}
+
+func (e *BudgetError) Error() string {
+	exactly := func(bytes int64) string {
+		return fmt.Sprintf("%s (%d bytes)", humanize.SIWithDigits(float64(bytes), 2, "B"), bytes)
+	}
+	asked, least := exactly(e.Asked.Bytes), exactly(e.Least.Bytes)
+	if e.Asked.Bytes == 0 {
+		asked, least = fmt.Sprint(e.Asked.BitsPerWeight, " bpw"), fmt.Sprint(e.Least.BitsPerWeight, " bpw")
+	}
+	if e.Asked.Context > 0 {
+		least += fmt.Sprintf(" with the KV cache of %d tokens", e.Asked.Context)
+	}
+	if e.pinned {
+		least += ", given what is pinned"
+	}
+	return fmt.Sprintf("nothing fits in %s: the smallest is %s", asked, least)
+}
+
+// KVCacheBytes returns what llama.cpp and mlx-lm keep for a context, at 16 bits a value.
+func KVCacheBytes(c *ioformats.Checkpoint, context int) (bytes int64) {
+	const batch = 512 // llama.cpp keeps this much beyond a window
+	if c.Config == nil {
+		return 0
+	}
+	for layer := range c.Config.Layers {
+		tokens := context
+		if window := c.Config.Window(layer); window > 0 {
+			tokens = min(context, window+batch)
+		}
+		bytes += 2 * 2 * int64(tokens) * int64(c.Config.KVHeads*c.Config.HeadDim)
+	}
+	return bytes
+}
+
+// check returns a *BudgetError if the smallest plan is over the budget.
+func (b Budget) check(smallest Plan, pinned []int) (err error) {
+	least := b
+	if b.Bytes > 0 {
+		least.Bytes, err = b.spent(smallest)
+	} else if bits := smallest.Totals().BitsPerWeight(); bits > b.BitsPerWeight {
+		least.BitsPerWeight = math.Floor(bits*1000+1) / 1000
+	}
+	if err == nil && (least.Bytes > b.Bytes || least.BitsPerWeight > b.BitsPerWeight) {
+		return &BudgetError{b, least, len(pinned) > 0}
+	}
+	return err
+}
+
+// spent returns what a plan takes of the budget's bytes. The target's usual form
+// always counts, so that where an export goes seldom changes its plan.
+func (b Budget) spent(p Plan) (int64, error) {
+	export := p.Export("")
+	bytes, exact, err := export.Size()
+	if err == nil && !exact {
+		err = UsageError{errors.New("the size of a JSON export is not known beforehand: give --bpw")}
+	}
+	if err == nil && (b.Path != "" && p.target != ioformats.GGUF || b.SplitBytes > 0 || b.Modelfile) {
+		usual := bytes
+		export.Path, export.SplitBytes, export.Modelfile = b.Path, b.SplitBytes, b.Modelfile
+		bytes, _, err = export.Size()
+		bytes = max(bytes, usual)
+	}
+	return bytes + KVCacheBytes(p.checkpoint, b.Context), err
+}
