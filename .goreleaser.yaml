@@ -62,6 +62,7 @@ nfpms:
 # A formula, since macOS quarantines a cask's unsigned program. It is written to dist/homebrew, for copying into a tap.
 brews:
   - description: *about
+    homepage: '{{ trimsuffix .GitURL ".git" }}'
     license: MIT
     repository: { name: homebrew-tap }
     skip_upload: true

@@ -29,11 +29,14 @@ func (w *Worker) compare(ctx context.Context, models []*llm.Model, speakers []*s
 		}
 		return result
 	}
+	decoder := vocabulary.NewDecoder()
 	for i, step := range steps {
 		if i <= comparison.Same {
 			step.Reference = original.Candidates[i]
 		}
-		comparison.Steps = append(comparison.Steps, Step{vocabulary.Piece(step.Token), step.KL, named(step.Reference), named(quantized.Candidates[i])})
+		comparison.Steps = append(comparison.Steps, Step{
+			vocabulary.Piece(step.Token), decoder.Add(step.Token), step.KL, named(step.Reference), named(quantized.Candidates[i]),
+		})
 	}
 	report(comparison)
 	return nil

@@ -116,6 +116,7 @@ type Comparison struct {
 // A Step is what both models made of one token, given the quantized answer before it.
 type Step struct {
 	Piece               string
+	Text                string // the characters that the token completes
 	KL                  float64
 	Original, Quantized []Candidate // the likeliest first
 }

@@ -183,7 +183,7 @@ func (p *prompt) take(report backend.Report) {
 	case backend.Comparison:
 		p.comparison, p.cursor = &r, -1
 		for _, step := range r.Steps {
-			p.steps = append(p.steps, views.Token{Text: step.Piece, KL: step.KL, Original: candidates(step.Original), Quantized: candidates(step.Quantized)})
+			p.steps = append(p.steps, views.Token{Text: step.Text, KL: step.KL, Original: candidates(step.Original), Quantized: candidates(step.Quantized)})
 		}
 		p.pointAtWorstToken()
 	case backend.Done:

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -74,7 +75,7 @@ func (p Prompt) text(tokens []Token, size Size, ink func(token int) Ink) Block {
 	for i, token := range tokens {
 		text, draw := token.Text, ink(i).Text
 		if i == p.Cursor && p.View == ByKL {
-			text, draw = strings.ReplaceAll(text, "\n", "↵\n"), Caret.Text
+			text, draw = strings.ReplaceAll(cmp.Or(text, "…"), "\n", "↵\n"), Caret.Text
 		}
 		if p.View == Compared && p.Parted && i == p.Shared {
 			f.add("▸", Bad.Text)
@@ -112,7 +113,11 @@ func (p Prompt) byKL(size Size) Block {
 	left := Size{W: size.W - 3 - right.W, H: size.H}
 	legend := Join(Faint.Text("KL "), spaced(1, Plain.Text("<.01"), Fair.Text("<.05"), Warn.Text("<.2"), Poor.Text("<.6"), Bad.Text("more")))
 	text := p.text(p.Quantized, Size{W: left.W, H: size.H - 1}, func(i int) Ink {
-		if ink := klInk(p.Quantized[i].KL); ink != Good {
+		kl := p.Quantized[i].KL
+		for i--; i >= 0 && p.Quantized[i].Text == ""; i-- { // the earlier tokens of a split character
+			kl += p.Quantized[i].KL
+		}
+		if ink := klInk(kl); ink != Good {
 			return ink
 		}
 		return Plain

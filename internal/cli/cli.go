@@ -3,20 +3,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
-	"gqtui/internal/plan"
 	"gqtui/views"
 )
 
@@ -48,6 +45,23 @@ func untilSignalled() (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// interruptible returns when ctx ends, even if read is waiting on a pipe or a terminal.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}
+
 // An app is one run of the program: its streams and the flags of every command.
 type app struct {
 	stdout io.Writer
@@ -59,14 +73,14 @@ type app struct {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, log: newLog(stderr)}
+	a := &app{stdout: stdout, log: &log{out: stderr}}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	accepted := false // whatever fails before this is set is a fault of the command line
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		err := a.checkFlags()
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := a.checkFlags(command.Flags())
 		accepted = err == nil
 		return err
 	}
@@ -87,9 +101,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitUsage
 }
 
-// Commands returns the tree of commands, for the manual pages and completions that a release carries.
-func Commands() *cobra.Command { return (&app{log: newLog(io.Discard)}).root() }
-
 func (a *app) root() *cobra.Command {
 	root := a.explorer()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
@@ -101,6 +112,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: cpu, mlx, or auto for MLX only where it has a GPU")
 	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
 	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "add the device, timings, whole metadata values, and every tensor or token")
+	root.SetFlagErrorFunc(explainNumber)
 	completeValues(root)
 	return root
 }
@@ -112,28 +124,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// A usageError is a command line that is wrong, as opposed to work that failed.
-type usageError struct{ error }
-
-func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-func isUsage(err error) bool {
-	return errors.As(err, &usageError{}) || errors.As(err, &plan.UsageError{})
-}
-
-// arguments requires exactly the named arguments.
-func arguments(names ...string) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return usage("%s needs %s", command.Name(), strings.Join(names[len(args):], " and "))
-		case len(args) > len(names):
-			return usage("unexpected argument %q: put quotes around text and globs", args[len(names)])
-		case len(args) > 0 && args[0] == "":
-			return usage("%s is empty", names[0])
-		}
-		return nil
-	}
 }

@@ -3,10 +3,12 @@ package cli
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -44,6 +46,15 @@ func TestWrongUsage(t *testing.T) {
 		"prompt M hi --max-tokens 0":                     "--max-tokens",
 		"prompt M hi --temperature NaN":                  "--temperature",
 		"prompt M hi --top-p 1.5":                        "--top-p",
+		"eval M --text=":                                 "--text is empty",
+		"eval M --against=":                              "--against is empty",
+		"stats M --recipe= --target gguf":                "--recipe is empty",
+		"fit M --bpw 4 --output=":                        "--output is empty",
+		"fit M --bpw 4,5":                                `--bpw takes a number such as 0.5, not "4,5"`,
+		"prompt M hi --seed -1":                          "--seed takes a whole number",
+		"quantize M --scheme q8_0 -o -":                  "standard output",
+		"quantize M OUT.gguf Q4_K_M":                     "gqtui quantize MODEL PLAN -o OUT",
+		"export M":                                       `nearest command is "quantize"`,
 		"eval M --chunks 0":                              "--chunks",
 		"eval M --scheme q8_0 --against somebody/theirs": "no plan",
 	} {
@@ -125,6 +136,23 @@ func TestInterruptLeavesNothing(t *testing.T) {
 	left, _ := os.ReadDir(filepath.Dir(out))
 	if status != exitFailed || stdout.Len() > 0 || !strings.Contains(stderr.String(), "interrupted") || len(left) > 0 {
 		t.Errorf("status %d, %q, %q, left %v", status, &stdout, &stderr, left)
+	}
+}
+
+func TestASignalEndsTheWaitForAPipe(t *testing.T) {
+	for _, flag := range []string{"--text", "--calibration", "--recipe"} {
+		pipe := temp(t, "pipe")
+		if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		status := make(chan int)
+		go func() { status <- run(ctx, []string{"eval", "model", flag, pipe}, io.Discard, io.Discard) }()
+		writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // which waits for the reader
+		if cancel(); err != nil || <-status != exitFailed {
+			t.Errorf("%s: it did not fail: %v", flag, err)
+		}
+		writer.Close()
 	}
 }
 

@@ -40,9 +40,10 @@ type mlxStatus struct {
 
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use:   "doctor",
-		Short: "Show the devices, instruction sets and folders in use",
-		Args:  arguments(),
+		Use:        "doctor",
+		Short:      "Show the version, devices, instruction sets and folders in use",
+		Args:       arguments(),
+		SuggestFor: []string{"version"},
 		RunE: func(*cobra.Command, []string) error {
 			device, err := a.openDevice()
 			if err != nil {
@@ -98,7 +99,7 @@ func (d diagnosis) write(p *page) {
 		{"hub cache", d.Folders["hub"]},
 		{"saved work", d.Folders["state"]},
 		{"config file", config.Path()},
-		{"own cache", d.Folders["cache"]},
+		{"checks of MLX", d.Folders["cache"]},
 		{"tuning cache", fmt.Sprintf("%s, %s of at most %s", d.Folders["tuning"], views.Bytes(d.TuningBytes), views.Bytes(d.TuningCap))},
 	})
 	if d.MLX.Problem != "" {

@@ -50,7 +50,7 @@ func (a *app) eval() *cobra.Command {
 		case against != "" && flags.given():
 			return usage("--against scores a model as it is stored, so it goes with no plan")
 		case textFile != "":
-			text, err := plan.ReadText(textFile)
+			text, err := interruptible(command.Context(), func() (plan.File, error) { return plan.ReadText(textFile) })
 			if err != nil {
 				return err
 			}

@@ -29,8 +29,6 @@ type log struct {
 	drawn        bool // a progress line is on the terminal
 }
 
-func newLog(out io.Writer) *log { return &log{out: out} }
-
 // note tells the user something that is not part of the result.
 func (l *log) note(format string, args ...any) {
 	if l.quiet {

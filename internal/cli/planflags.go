@@ -103,11 +103,6 @@ func (f *planFlags) check() error {
 	if first := slices.Index(starts, true); slices.Contains(starts[first+1:], true) {
 		return usage("give only one of --scheme, --preset, --recipe, --size, --bpw and --memory, and adjust it with --set")
 	}
-	for _, name := range []string{"calibration", "imatrix"} {
-		if f.all.Changed(name) && f.all.Lookup(name).Value.String() == "" {
-			return usage("--%s needs a file", name)
-		}
-	}
 	return f.budget.check(f.all)
 }
 

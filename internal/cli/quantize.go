@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gqtui/backend"
 	"gqtui/ioformats"
-	"gqtui/views"
 )
 
 func (a *app) quantize() *cobra.Command {
@@ -25,7 +23,8 @@ func (a *app) quantize() *cobra.Command {
   gqtui quantize ./model --preset q4_k_m -o model.gguf
   gqtui quantize ./model --scheme affine4_g64 -o model-mlx
   gqtui quantize ./fine-tune --recipe base-Q4_K_M.gguf -o fine-tune.gguf`,
-		Args: arguments("MODEL"),
+		Args:       arguments("MODEL"),
+		SuggestFor: []string{"convert", "export"},
 	}
 	flags := addPlanFlags(command)
 	var job backend.Export
@@ -125,16 +124,4 @@ func (s *session) checkSuffix(out string) error {
 		s.log.note("The target is %s, although OUT ends in %s.", target, suffix)
 	}
 	return nil
-}
-
-// A byteSize is a flag such as 500MB or 2GiB.
-type byteSize int64
-
-func (b *byteSize) Type() string   { return "size" }
-func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }
-
-func (b *byteSize) Set(text string) error {
-	bytes, err := views.ParseBytes(text)
-	*b = byteSize(bytes)
-	return err
 }

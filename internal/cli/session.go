@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"gqtui/backend"
@@ -16,18 +14,6 @@ import (
 
 // cores is read before any command raises GOMAXPROCS. It follows a container's limit.
 var cores = runtime.GOMAXPROCS(0)
-
-const maxThreads = 1024
-
-func (a *app) checkFlags() error {
-	if a.threads < 1 || a.threads > maxThreads {
-		return usage("--threads takes 1 to %d, not %d", maxThreads, a.threads)
-	}
-	if a.backend = strings.ToLower(a.backend); !slices.Contains(backends, a.backend) {
-		return usage("--backend takes auto, cpu or mlx, not %q", a.backend)
-	}
-	return nil
-}
 
 // open opens a model, showing the progress of any download.
 func (a *app) open(ctx context.Context, model string, headersOnly bool) (*ioformats.Checkpoint, error) {
@@ -57,7 +43,7 @@ type session struct {
 // withSession calls work on a model and its PLAN, for an export to out if that
 // is not empty. With no PLAN the model stays as it is stored.
 func (a *app) withSession(ctx context.Context, model string, flags *planFlags, out string, work func(*session) error) error {
-	recipe, err := flags.read(ctx, out)
+	recipe, err := interruptible(ctx, func() (plan.Recipe, error) { return flags.read(ctx, out) })
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,14 +70,9 @@ func flagTable(flags, plan *pflag.FlagSet) string {
 }
 
 func flagRow(flag *pflag.Flag) []string {
-	value, usage := pflag.UnquoteUsage(flag)
-	name := code(strings.TrimSpace("--" + flag.Name + " " + strings.ToUpper(value)))
+	name := code(strings.TrimSuffix("--"+flag.Name+" "+flag.DefValue, " false"))
 	if flag.Shorthand != "" {
 		name = code("-"+flag.Shorthand) + ", " + name
 	}
-	// The default of --threads is that of whichever machine runs this.
-	if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) && flag.Name != "threads" {
-		usage += fmt.Sprintf(" (default %s)", flag.DefValue)
-	}
-	return []string{name, strings.ToUpper(usage[:1]) + flagName.ReplaceAllStringFunc(usage[1:], code) + "."}
+	return []string{name, strings.ToUpper(flag.Usage[:1]) + flagName.ReplaceAllStringFunc(flag.Usage[1:], code) + "."}
 }
