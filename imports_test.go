@@ -15,15 +15,15 @@ var layers = [][]string{
 	{"."},
 	{"internal/cli"},
 	{"tui", "backend/cpu", "backend/mlx"}, // side by side, so that only cli imports a device
-	{"backend", "internal/saved", "internal/config"},
+	{"backend", "internal/saved"},
 	{"internal/tune"},
 	{"internal/llm"},
-	{"internal/plan"},
+	{"internal/plan", "internal/config"},
 	{"ioformats"},
 	{"ioformats/hub", "ioformats/imatrix"},
 	{"internal/arch", "internal/tokenizer", "ioformats/gguf", "ioformats/safetensors"},
 	{"quant"},
-	{"internal/simd", "internal/store", "internal/child", "internal/crash", "internal/atomicfile", "views"},
+	{"internal/simd", "internal/store", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "views"},
 }
 
 // tools serve tests and builds, and are no part of the program.

@@ -210,5 +210,5 @@ func (m *model) exportFinished(e *export, watched bool) {
 		notices := paragraph(views.Warn, strings.Join(e.notices, "\n"))(width)
 		return separated(views.Good.Wrap(wrote, width), notices, running, m.commandBlock(command, width))
 	})
-	m.dialog.commands = append(ways, use{"gqtui", command})
+	m.dialog.commands = slices.Concat(ways, []use{{"gqtui", command}})
 }

@@ -44,11 +44,13 @@ func (f *field) path() string { return expanded(f.text()) }
 
 // isYes takes an empty field for no.
 func (f *field) isYes() (bool, error) {
-	answer := strings.ToLower(f.text())
-	if !strings.HasPrefix("yes", answer) && !strings.HasPrefix("no", answer) {
-		return false, fmt.Errorf("for the %s, type yes or no", strings.ToLower(f.label))
+	switch strings.ToLower(f.text()) {
+	case "yes", "y":
+		return true, nil
+	case "no", "n", "":
+		return false, nil
 	}
-	return strings.HasPrefix(answer, "y"), nil
+	return false, fmt.Errorf("for the %s, type yes or no", strings.ToLower(f.label))
 }
 
 // edit takes a key or pasted text. The input's only command reads the clipboard

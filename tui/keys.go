@@ -2,7 +2,6 @@ package tui
 
 import (
 	"slices"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -99,73 +98,4 @@ func (m *model) move(by int) {
 	default:
 		m.moveInDialog(by)
 	}
-}
-
-// hints returns the keys that work now.
-func (m *model) hints() []views.Hint {
-	var hints []views.Hint
-	for _, s := range m.sections {
-		for i := 0; s.scope&m.scope() != 0 && i < len(s.actions); i++ {
-			if hint := s.hint(i); hint.Key != "" && s.actions[i].isApt(m) {
-				hints = append(hints, hint)
-			}
-		}
-	}
-	return hints
-}
-
-func (m *model) footer() views.Line {
-	var hints []views.Hint
-	if m.dialog == nil {
-		hints = m.hints()
-	}
-	status := m.status()
-	if m.notice.Text != "" {
-		return views.Join(status, m.notice.Draw(hints, m.size.W-status.Width()))
-	}
-	return views.Join(status, views.Footer(hints, m.size.W-status.Width()))
-}
-
-// status leads the footer with whatever goes on out of sight.
-func (m *model) status() views.Line {
-	switch {
-	case m.dialog != nil:
-		return nil
-	case m.filtering:
-		return views.Faint.Text(" as in: attn  *.v_proj  role:down  3-10 ").Fit(min(41, m.size.W-24))
-	case m.export != nil:
-		return m.export.brief()
-	case m.tuning != nil && m.tuning.forecast != nil:
-		return m.tuning.brief()
-	case m.tuning == nil && m.uncalibrated():
-		return views.Warn.Text(" not calibrated ")
-	}
-	return nil
-}
-
-const legend = "~ is an estimate that an exact figure will replace. * is a substitute for a scheme that does not fit; " +
-	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. " +
-	"KL is how far the model's predictions moved, in nats: lower is better."
-
-// openHelp lists every key, beginning with those of the pane that has the focus.
-func (m *model) openHelp() {
-	first := m.sectionsHere()
-	rest := slices.DeleteFunc(slices.Clone(m.sections[1:]), func(s section) bool { return s.scope&m.scope() != 0 && s.scope != everywhere })
-	m.dialog = newNote("Help", func(width int) views.Block {
-		blocks := []views.Block{views.Faint.Wrap(legend, width)}
-		for _, s := range slices.Concat(first, m.sections[:1], rest) {
-			blocks = append(blocks, s.help(width))
-		}
-		return separated(blocks...)
-	})
-}
-
-func (s section) help(width int) views.Block {
-	const keysWidth = 16
-	block := views.Block{views.Strong.Text(s.title)}
-	for _, a := range s.actions {
-		keys := views.Key.Text(" " + strings.Join(a.keyNames(), " "))
-		block = append(block, views.Labelled(keys, keysWidth, views.Plain.Wrap(a.about, width-keysWidth))...)
-	}
-	return block
 }

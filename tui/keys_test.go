@@ -13,7 +13,7 @@ var update = flag.Bool("update", false, "rewrite docs/keys.md")
 func keyReference() string {
 	var page strings.Builder
 	page.WriteString("# Keys\n\n`?` shows this list in the [explorer](explorer.md), and the [config file](config.md) changes an action's keys by its name. " +
-		"The page is generated from its table of actions by `go test ./tui -run KeyReference -update`.\n")
+		"The page is generated from its table of actions by `go generate .`.\n")
 	for _, s := range actionTable() {
 		fmt.Fprintf(&page, "\n## %s\n\n| Keys | Action | Name |\n|---|---|---|\n", s.title)
 		for _, a := range s.actions {
@@ -31,7 +31,7 @@ func TestKeyReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if read(t, path) != keyReference() {
-		t.Error("docs/keys.md is stale: run go test ./tui -run KeyReference -update")
+		t.Error("docs/keys.md is stale: run go generate .")
 	}
 }
 

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -99,46 +98,6 @@ func (l *list) regroup(by grouping) {
 func (l *list) setFilter(text string) {
 	l.filter = parseFilter(text)
 	l.rebuild()
-}
-
-// sort orders the groups, and each one's members, by a rising key. It leaves the cursor at the top.
-func (l *list) sort(key func(tensors []int) float64) {
-	groups := make([]group, len(l.groups))
-	for to, from := range ranked(len(groups), func(i int) (float64, int) { return key(l.groups[i].all), slices.Min(l.groups[i].all) }) {
-		if groups[to] = l.groups[from]; len(groups[to].all) == 1 {
-			continue
-		}
-		members := groups[to].all
-		groups[to].all = ranked(len(members), func(i int) (float64, int) { return key(members[i : i+1]), members[i] })
-		for i, member := range groups[to].all {
-			groups[to].all[i] = members[member]
-		}
-	}
-	l.groups, l.rows = groups, l.rows[:0]
-	l.rebuild()
-}
-
-// ranked returns the numbers below count, by a rising key and then by a tensor's place in the model.
-func ranked(count int, key func(i int) (key float64, tensor int)) []int {
-	type entry struct {
-		key        float64
-		tensor, at int32
-	}
-	entries, order := make([]entry, count), make([]int, count)
-	for i := range entries {
-		key, tensor := key(i)
-		entries[i] = entry{key, int32(tensor), int32(i)}
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.key == b.key {
-			return int(a.tensor - b.tensor)
-		}
-		return cmp.Compare(a.key, b.key)
-	})
-	for i, e := range entries {
-		order[i] = int(e.at)
-	}
-	return order
 }
 
 // rebuild applies the filter, and keeps the cursor on its tensor if that is still listed.

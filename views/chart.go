@@ -5,9 +5,7 @@ import (
 	"slices"
 )
 
-var (
-	eighthsUp = []string{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
-)
+var eighthsUp = []string{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
 
 // steps turns a fraction into a whole number up to n. Anything above zero shows.
 func steps(fraction float64, n int) int {

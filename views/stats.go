@@ -1,8 +1,6 @@
 package views
 
-import (
-	"slices"
-)
+import "slices"
 
 // Stats is the pane of error figures for the selection.
 type Stats struct {

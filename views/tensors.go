@@ -48,7 +48,7 @@ type Tensors struct {
 func (t Tensors) Draw(size Size) Block {
 	f := frame{title: "Tensors", about: spaced(2, Faint.Text(t.Order), t.Filter), note: t.note(), focused: t.Focused}
 	if t.Total == 0 {
-		return f.draw(Faint.Wrap("No tensor matches. Esc clears the filter.", inside(size).W), size)
+		return f.draw(Faint.Wrap("No tensor matches the filter.", inside(size).W), size)
 	}
 	f.counter = Faint.Textf("%d/%d", t.Position+1, t.Total)
 	return f.draw(table(t.columns(size.W), t.Rows, t.Cursor, inside(size).W), size)

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,9 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"gqtui/internal/tomlfile"
 )
 
 // A Config is the settings. The zero value has the defaults, but for the mouse.
@@ -36,17 +33,25 @@ const (
 	Basic = "basic"
 )
 
+// Folder returns gqtui's folder under the one that an XDG variable names, or else under its usual place in the user's home.
+func Folder(variable, usual string) (string, error) {
+	if folder := os.Getenv(variable); filepath.IsAbs(folder) {
+		return filepath.Join(folder, "gqtui"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, usual, "gqtui"), nil
+}
+
 // Path returns where the file is looked for, or "" if the user has no home.
 func Path() string {
-	folder := os.Getenv("XDG_CONFIG_HOME")
-	if !filepath.IsAbs(folder) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return ""
-		}
-		folder = filepath.Join(home, ".config")
+	folder, err := Folder("XDG_CONFIG_HOME", ".config")
+	if err != nil {
+		return ""
 	}
-	return filepath.Join(folder, "gqtui", "config.toml")
+	return filepath.Join(folder, "config.toml")
 }
 
 // Load reads the file, which need not exist.
@@ -71,17 +76,12 @@ func Fault(err error) error {
 }
 
 func (c *Config) parse(data []byte) error {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return err
+	text, err := tomlfile.Text(data)
+	if err == nil {
+		err = tomlfile.Decode(text, c)
 	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(c)
-	if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := fault.Position()
-		if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
-			return fmt.Errorf("line %d: unknown setting %q: there are theme, ascii, mouse, [colors] and [keys]", line, strings.Join(fault.Key(), "."))
-		}
-		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(fault.Error(), "toml: "))
+	if fault, ok := errors.AsType[*tomlfile.Error](err); ok && fault.Unknown {
+		fault.Message = fmt.Sprintf("unknown setting %q: there are theme, ascii, mouse, [colors] and [keys]", strings.Join(fault.Key, "."))
 	}
 	if c.Theme = strings.ToLower(c.Theme); err == nil && !slices.Contains([]string{Auto, Dark, Light, Basic}, c.Theme) {
 		return fmt.Errorf("the theme is auto, dark, light or basic, not %q", c.Theme)

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"gqtui/internal/tomlfile"
 )
 
 // The keys of each table of a recipe, and what each takes.
@@ -29,12 +28,12 @@ var recipeKeys = map[string]map[string]string{
 
 // Parse reads a recipe's text. Errors name the file and the line.
 func Parse(file string, data []byte) (Recipe, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, err := tomlfile.Text(data)
 	if err != nil {
 		return Recipe{}, fmt.Errorf("%s: %w", file, err)
 	}
 	var r Recipe
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&r)
+	err = tomlfile.Decode(text, &r)
 	r.locate(file, text)
 	// The version comes first: a later one may have keys that are unknown here.
 	if r.Version > recipeVersion || r.Version < 0 {
@@ -42,32 +41,22 @@ func Parse(file string, data []byte) (Recipe, error) {
 			fmt.Errorf("this gqtui reads recipes up to version %d, not %d: upgrade it", recipeVersion, r.Version))
 	}
 	if err != nil {
-		return Recipe{}, syntaxFault(file, string(text), err)
+		return Recipe{}, syntaxFault(file, err)
 	}
 	return r, r.checkForm()
 }
 
-func syntaxFault(file, text string, err error) error {
-	fault, ok := errors.AsType[*toml.DecodeError](err)
-	if !ok {
-		return source{file: file}.fault("", err)
-	}
-	line, _ := fault.Position()
-	message := strings.TrimPrefix(fault.Error(), "toml: ")
-	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
-		// Quoted, to expose what looks like a space or a quotation mark and is not.
-		message += fmt.Sprintf(" in %+.80q", strings.Trim(lines[line-1], " \t\r"))
-	}
-	_, isUnknownKey := errors.AsType[*toml.StrictMissingError](err)
-	if key := fault.Key(); len(key) > 0 {
-		name, keys := key[len(key)-1], recipeKeys[strings.Join(key[:len(key)-1], ".")]
-		if isUnknownKey {
-			message = unknown("key", name, sortedKeys(keys)).Error()
-		} else if keys[name] != "" && strings.HasPrefix(message, "cannot ") {
-			message = name + " takes " + keys[name]
+func syntaxFault(file string, err error) error {
+	if fault, ok := errors.AsType[*tomlfile.Error](err); ok && len(fault.Key) > 0 {
+		last := len(fault.Key) - 1
+		name, keys := fault.Key[last], recipeKeys[strings.Join(fault.Key[:last], ".")]
+		if fault.Unknown {
+			fault.Message = unknown("key", name, sortedKeys(keys)).Error()
+		} else if keys[name] != "" && strings.HasPrefix(fault.Message, "cannot ") {
+			fault.Message = name + " takes " + keys[name]
 		}
 	}
-	return source{file, map[string]int{"": line}}.fault("", errors.New(message))
+	return source{file: file}.fault("", err)
 }
 
 // locate notes the line of each key, which the decoder does not keep.

@@ -32,7 +32,7 @@ func TestErrorsGiveTheLineAndTheNearestName(t *testing.T) {
 		{`"nearest"`, `"serch"`, `line 3: unknown method "serch": the nearest is "search"`},
 		{`"q4_k_m"`, `"q4_km"`, `line 4: unknown preset "q4_km": the nearest is "q4_k_m"`},
 		{`"q4_k_m"`, `q4_k_m`, `line 4: `},
-		{` "q4_k_m"`, "\u00a0“q4_k_m”", `line 4: unexpected character U+00C2 'Â' at start of value in "preset =\u00a0\u201c`},
+		{` "q4_k_m"`, "\u00a0“q4_k_m”", `line 4: unexpected character at start of value in "preset =\u00a0\u201c`},
 		{`"q8_0"`, `"q1_0"`, `line 13: gqtui reads q1_0 but does not write it`},
 		{"preset", "presets", `line 4: unknown key "presets": the nearest is "preset"`},
 		{"method = \"nearest\"", "scheme = \"q8_0\"", `line 3: a recipe starts from a preset or from a scheme`},

@@ -179,17 +179,16 @@ func (r Recipe) seenFrom(folder string) Recipe {
 // relativeTo undoes seenFrom.
 func (r Recipe) relativeTo(folder string) Recipe {
 	return r.withPaths(func(path string) string {
-		absolute, _ := filepath.Abs(path)
-		if relative, err := filepath.Rel(folder, absolute); err == nil && (!filepath.IsAbs(path) || filepath.IsLocal(relative)) {
+		if relative, err := filepath.Rel(folder, absolute(path)); err == nil && (!filepath.IsAbs(path) || filepath.IsLocal(relative)) {
 			return relative
 		}
-		return absolute
+		return absolute(path)
 	})
 }
 
 // folderOf returns where a file really lies, so that ".." leads where it seems to.
 func folderOf(path string) string {
-	folder, _ := filepath.Abs(filepath.Dir(path))
+	folder := absolute(filepath.Dir(path))
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		return resolved
 	}

@@ -12,22 +12,15 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gqtui/internal/config"
 )
 
 // version is the newest version of the files.
 const version = 1
 
 // Root returns the folder of all saved work.
-func Root() (string, error) {
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "gqtui"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(home, ".local", "state", "gqtui"), nil
-}
+func Root() (string, error) { return config.Folder("XDG_STATE_HOME", ".local/state") }
 
 // A Recent is a model that was explored.
 type Recent struct {

@@ -1,0 +1,35 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"gqtui/views"
+)
+
+const legend = "~ is an estimate that an exact figure will replace. * is a substitute for a scheme that does not fit; " +
+	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. " +
+	"KL is how far the model's predictions moved, in nats: lower is better."
+
+// openHelp lists every key, beginning with those of the pane that has the focus.
+func (m *model) openHelp() {
+	first := m.sectionsHere()
+	rest := slices.DeleteFunc(slices.Clone(m.sections[1:]), func(s section) bool { return s.scope&m.scope() != 0 && s.scope != everywhere })
+	m.dialog = newNote("Help", func(width int) views.Block {
+		blocks := []views.Block{views.Faint.Wrap(legend, width)}
+		for _, s := range slices.Concat(first, m.sections[:1], rest) {
+			blocks = append(blocks, s.help(width))
+		}
+		return separated(blocks...)
+	})
+}
+
+func (s section) help(width int) views.Block {
+	const keysWidth = 16
+	block := views.Block{views.Strong.Text(s.title)}
+	for _, a := range s.actions {
+		keys := views.Key.Text(" " + strings.Join(a.keyNames(), " "))
+		block = append(block, views.Labelled(keys, keysWidth, views.Plain.Wrap(a.about, width-keysWidth))...)
+	}
+	return block
+}
