@@ -1,21 +1,16 @@
 package ioformats
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
-
-	"gqtui/ioformats/hub"
-	"gqtui/ioformats/safetensors"
 )
 
 // An input is one file of weights.
@@ -133,46 +128,4 @@ func (s *sources) close() error {
 	}
 	s.files, s.mappings = nil, nil
 	return err
-}
-
-const (
-	byteOrderMark = "\uFEFF"
-	lfsPointer    = "version https://git-lfs"
-)
-
-func lfsError(path string) error {
-	return fmt.Errorf("%s is a Git LFS pointer, not the file itself; run `git lfs pull` in %s, or open the model by its hub id",
-		path, filepath.Dir(path))
-}
-
-type container int
-
-const (
-	safetensorsFile container = iota
-	ggufFile
-	jsonFile
-)
-
-// container tells a file's kind from its first bytes, since blobs have no suffix.
-func (in input) container() (container, error) {
-	start := make([]byte, min(in.size, 32))
-	if _, err := io.ReadFull(io.NewSectionReader(in.reader, 0, in.size), start); err != nil {
-		return 0, fmt.Errorf("%s: %w", in.path, err)
-	}
-	text := bytes.TrimLeft(start, byteOrderMark+" \t\r\n")
-	switch {
-	case bytes.HasPrefix(start, []byte("GGUF")):
-		return ggufFile, nil
-	case len(start) <= 8 && filepath.Ext(in.path) == safetensorsSuffix, len(start) > 8 && start[7] == 0 && safetensors.OpensHeader(start[8]):
-		return safetensorsFile, nil
-	case bytes.HasPrefix(text, []byte(lfsPointer)):
-		return 0, lfsError(in.path)
-	case bytes.HasPrefix(text, []byte("{")):
-		return jsonFile, nil
-	case bytes.HasPrefix(text, []byte("<")):
-		return 0, fmt.Errorf("%s is a web page, not weights; download the file itself", in.path)
-	case bytes.HasPrefix(start, []byte("PK")), len(start) > 1 && start[0] == 0x80 && start[1] >= 2 && start[1] <= 5:
-		return 0, fmt.Errorf("%s is a zip archive or a PyTorch pickle; %s", in.path, hub.PickleAdvice)
-	}
-	return 0, fmt.Errorf("%s is not a safetensors, GGUF or JSON tensor file", in.path)
 }

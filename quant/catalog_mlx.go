@@ -60,5 +60,5 @@ func (k affineKey) scheme() *Scheme {
 			nearest: byEdge, search: searchAffine(k.bits, k.number),
 		}))
 	}
-	return scheme.(*Scheme) //nolint:forcetypeassert // nothing else is stored
+	return scheme.(*Scheme)
 }

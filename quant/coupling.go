@@ -41,7 +41,7 @@ func (c *Coupling) unaidedWeights(group int) []float32 {
 // Schemes with the same one can share a Coupling.
 type Nesting [2]int
 
-// Nesting returns the scheme's nesting. ok is false if Compensate cannot take rows of this length.
+// Nesting returns the scheme's nesting. ok is false if a Compensator cannot take rows of this length.
 func (s *Scheme) Nesting(cols int) (nesting Nesting, ok bool) {
 	if s.IsFloat() || s.rowwise != nil || !s.CanEncode() {
 		return Nesting{}, false

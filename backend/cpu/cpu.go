@@ -64,4 +64,4 @@ func touch(data []byte) {
 	runtime.KeepAlive(sum)
 }
 
-func loaded(w llm.Weights) *weights { return w.(*weights) } //nolint:forcetypeassert // another device's weights are a bug
+func loaded(w llm.Weights) *weights { return w.(*weights) }

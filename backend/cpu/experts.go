@@ -15,7 +15,8 @@ type choice struct {
 
 // Experts gathers each expert's tokens, so that its weights are read once.
 func (s *stream) Experts(x llm.Array, mixture llm.Mixture) llm.Array {
-	s.route(s.arrays[s.Linear(x, mixture.Router)], mixture)
+	logits := s.Linear(x, mixture.Router) // before s.arrays is read, as it may move
+	s.route(s.arrays[logits], mixture)
 	in := s.arrays[x]
 	sum := s.newArray(in.rows, loaded(mixture.Down).rows/mixture.Count)
 	clear(sum.Values)
@@ -32,7 +33,8 @@ func (s *stream) Experts(x llm.Array, mixture llm.Mixture) llm.Array {
 			return s.product(x, loaded(stack), expert*rows, (expert+1)*rows)
 		}
 		tokens := s.hold(gathered)
-		out := s.arrays[through(s.Gate(through(tokens, mixture.Gate), through(tokens, mixture.Up), mixture.Activation), mixture.Down)]
+		down := through(s.Gate(through(tokens, mixture.Gate), through(tokens, mixture.Up), mixture.Activation), mixture.Down)
+		out := s.arrays[down]
 		for i, c := range choices {
 			simd.AddScaled(sum.row(c.row), sum.row(c.row), out.row(i), c.weight)
 		}

@@ -67,8 +67,8 @@ type Rounder struct {
 
 // Round writes a record for each chunk of x. A last, partial chunk is filled with zeros.
 func (r *Rounder) Round(dst []byte, x []float32) {
-	chunks := (len(x) + ChunkCols - 1) / ChunkCols
-	panels := (chunks + Lanes - 1) / Lanes
+	chunks := CeilDiv(len(x), ChunkCols)
+	panels := CeilDiv(chunks, Lanes)
 	if whole := panels * Lanes * ChunkCols; whole > len(x) {
 		r.padded = Resize(r.padded, whole)
 		clear(r.padded[copy(r.padded, x):])

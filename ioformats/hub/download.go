@@ -26,6 +26,9 @@ const (
 	bufferBytes   = 1 << 20
 )
 
+// largestReply is well under the 50 GB that the hub serves at once. It is a variable for tests.
+var largestReply int64 = 20e9
+
 // Progress counts the bytes of all the files being fetched.
 type Progress struct {
 	File        string // the one that last advanced
@@ -190,7 +193,9 @@ func (t *transfer) finish(ctx context.Context) error {
 
 func (t *transfer) receive(ctx context.Context) error {
 	byteRange := ""
-	if t.done > 0 {
+	if t.Size-t.done > largestReply {
+		byteRange = fmt.Sprintf("%d-%d", t.done, t.done+largestReply-1) // finish takes up the rest
+	} else if t.done > 0 {
 		byteRange = fmt.Sprintf("%d-", t.done)
 	}
 	response, err := t.client.get(ctx, t.address, byteRange)

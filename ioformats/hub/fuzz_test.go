@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"path/filepath"
@@ -37,7 +38,7 @@ func FuzzReplies(f *testing.F) {
 	f.Cleanup(func() { http.DefaultTransport = network }) //nolint:reassign // It is put back.
 	f.Fuzz(func(t *testing.T, id, commit, list, text string) {
 		header := http.Header{"Link": {text}, "Retry-After": {text}, "Ratelimit": {text}, "X-Error-Code": {text}}
-		if busy, ok := refusal(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header}).(busyError); ok && busy.wait > maxWait { //nolint:errorlint // It is never wrapped.
+		if busy, _ := errors.AsType[busyError](refusal(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})); busy.wait > maxWait {
 			t.Errorf("would wait for %v", busy.wait)
 		}
 		http.DefaultTransport = cannedHub{commit, list, header} //nolint:reassign // No request may leave the process.

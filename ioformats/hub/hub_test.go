@@ -159,6 +159,16 @@ func TestBrokenConnectionIsTakenUp(t *testing.T) {
 	}
 }
 
+func TestAHugeFileComesInParts(t *testing.T) {
+	defer func(usual int64) { largestReply = usual }(largestReply)
+	largestReply = 100_000
+	h := startHub(t, map[string]string{"model.safetensors": weights})
+	mustDownload(t)
+	if got := h.seen("storage"); len(got) != 10 || !strings.Contains(got[1], "bytes=100000-199999") {
+		t.Errorf("requests were %q", got)
+	}
+}
+
 func TestWrongBytesNeverEnterTheCache(t *testing.T) {
 	h := startHub(t, map[string]string{"model.safetensors": weights})
 	h.intercept = func(w http.ResponseWriter, _ *http.Request) bool {

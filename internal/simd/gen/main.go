@@ -31,7 +31,7 @@ func main() {
 		"kernels_neon_arm64.s":   assemblyFile(kernels, neon),
 	}
 	for name, text := range files {
-		if err := os.WriteFile(name, []byte(text), 0o644); err != nil { //nolint:gosec // source files are public
+		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
 			log.Fatal(err)
 		}
 	}
