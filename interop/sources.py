@@ -78,7 +78,9 @@ def gptq(bits: int, reordered: bool) -> Case:
 
     codes, zeros, scales = random_words(8 * bits, 32), random_words(4, bits), torch.rand(4, 32).half()
     groups = (torch.randperm(256) if reordered else torch.arange(256)) // 64
-    floats = scales.float()[groups].T * (fields(codes.T) - fields(zeros)[groups].T - 1)
+    # The tools add a one to every field by adding to whole words.
+    points = (fields(zeros) + 1) % 8 if bits == 3 else fields(zeros + (2**32 - 1) // (2**bits - 1))
+    floats = scales.float()[groups].T * (fields(codes.T) - points[groups].T)
     return {"a.qweight": codes, "a.qzeros": zeros, "a.scales": scales, "a.g_idx": groups.int()}, floats
 
 

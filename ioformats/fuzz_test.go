@@ -54,6 +54,7 @@ func FuzzOpen(f *testing.F) {
 
 // speck returns a model so small that most of its bytes are metadata.
 func speck(tb testing.TB, family, keys string) *testmodel.Model {
+	tb.Helper()
 	config := `{"model_type": "` + family + `", "num_hidden_layers": 1, "hidden_size": 2, "intermediate_size": 2, "num_attention_heads": 1,
 		"num_key_value_heads": 1, "head_dim": 2, "vocab_size": 6, "n_positions": 2, "eos_token_id": [3, 4]` + keys + `}`
 	model := &testmodel.Model{Files: map[string]any{
@@ -71,6 +72,7 @@ func speck(tb testing.TB, family, keys string) *testmodel.Model {
 }
 
 func specksInGGUF(tb testing.TB) (files [][]byte) {
+	tb.Helper()
 	for family, keys := range map[string]string{
 		"llama":       `, "rope_scaling": {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}`,
 		"qwen3_moe":   `, "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 2, "norm_topk_prob": true`,

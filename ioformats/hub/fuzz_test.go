@@ -35,13 +35,13 @@ func FuzzReplies(f *testing.F) {
 		f.Setenv(name, value)
 	}
 	network := http.DefaultTransport
-	f.Cleanup(func() { http.DefaultTransport = network }) //nolint:reassign // It is put back.
+	f.Cleanup(func() { http.DefaultTransport = network })
 	f.Fuzz(func(t *testing.T, id, commit, list, text string) {
 		header := http.Header{"Link": {text}, "Retry-After": {text}, "Ratelimit": {text}, "X-Error-Code": {text}}
 		if busy, _ := errors.AsType[busyError](refusal(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})); busy.wait > maxWait {
 			t.Errorf("would wait for %v", busy.wait)
 		}
-		http.DefaultTransport = cannedHub{commit, list, header} //nolint:reassign // No request may leave the process.
+		http.DefaultTransport = cannedHub{commit, list, header} // so that no request leaves the process
 		m, _, err := locate(t.Context(), id)
 		if err != nil {
 			return
