@@ -136,10 +136,10 @@ func TestLaterSignaturesAreFound(t *testing.T) {
 		typedef void *p;
 		#define REAL(...) ((int (*)(__VA_ARGS__))dlsym(dlopen("`+library.Path+`", RTLD_NOW), __func__))
 		int mlx_fast_scaled_dot_product_attention(p out, p q, p k, p v, float scale, p mode, p mask, p sinks, bool force, p s) {
-			return REAL(p, p, p, p, float, p, p, p, p)(out, q, k, v, scale, mode, mask, sinks, force ? 0 : s);
+			return REAL(p,p,p,p,float,p,p,p,p)(out, q, k, v, scale, mode, mask, sinks, force ? 0 : s);
 		}
 		int mlx_gather_qmm(p out, p x, p w, p scales, p biases, p left, p right, bool t, long group, long bits, p mode, p global, bool sorted, p s) {
-			return REAL(p, p, p, p, p, p, p, bool, long, long, p, bool, p)(out, x, w, scales, biases, left, right, t, group, bits, mode, sorted, global ? 0 : s);
+			return REAL(p,p,p,p,p,p,p,bool,long,long,p,bool,p)(out, x, w, scales, biases, left, right, t, group, bits, mode, sorted, global ? 0 : s);
 		}`))
 	if _, err := Find(); err != nil {
 		t.Error(err)

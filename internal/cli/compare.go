@@ -44,7 +44,7 @@ func newComparisonReport(original backend.Answer, comparison backend.Comparison)
 func candidates(top []backend.Candidate) []candidate {
 	list := make([]candidate, len(top))
 	for i, c := range top {
-		list[i] = candidate{c.Piece, c.Probability}
+		list[i] = candidate(c)
 	}
 	return list
 }

@@ -53,17 +53,17 @@ func fill(page string, tables map[string]string) error {
 }
 
 func table(header []string, rows [][]string) string {
-	line := func(cells []string) string {
-		text := "|"
-		for _, cell := range cells {
-			text += " " + strings.ReplaceAll(cell, "|", `\|`) + " |"
-		}
-		return text + "\n"
-	}
 	var text strings.Builder
-	text.WriteString(line(header) + strings.Repeat("|---", len(header)) + "|\n")
+	line := func(cells []string) {
+		for _, cell := range cells {
+			text.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+		}
+		text.WriteString("|\n")
+	}
+	line(header)
+	text.WriteString(strings.Repeat("|---", len(header)) + "|\n")
 	for _, row := range rows {
-		text.WriteString(line(row))
+		line(row)
 	}
 	return text.String()
 }
