@@ -39,6 +39,9 @@ func Open(ctx context.Context, model string, options Options) (*Checkpoint, erro
 }
 
 func (s *sources) find(ctx context.Context, model string, options Options) (*fileSet, error) {
+	if id := hub.IDInAddress(model); id != "" {
+		return nil, fmt.Errorf("%s is a web address; give the model by its id, %s", model, id)
+	}
 	if _, err := os.Lstat(model); !errors.Is(err, fs.ErrNotExist) || !hub.IsID(model) {
 		return s.locate(model)
 	}

@@ -78,6 +78,7 @@ func TestDamagedFolders(t *testing.T) {
 	writeFile(t, filepath.Join(dir, indexName), `{"weight_map": {"lost": "`+secondShard+`"}}`)
 	wantError(t, openError(t, dir), secondShard, `"lost"`)
 	wantError(t, openError(t, t.TempDir()), "holds no")
+	wantError(t, openError(t, "https://huggingface.co/o/m/tree/main"), "by its id, o/m")
 	wantError(t, openError(t, "dir/x.gguf"), "dir/x.gguf", "does not exist")
 
 	dir = filepath.Dir(testmodel.File(t, nil))
@@ -99,6 +100,12 @@ func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
 		wantError(t, err, want, "safetensors target")
 		roundTrip(t, exportOf(t, c, MLX, "affine8_g32", "out"))
 	}
+}
+
+func TestASlipInAConfigIsGivenALine(t *testing.T) {
+	dir := testmodel.Tiny().Dir(t)
+	writeFile(t, filepath.Join(dir, configName), "\n{\n\"model_type\": \"llama\",\n}\n")
+	wantError(t, open(t, dir).ConfigErr, configName, "line 4")
 }
 
 func TestStaleIndexAndCompanionsArePassedOver(t *testing.T) {

@@ -1,6 +1,7 @@
 package ioformats
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"gqtui/internal/arch"
+	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/safetensors"
 	"gqtui/quant"
 )
@@ -108,7 +110,7 @@ func (c *Checkpoint) readConfig(p *pool) error {
 	}
 	path, text := filepath.Join(filepath.Dir(c.Path), configName), spellInfinity(text)
 	if c.Config, err = arch.ParseConfig(text); err != nil {
-		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", path, err)
+		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", path, cmp.Or(tokenizer.CheckFile(configName, text), err))
 	}
 	var keys struct {
 		ModelType string          `json:"model_type"`

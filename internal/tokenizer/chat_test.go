@@ -18,6 +18,7 @@ func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
 		`{% if add_generation_prompt %}</s>{% endif %}.`
 	for _, tokenizer := range []*Tokenizer{
 		withTemplate(templateFile, strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
+		withTemplate(templateFile, strings.ReplaceAll(template, `\n`, "\r")),
 		withTemplate(templateJSONFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": [{"name": "tools", "template": "no"}, {"name": "default", "template": "`+template+`"}]}`),

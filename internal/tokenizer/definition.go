@@ -105,7 +105,11 @@ func checkJSON(data []byte) error {
 	if shallow && gjson.ValidBytes(data) || json.Valid(data) {
 		return nil
 	}
-	return fmt.Errorf("it is not JSON (%w); download it again", json.Unmarshal(data, new(struct{})))
+	err, line := json.Unmarshal(data, new(struct{})), 1
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line += bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
+	}
+	return fmt.Errorf("it is not JSON (line %d: %w); correct it, or download it again", line, err)
 }
 
 func (d *definition) read(members map[string]gjson.Result) error {
@@ -113,7 +117,10 @@ func (d *definition) read(members map[string]gjson.Result) error {
 		"added_tokens": &d.added, "normalizer": &d.normalizer, "pre_tokenizer": &d.preTokenizer, "post_processor": &d.postProcessor,
 	} {
 		if member, ok := members[name]; ok {
-			if err := json.Unmarshal([]byte(member.Raw), field); err != nil {
+			err := json.Unmarshal([]byte(member.Raw), field)
+			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+				return fmt.Errorf("%s has the wrong type: %s", strings.TrimSuffix(name+"."+wrong.Field, "."), wrong.Value)
+			} else if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}

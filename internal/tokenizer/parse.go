@@ -76,9 +76,9 @@ func readSideFiles(files map[string][]byte) (sideFiles, error) {
 // CheckFile finds the damage that a failed download or a crash does to one of a
 // model's side files, which would otherwise read as saying nothing.
 func CheckFile(name string, data []byte) error {
-	data = bytes.TrimSpace(data)
+	trimmed := bytes.TrimSpace(data)
 	switch {
-	case len(data) == 0:
+	case len(trimmed) == 0:
 		return errors.New("it is empty; download it again, or remove it")
 	case name == templateFile && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0):
 		return errors.New("it is not UTF-8 text; download it again")
@@ -86,7 +86,7 @@ func CheckFile(name string, data []byte) error {
 		return nil
 	}
 	err := checkJSON(data)
-	if err == nil && data[0] != '{' {
+	if err == nil && trimmed[0] != '{' {
 		return errors.New("it is not a JSON object; download it again")
 	}
 	return err

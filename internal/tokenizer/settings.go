@@ -76,13 +76,13 @@ func (t *Tokenizer) find(token string) int32 {
 
 func (t *Tokenizer) has(id int32) bool { return id >= 0 && int(id) < len(t.tokens) }
 
-// configuredIDs gathers a role's ids, which are given as a number or a list.
+// configuredIDs gathers a role's ids, which are given as a number or a list, and sometimes in quotes.
 func configuredIDs(side sideFiles, role string) []int32 {
 	var ids []int32
 	for _, config := range []gjson.Result{side[configFile], side[configFile].Get("text_config"), side[generationFile]} {
 		for _, id := range config.Get(role + "_token_id").Array() {
-			if id.Type == gjson.Number && id.Num >= 0 && id.Num < maxTokens {
-				ids = append(ids, int32(id.Num))
+			if number, err := strconv.ParseFloat(id.String(), 64); err == nil && number >= 0 && number < maxTokens {
+				ids = append(ids, int32(number))
 			}
 		}
 	}
@@ -129,7 +129,7 @@ func (t *Tokenizer) readTemplates(ownFile string, side sideFiles) {
 	templates := map[string]string{}
 	add := func(name, template string) {
 		if template != "" && templates[name] == "" {
-			templates[name] = strings.ReplaceAll(template, "\r\n", "\n")
+			templates[name] = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(template) // as Jinja does
 		}
 	}
 	add("default", ownFile)

@@ -24,10 +24,10 @@ func (t *Tokenizer) Vocabulary(rows int) (*Vocabulary, error) {
 		return nil, err
 	}
 	v.pad(rows)
-	if t.source == nil {
-		t.placeStops(v)
+	if t.source != nil {
+		return v, nil
 	}
-	return v, nil
+	return v, t.placeStops(v)
 }
 
 func (t *Tokenizer) vocabulary() (*Vocabulary, error) {
@@ -124,11 +124,16 @@ func extend[T any](list []T, length int, filler T) []T {
 
 // placeStops fills GGUF's two places for stop tokens besides EOS. Tokens that
 // llama.cpp knows by their text yield them to the others.
-func (t *Tokenizer) placeStops(v *Vocabulary) {
+func (t *Tokenizer) placeStops(v *Vocabulary) error {
 	others := slices.DeleteFunc(t.Stops(), func(id int32) bool { return id == v.EOS || int(id) >= len(v.Tokens) })
 	slices.SortStableFunc(others, func(a, b int32) int {
 		return cmp.Compare(slices.Index(stopTexts, v.Tokens[a]), slices.Index(stopTexts, v.Tokens[b]))
 	})
+	if len(others) > 2 && !slices.Contains(stopTexts, v.Tokens[others[2]]) {
+		return fmt.Errorf("GGUF has places for three stop tokens, so llama.cpp would not stop at id %d; "+
+			"take it out of eos_token_id in the configs, or choose another target", others[2])
+	}
 	others = append(others, NoToken, NoToken)
 	v.EOT, v.EOM = others[0], others[1]
+	return nil
 }

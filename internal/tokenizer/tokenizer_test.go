@@ -160,7 +160,7 @@ func TestDecoderHoldsSplitCharacters(t *testing.T) {
 func TestStopsAreUnitedAndExported(t *testing.T) {
 	files := byteLevelFiles(nil)
 	delete(files, settingsFile)
-	files[configFile], files[generationFile] = []byte(`{"eos_token_id": [2, 5]}`), []byte(`{"eos_token_id": [2, 5, 7]}`)
+	files[configFile], files[generationFile] = []byte(`{"eos_token_id": [2, 5]}`), []byte(`{"eos_token_id": [2, 5, "7"]}`)
 	tokenizer := must(Parse(files))
 	vocabulary := must(tokenizer.Vocabulary(300))
 	for _, each := range []*Tokenizer{tokenizer, must(FromVocabulary(vocabulary)), must(Parse(must(vocabulary.Files())))} {
@@ -168,6 +168,9 @@ func TestStopsAreUnitedAndExported(t *testing.T) {
 			t.Errorf("stops are %v", got)
 		}
 	}
+	files[generationFile] = []byte(`{"eos_token_id": [7, 9]}`)
+	_, err := must(Parse(files)).Vocabulary(300)
+	wantError(t, err, "three stop tokens", "id 9")
 }
 
 func TestBOSFollowsSettingsThenPostProcessor(t *testing.T) {
@@ -223,13 +226,14 @@ func TestUnknownSplittingsAreRefusedNotGuessed(t *testing.T) {
 func TestBadDefinitionsAreNamed(t *testing.T) {
 	inflate := object{"type": "Replace", "pattern": object{"String": "a"}, "content": "aaaaaaaaaa"}
 	for want, edit := range map[string]func(definition, model object){
-		`"Unigram"`:            func(_, m object) { m["type"] = "Unigram" },
-		`"end_of_word_suffix"`: func(_, m object) { m["end_of_word_suffix"] = "</w>" },
-		"id 4000000000":        func(_, m object) { m["vocab"] = object{"a": int64(4e9)} },
-		"merge 0":              func(_, m object) { m["merges"] = []string{"ab"} },
-		`"Precompiled"`:        func(d, _ object) { d["normalizer"] = object{"type": "Precompiled"} },
-		`"Whitespace"`:         func(d, _ object) { d["pre_tokenizer"] = object{"type": "Whitespace"} },
-		`"BertProcessing"`:     func(d, _ object) { d["post_processor"] = object{"type": "BertProcessing"} },
+		`"Unigram"`:                          func(_, m object) { m["type"] = "Unigram" },
+		`"end_of_word_suffix"`:               func(_, m object) { m["end_of_word_suffix"] = "</w>" },
+		"id 4000000000":                      func(_, m object) { m["vocab"] = object{"a": int64(4e9)} },
+		"added_tokens.id has the wrong type": func(d, _ object) { d["added_tokens"] = []object{{"id": "1"}} },
+		"merge 0":                            func(_, m object) { m["merges"] = []string{"ab"} },
+		`"Precompiled"`:                      func(d, _ object) { d["normalizer"] = object{"type": "Precompiled"} },
+		`"Whitespace"`:                       func(d, _ object) { d["pre_tokenizer"] = object{"type": "Whitespace"} },
+		`"BertProcessing"`:                   func(d, _ object) { d["post_processor"] = object{"type": "BertProcessing"} },
 		"lengthen": func(d, _ object) {
 			d["normalizer"] = object{"type": "Sequence", "normalizers": []object{inflate, inflate}}
 		},

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/user"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -27,10 +28,21 @@ func home() string {
 
 // expand reads ~ and $NAME in a path, as huggingface_hub does.
 func expand(name string) string {
-	if user, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name+"/", "~/") {
-		name = user + name[1:]
+	if strings.HasPrefix(name+"/", "~/") {
+		name = userHome() + name[1:]
 	}
 	return os.ExpandEnv(name)
+}
+
+// userHome asks the system where HOME is not set, as Python does.
+func userHome() string {
+	if home := os.Getenv("HOME"); home != "" {
+		return home
+	}
+	if account, err := user.Current(); err == nil {
+		return account.HomeDir
+	}
+	return "/"
 }
 
 // A listing is the files of a commit by path.

@@ -30,6 +30,16 @@ func IsID(word string) bool {
 	return true
 }
 
+var addressPattern = regexp.MustCompile(`^https?://(?:huggingface|hf)\.co/([\w.-]+/[\w.-]+)`)
+
+// IDInAddress returns the id in the address of a model's page or file, or "".
+func IDInAddress(word string) string {
+	if parts := addressPattern.FindStringSubmatch(word); parts != nil {
+		return parts[1]
+	}
+	return ""
+}
+
 // A model is one set of weights in one revision of a repository.
 type model struct {
 	repo, revision, selector string

@@ -275,6 +275,15 @@ func TestOneSetOfWeightsIsChosen(t *testing.T) {
 	}
 }
 
+func TestCacheIsNeverRelative(t *testing.T) {
+	for _, name := range []string{"HOME", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME"} {
+		t.Setenv(name, "")
+	}
+	if !filepath.IsAbs(CacheDir()) {
+		t.Errorf("the cache is %s", CacheDir())
+	}
+}
+
 func TestIsID(t *testing.T) {
 	for word, want := range map[string]bool{
 		"openai-community/gpt2": true, "a/b-0.5B@refs/pr/1:Q4_K_M": true, "a/b:x.gguf": true,
