@@ -14,8 +14,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gqtui/internal/arch"
+	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats"
 )
 
 // narrow is small enough to calibrate in a moment.
@@ -249,11 +251,15 @@ func TestHeldOutKLFallsWithTheBudgetAndKeepsUpWithThePresets(t *testing.T) {
 		}
 		last = now
 	}
-	for _, preset := range []string{"q2_k", "q3_k_m", "iq4_xs", "q4_0", "q4_k_m", "q5_k_m", "q6_k"} {
-		bytes := query(t, model, "--preset", preset).child("total").number("file_bytes")
-		// Near 8 bits there is nothing to choose, and the fit's longer recipe takes some of the bytes.
-		if ours, theirs := fitted(bytes), kl("--preset", preset); ours > 1.1*theirs {
-			t.Errorf("%s has KL %g, and the fit to its size %g", preset, theirs, ours)
+	bySize := map[float64]float64{}
+	for _, preset := range plan.Presets(ioformats.GGUF) {
+		bytes := query(t, model, "--preset", preset.Name).child("total").number("file_bytes")
+		if bySize[bytes] == 0 {
+			bySize[bytes] = kl("--size", fmt.Sprintf("%.0f", bytes))
+		}
+		// A lossless preset cannot quite be matched, as a fit's longer recipe takes some of the bytes.
+		if ours, theirs := bySize[bytes], kl("--preset", preset.Name); ours > theirs && theirs > 0 {
+			t.Errorf("%s has KL %g, and the fit to its size %g", preset.Name, theirs, ours)
 		}
 	}
 }
