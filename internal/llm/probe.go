@@ -64,7 +64,7 @@ func (p *Probe) Passages() int { return len(p.passages) }
 
 // KL returns a model's mean KL on the first count passages, and the number of tokens scored.
 func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Figure, int, error) {
-	var all []float64
+	var all, byPassage []float64
 	for i, at := range p.passages[:count] {
 		if err := p.prepare(ctx, reference, i); err != nil {
 			return Figure{}, 0, err
@@ -75,9 +75,12 @@ func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Fig
 				return Figure{}, 0, err
 			}
 		}
-		all = append(all, at.kl...)
+		all, byPassage = append(all, at.kl...), append(byPassage, mean(at.kl).Value)
 	}
-	return mean(all), len(all), nil
+	// A passage's tokens are easy or hard together, so their own spread can understate the error.
+	kl := mean(all)
+	kl.StdErr = max(kl.StdErr, mean(byPassage).StdErr)
+	return kl, len(all), nil
 }
 
 // MeasurePart finds the KL of the reference with one layer taken from the model.
