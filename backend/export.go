@@ -16,6 +16,9 @@ func (job Size) run(ctx context.Context, w *Worker, report func(Report)) error {
 		return err
 	}
 	defer w.sizing.release()
+	if err := w.turns.wait(ctx, foreground); err != nil {
+		return err
+	}
 	bytes, exact, err := job.Plan.Export(job.Path).Size()
 	if err = cmp.Or(ctx.Err(), err); err == nil {
 		report(Sized{bytes, exact})

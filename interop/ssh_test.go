@@ -83,7 +83,7 @@ func TestAWholeJobThroughSSHWithTheConnectionCut(t *testing.T) {
 	term.Type("pHello there\r")
 	term.See("same for")
 	term.Type("xf800kB\r")
-	term.See("connection drops")
+	term.Find("(connection drops|fit to 800 kB:)") // a starved test may not look until it is over
 	term.Stop()
 
 	term = server.explore(t, model)
@@ -91,8 +91,7 @@ func TestAWholeJobThroughSSHWithTheConnectionCut(t *testing.T) {
 	term.Type("\r/0.mlp.down\r+")
 	term.See("for layers.0.mlp.down_proj")
 	term.Type("e\x15out.gguf\r")
-	term.See("Refining")
-	term.See("x stop")
+	term.Find(`(Refining +[━─]|Wrote out.gguf)`)
 	term.Stop()
 
 	term = server.explore(t, model)

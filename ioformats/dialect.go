@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gqtui/internal/arch"
 	"gqtui/ioformats/safetensors"
@@ -119,16 +120,31 @@ func (c *Checkpoint) readDialects(p *pool) error {
 			return fmt.Errorf("tensor %q: %w", name, err)
 		}
 	}
-	c.Tensors = slices.Grow(c.Tensors, len(p.parts))
 	for _, name := range p.names {
-		if unclaimed, ok := p.parts[name]; ok {
-			if err := checkPlain(unclaimed); err != nil {
-				return fmt.Errorf("tensor %q: %w", name, err)
-			}
-			c.Tensors = append(c.Tensors, plainTensor(unclaimed))
+		if err := p.checkPlain(name); err != nil {
+			return fmt.Errorf("tensor %q: %w", name, err)
 		}
 	}
+	c.Tensors = append(c.Tensors, p.plainTensors()...)
 	return nil
+}
+
+// plainTensors makes a tensor of each part that is unclaimed. Fresh memory is most of the cost, which threads can share.
+func (p *pool) plainTensors() []*Tensor {
+	const share = 1 << 13
+	tensors := make([]*Tensor, len(p.names))
+	var threads sync.WaitGroup
+	for from := 0; from < len(tensors); from += share {
+		threads.Go(func() {
+			for i := from; i < min(from+share, len(tensors)); i++ {
+				if unclaimed, ok := p.parts[p.names[i]]; ok {
+					tensors[i] = plainTensor(unclaimed)
+				}
+			}
+		})
+	}
+	threads.Wait()
+	return slices.DeleteFunc(tensors, func(t *Tensor) bool { return t == nil })
 }
 
 func (p *pool) mayBeCodes() (names []string) {
@@ -163,9 +179,9 @@ func (c *Checkpoint) claim(p *pool, name string, known []dialect) error {
 }
 
 // checkPlain refuses codes that no dialect could pair with their scales.
-func checkPlain(unclaimed part) error {
+func (p *pool) checkPlain(name string) error {
 	for _, suffix := range []string{".qweight", ".weight_packed", ".weight.absmax", ".SCB", ".q_weight", ".W_q"} {
-		if strings.HasSuffix(unclaimed.name, suffix) {
+		if strings.HasSuffix(name, suffix) && p.parts[name].name != "" {
 			return errors.New("it is packed in a way that is not implemented, or its scales are missing; open the model that it was made from")
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"gqtui/backend"
 	"gqtui/backend/cpu"
 	"gqtui/internal/config"
-	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/views"
 )
@@ -65,7 +64,7 @@ func reopen(t *testing.T, path string) *driver {
 		worker.Close()
 		checkpoint.Close()
 	})
-	session := Session{Settings: settingsOf(t), Model: path, Checkpoint: checkpoint, Worker: worker, Device: "cpu", First: plan.Default(checkpoint, ioformats.GGUF)}
+	session := Session{Settings: settingsOf(t), Model: path, Checkpoint: checkpoint, Worker: worker, Device: "cpu"}
 	d := &driver{model: newModel(t.Context(), session), t: t, messages: make(chan tea.Msg)}
 	t.Cleanup(d.work.Close)
 	d.send(tea.WindowSizeMsg{Width: 80, Height: 24})

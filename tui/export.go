@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"gqtui/backend"
+	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/quant"
 	"gqtui/views"
@@ -117,6 +118,9 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 	if m.fileSize.problem != "" && m.dialog.problem == "" {
 		return append(block, labelled("Problem", views.Bad, m.fileSize.problem, width)...)
 	}
+	if len(m.list.all) > manyTensors {
+		return block // the command follows the export
+	}
 	return append(block, m.commandBlock(m.command(job), width)...)
 }
 
@@ -126,7 +130,7 @@ func exactSize(bytes int64) string {
 
 func (m *model) startExport(job backend.Export) {
 	m.export = &export{longJob: m.newLongJob(job, "Exporting", job.Path), job: job}
-	m.export.errand = m.work.Begin("The export to " + absolute(job.Path))
+	m.export.errand = m.work.Begin("The export to " + plan.Absolute(job.Path))
 	m.openExport()
 }
 
@@ -155,7 +159,7 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 
 // outcome is for a later start, which may be in another folder.
 func (e *export) outcome(done backend.Done) string {
-	path := absolute(e.job.Path)
+	path := plan.Absolute(e.job.Path)
 	switch err := failure(done); {
 	case err != nil:
 		return fmt.Sprintf("The export to %s failed: %v", path, err)

@@ -51,7 +51,7 @@ func (a action) isApt(m *model) bool { return a.whyOff(m) == "" && (a.apt == nil
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.notice = views.Notice{}
 	m.work.Seen()
-	m.Worker.MakeWay(2 * frame) // to answer, to await the next frame, and to draw it
+	m.makeWay()
 	if a, _ := m.actionFor(inTensors, key.String()); a.name == "quit" && m.tooSmall() {
 		return m.interrupt()
 	}

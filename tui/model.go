@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"slices"
+	"sync"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -67,11 +68,13 @@ type model struct {
 
 func newModel(ctx context.Context, s Session) *model {
 	m := &model{
-		Session: s, ctx: ctx, list: newList(s.Checkpoint.Tensors), sourceWidth: sourceWidth(s.Checkpoint),
-		filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
+		Session: s, ctx: ctx, filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
 		calibrations: map[calibrationKey]backend.Calibrated{},
 	}
-	m.recipePath = m.fileStem() + ".toml"
+	var listing sync.WaitGroup
+	listing.Go(func() { m.list, m.sourceWidth = newList(s.Checkpoint.Tensors), sourceWidth(s.Checkpoint) })
+	m.work, m.recipePath = saved.Open(s.Model, plan.Opening(s.Checkpoint)), m.fileStem()+".toml"
+	listing.Wait()
 	m.restore()
 	return m
 }
@@ -88,7 +91,13 @@ func (m *model) adopt(next plan.Plan) {
 	m.damage.asked = false
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.askBackground(), m.lookLater()) }
+func (m *model) Init() tea.Cmd {
+	m.makeWay()
+	return tea.Batch(m.askBackground(), m.lookLater())
+}
+
+// makeWay holds the worker back for as long as it takes to answer, await the next frame and draw it.
+func (m *model) makeWay() { m.Worker.MakeWay(2 * frame) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd

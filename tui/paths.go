@@ -19,11 +19,6 @@ func expanded(path string) string {
 	return path
 }
 
-func absolute(path string) string {
-	path, _ = filepath.Abs(path)
-	return path
-}
-
 // freeSpace returns the room on the disk where a path would be, or 0 if that is not known.
 func freeSpace(path string) int64 {
 	var disk unix.Statfs_t

@@ -25,8 +25,6 @@ type Session struct {
 	Checkpoint *ioformats.Checkpoint
 	Worker     *backend.Worker
 	Device     string
-	// First is the plan of a model that has no saved work.
-	First plan.Plan
 	// Asked, unless nil, is one edit on top of the saved work. With a Budget it is fitted first.
 	Asked  *plan.Plan
 	Budget plan.Budget

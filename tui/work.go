@@ -15,7 +15,6 @@ import (
 
 // restore begins where the model's saved work ends, and then does what the command line asks.
 func (m *model) restore() {
-	m.work = saved.Open(m.Model, m.First)
 	m.plans = make([]*plan.Plan, len(m.work.Steps))
 	m.plans[m.work.At], m.kept = &m.work.Plan, []plan.Plan{m.work.Plan}
 	m.adopt(m.work.Plan)

@@ -87,7 +87,7 @@ func LightTheme(own Colors) Theme {
 	hex := lipgloss.Color
 	return own.theme(hex("#dce6fa"), palette{
 		Faint: hex("#646c7e"), Border: hex("#aab1c0"), Accent: hex("#1f5fd0"), Key: hex("#1f5fd0"),
-		Good: hex("#13805a"), Fair: hex("#5c7f12"), Warn: hex("#977000"), Poor: hex("#bf5400"), Bad: hex("#cc2440"),
+		Good: hex("#13805a"), Fair: hex("#47820c"), Warn: hex("#a36800"), Poor: hex("#c4480a"), Bad: hex("#cc2440"),
 	})
 }
 

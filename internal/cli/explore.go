@@ -15,7 +15,6 @@ import (
 	"gqtui/internal/config"
 	"gqtui/internal/crash"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
 	"gqtui/tui"
 )
 
@@ -117,16 +116,9 @@ func (s *session) explore(ctx context.Context, model string, ascii bool) (err er
 		debug.SetGCPercent(usualGC)
 	}
 	explored := tui.Session{Model: model, Checkpoint: s.checkpoint, Worker: s.worker, Device: s.device.Name()}
-	if s.checkpoint.IsQuantized() {
-		explored.First = plan.Stored(s.checkpoint)
-	} else {
-		explored.First = plan.Default(s.checkpoint, ioformats.GGUF)
-	}
 	if s.flags.given() {
 		explored.Asked, explored.Pinned = &s.plan, s.plan.Matching(s.flags.pins)
 		explored.Budget = s.flags.budget.on(s.checkpoint)
-	} else {
-		s.plan = explored.First
 	}
 	if !s.interactive() {
 		return s.list(ctx)
@@ -139,7 +131,9 @@ func (s *session) explore(ctx context.Context, model string, ascii bool) (err er
 
 // list prints the plan that the explorer would open with, were there no saved work.
 func (s *session) list(ctx context.Context) error {
-	s.neverRefines = true
+	if s.neverRefines = true; !s.flags.given() {
+		s.plan = plan.Opening(s.checkpoint)
+	}
 	if err := s.calibrate(ctx, backend.Export{}); err != nil {
 		return err
 	}

@@ -23,6 +23,14 @@ func Default(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
 	return blank(c, target).begin(Start(c, target))
 }
 
+// Opening returns the plan that the explorer begins with.
+func Opening(c *ioformats.Checkpoint) Plan {
+	if c.IsQuantized() {
+		return Stored(c)
+	}
+	return Default(c, ioformats.GGUF)
+}
+
 // Resolve applies a recipe to a checkpoint. Its errors are UsageErrors, but for a file that cannot be read.
 func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 	target, err := r.TargetFor(c, "")

@@ -27,7 +27,7 @@ type State struct {
 
 // State returns what Restore needs to make the plan again.
 func (p Plan) State() State {
-	s := State{Recipe: p.settings().withPaths(absolute).TOML(), Fitted: p.IsFitted(), Room: p.room}
+	s := State{Recipe: p.settings().withPaths(Absolute).TOML(), Fitted: p.IsFitted(), Room: p.room}
 	s.Edited = s.Fitted && p.IsEdited()
 	places, placeOf := make([]byte, len(p.requests)), [math.MaxUint8 + 1]byte{} // the latter counts from 1
 	for i, r := range p.requests {
@@ -53,7 +53,8 @@ var packers = sync.Pool{New: func() any {
 	return packer
 }}
 
-func absolute(path string) string {
+// Absolute returns a path as it is from any folder.
+func Absolute(path string) string {
 	path, _ = filepath.Abs(path)
 	return path
 }

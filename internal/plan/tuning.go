@@ -179,16 +179,16 @@ func (r Recipe) seenFrom(folder string) Recipe {
 // relativeTo undoes seenFrom.
 func (r Recipe) relativeTo(folder string) Recipe {
 	return r.withPaths(func(path string) string {
-		if relative, err := filepath.Rel(folder, absolute(path)); err == nil && (!filepath.IsAbs(path) || filepath.IsLocal(relative)) {
+		if relative, err := filepath.Rel(folder, Absolute(path)); err == nil && (!filepath.IsAbs(path) || filepath.IsLocal(relative)) {
 			return relative
 		}
-		return absolute(path)
+		return Absolute(path)
 	})
 }
 
 // folderOf returns where a file really lies, so that ".." leads where it seems to.
 func folderOf(path string) string {
-	folder := absolute(filepath.Dir(path))
+	folder := Absolute(filepath.Dir(path))
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		return resolved
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gqtui/internal/config"
+	"gqtui/internal/plan"
 )
 
 // version is the newest version of the files.
@@ -61,7 +62,7 @@ func makeFolder(model, weights string) (string, error) {
 		return "", err
 	}
 	if _, err := os.Lstat(model); err == nil {
-		model, _ = filepath.Abs(model)
+		model = plan.Absolute(model)
 	}
 	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(Recent{Version: version, Model: model}), 0o600)
 }
@@ -69,7 +70,7 @@ func makeFolder(model, weights string) (string, error) {
 // canonical gives one name to the ways of reaching a file. The file's own link is
 // not followed, as in the hub's cache several models may share what it leads to.
 func canonical(path string) string {
-	path, _ = filepath.Abs(path)
+	path = plan.Absolute(path)
 	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		return filepath.Join(folder, filepath.Base(path))
 	}
