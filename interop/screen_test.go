@@ -5,7 +5,9 @@ package interop
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +19,9 @@ import (
 )
 
 // explore starts the real binary on the large model.
-func explore(b *testing.B, flags ...string) (term *termtest.Terminal, started time.Time) {
+func explore(b *testing.B) (term *termtest.Terminal, started time.Time) {
 	b.Helper()
-	return exploreModel(b, largeModel(b), flags...)
+	return exploreModel(b, largeModel(b))
 }
 
 func exploreModel(b *testing.B, model string, flags ...string) (term *termtest.Terminal, started time.Time) {
@@ -124,21 +126,21 @@ func atLastRow(screen string) bool {
 }
 
 // BenchmarkScreenTraffic counts what is sent while a job runs and nobody types, and while nothing runs.
-// The slowest scheme keeps each job going for as long as it is watched.
+// One thread and the slowest scheme keep each job going for some seconds.
 func BenchmarkScreenTraffic(b *testing.B) {
-	for _, job := range []struct{ name, keys, running string }{
-		{"measuring", "vv", "measuring "}, {"exporting", "e\r", "Writing"}, {"fitting", "f4\r", "x stop"},
+	lone := filepath.Join(b.TempDir(), "lone.safetensors") // with no config, so that no KL goes ahead of the measuring
+	must(b, os.Symlink(filepath.Join(largeModel(b), "model.safetensors"), lone))
+	for _, job := range []struct{ name, model, keys, running string }{
+		{"measuring", lone, "vvG", "measuring "}, {"opening", smolLM2, "", "measuring |KL ~|layers to go"},
+		{"fitting", smolLM2, "f4.5\r", "x stop"}, {"exporting", lone, "e\r", "Writing"},
 	} {
 		b.Run(job.name, func(b *testing.B) {
 			for b.Loop() {
-				term, _ := explore(b, "--scheme", "iq1_m", "--threads", "1")
+				term, _ := exploreModel(b, job.model, "--scheme", "iq1_m", "--threads", "1")
 				term.See("q quit")
 				term.Type(job.keys)
-				term.See(job.running)
-				reportTraffic(b, term)
-				if !strings.Contains(term.Screen(), job.running) {
-					b.Fatalf("it ended too soon:\n%s", term.Screen())
-				}
+				term.Find("(" + job.running + ")")
+				reportTraffic(b, term, regexp.MustCompile(job.running).MatchString)
 				term.Stop()
 			}
 		})
@@ -147,23 +149,28 @@ func BenchmarkScreenTraffic(b *testing.B) {
 		for b.Loop() {
 			term, _ := exploreModel(b, testmodel.Tiny().Dir(b))
 			term.See("embed+head")
-			b.ReportMetric(reportTraffic(b, term), "%-of-a-core")
+			time.Sleep(time.Second) // for the last figures
+			b.ReportMetric(reportTraffic(b, term, func(string) bool { return true }), "%-of-a-core")
 			term.Stop()
 		}
 	})
 }
 
-// reportTraffic watches a screen once the last key has had its answer, and returns the program's share of a core.
-func reportTraffic(b *testing.B, term *termtest.Terminal) (percent float64) {
+// reportTraffic watches a screen, once the last key has had its answer, for as long as
+// a job runs or a few seconds. It returns the program's share of a core.
+func reportTraffic(b *testing.B, term *termtest.Terminal, running func(screen string) bool) (percent float64) {
 	b.Helper()
-	const seconds = 4
-	time.Sleep(time.Second)
-	ticks, total, most := term.Ticks(), 0, 0
-	for range seconds {
+	const longest = 5
+	time.Sleep(time.Second / 2)
+	ticks, seconds, total, most := term.Ticks(), 0.0, 0, 0
+	for ; seconds < longest && running(term.Screen()); seconds++ {
 		before := len(term.Received())
 		time.Sleep(time.Second)
 		sent := len(term.Received()) - before
 		total, most = total+sent, max(most, sent)
+	}
+	if seconds == 0 {
+		b.Fatalf("it ended too soon:\n%s", term.Screen())
 	}
 	b.ReportMetric(float64(total)/seconds, "bytes/s")
 	b.ReportMetric(float64(most), "bytes-in-the-busiest-s")
