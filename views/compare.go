@@ -58,7 +58,7 @@ func (s Side) kl() Line {
 	if !s.Damage.known() {
 		return Faint.Text("measuring…")
 	}
-	return Join(s.Damage.figure(), Faint.Text(" ± "+KL(s.Damage.Error)))
+	return Join(s.Damage.figure(), s.Damage.margin())
 }
 
 func signedKL(change float64, format func(float64) string) Line {

@@ -31,6 +31,14 @@ func (d *Damage) figure() Line {
 	}
 }
 
+// margin waits for the whole text, as a part cannot tell how the rest differs.
+func (d *Damage) margin() Line {
+	if d.Certainty != Measured {
+		return nil
+	}
+	return Faint.Text(" ± " + KL(d.Error))
+}
+
 func (d *Damage) brief() Line {
 	if d == nil || d.Certainty == Failed {
 		return nil
@@ -47,7 +55,7 @@ func (d *Damage) draw(size Size) Block {
 	case !d.known():
 		return Block{Faint.Text("measuring KL…")}
 	}
-	block := Block{Join(Faint.Text("KL "), d.figure(), Faint.Text(" ± "+KL(d.Error)))}
+	block := Block{Join(Faint.Text("KL "), d.figure(), d.margin())}
 	if d.LayersLeft > 0 {
 		block[0] = apart(block[0], Faint.Textf("%d layers to go", d.LayersLeft), size.W)
 	} else if d.Ends > 0 {
