@@ -46,7 +46,7 @@ func (job Eval) scoreOther(ctx context.Context, w *Worker, stored version, sessi
 	if err != nil {
 		return err
 	}
-	if err := checkMemory(w.heldBytes(stored)+other.heldBytes(scored), sessions, runningShare); err != nil {
+	if err := w.checkMemory(w.heldBytes(stored)+other.heldBytes(scored), sessions, runningShare); err != nil {
 		return err
 	}
 	references, releaseReference, err := w.load(ctx, report, stored)

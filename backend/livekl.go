@@ -25,7 +25,7 @@ func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error
 		return err
 	}
 	planned := w.planned(stored, job.Plan)
-	if err := checkMemory(w.totalBytes(w.keysOf(stored, planned)), w.sessionBytes(llm.PassageLength, llm.PassageLength, false), liveShare); err != nil {
+	if err := w.checkMemory(w.totalBytes(w.keysOf(stored, planned)), w.sessionBytes(llm.PassageLength, llm.PassageLength, false), liveShare); err != nil {
 		return err
 	}
 	if err := w.probe.acquire(ctx); err != nil {

@@ -75,7 +75,7 @@ func (w *Worker) isStored(key Key) bool {
 
 // loadWithin is load, unless the weights would leave no room for sessions of so many bytes.
 func (w *Worker) loadWithin(ctx context.Context, sessions int64, report func(Report), versions ...version) ([]*llm.Model, func(), error) {
-	if err := checkMemory(w.heldBytes(versions...), sessions, runningShare); err != nil {
+	if err := w.checkMemory(w.heldBytes(versions...), sessions, runningShare); err != nil {
 		return nil, nil, err
 	}
 	return w.load(ctx, report, versions...)

@@ -27,15 +27,24 @@ func allowedMemory(share float64) int64 {
 	return min(int64(share*float64(total)), debug.SetMemoryLimit(-1))
 }
 
+// openedBytes is about what the program holds before any work: itself, a tokenizer, and each tensor's description.
+func (w *Worker) openedBytes() int64 {
+	tensors := len(w.checkpoint.Tensors)
+	if c := w.checkpoint.Config; c != nil {
+		tensors += 3 * c.Layers * c.Experts // a stack's pieces
+	}
+	return 16e6 + 1e3*int64(tensors)
+}
+
 // checkMemory refuses a run that the system would end by killing the process.
-func checkMemory(weights, sessions int64, share float64) error {
-	allowed := allowedMemory(share)
-	if weights+sessions <= allowed {
+func (w *Worker) checkMemory(weights, sessions int64, share float64) error {
+	needed, allowed := w.openedBytes()+weights+sessions, allowedMemory(share)
+	if needed <= allowed {
 		return nil
 	}
 	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
 	return fmt.Errorf("this needs about %s of memory, %s of it for weights, and the machine, its container or GOMEMLIMIT allows it %s; "+
-		"choose smaller schemes or fewer tokens, or allow more; measuring and exporting still work", size(weights+sessions), size(weights), size(allowed))
+		"choose smaller schemes or fewer tokens, or allow more; measuring and exporting still work", size(needed), size(weights), size(allowed))
 }
 
 // heldBytes returns the most memory that loading the versions takes. Floats that are read where they are mapped need none.

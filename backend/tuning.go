@@ -136,7 +136,7 @@ func (w *Worker) inLongRun(ctx context.Context, p plan.Plan, report func(Report)
 func (w *Worker) newLongRun(p plan.Plan, report func(Report)) *longRun {
 	r := &longRun{w: w, plan: p, report: report}
 	r.Tuner = &tune.Tuner{
-		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: allowedMemory(tuningShare),
+		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: max(allowedMemory(tuningShare)-w.openedBytes(), 1),
 		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
 		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
 	}

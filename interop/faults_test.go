@@ -203,3 +203,43 @@ func TestFullDisk(t *testing.T) {
 		gqtui(t, args...)
 	}
 }
+
+// Each command's source is cut at a random moment. It either had finished reading, and gives
+// what an undisturbed run does, or it names the file and leaves nothing.
+func TestSourceShortenedUnderEveryCommand(t *testing.T) {
+	slow(t)
+	const cuts = 10
+	program, random := binary(t), rand.New(rand.NewPCG(1, 2))
+	model, out := testmodel.Tiny().Dir(t), t.TempDir()
+	path := filepath.Join(model, "model.safetensors")
+	whole := succeed(os.ReadFile(path))
+	for _, command := range everyCommand {
+		args := commandLine(t, command, model, out, strings.Repeat("Some words to learn from. ", 20))
+		start := func() (*exec.Cmd, *bytes.Buffer) {
+			must(t, os.WriteFile(path, whole, 0o600))
+			empty(t, out)
+			t.Setenv("GQTUI_CACHE_HOME", t.TempDir())
+			run, said := exec.CommandContext(t.Context(), program, args...), new(bytes.Buffer)
+			run.Stderr = said
+			must(t, run.Start())
+			return run, said
+		}
+		run, _ := start()
+		span := fastest(1, func() { must(t, run.Wait()) })
+		want := treeOf(t, out, true)
+		for refused := 0; refused < cuts; {
+			run, said := start()
+			time.Sleep(time.Duration(random.Int64N(int64(span))))
+			must(t, os.Truncate(path, int64(len(whole)-1-random.IntN(2)*random.IntN(len(whole)-8192))))
+			err, found := run.Wait(), treeOf(t, out, true)
+			switch {
+			case err == nil && maps.Equal(found, want):
+				span = span * 3 / 4
+			case run.ProcessState.ExitCode() == 1 && len(found) == 0 && strings.Contains(said.String(), path):
+				refused++
+			default:
+				t.Fatalf("%s gave %v and left %d files:\n%s", command, err, len(found), tail(said.String()))
+			}
+		}
+	}
+}

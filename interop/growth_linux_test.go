@@ -3,25 +3,12 @@
 package interop
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"gqtui/internal/llm"
 	"gqtui/internal/testmodel"
 )
-
-// growthCommands leave the model and the output to be added.
-var growthCommands = []string{
-	"inspect --json",
-	"stats --preset q4_k_m --json",
-	"quantize --preset q4_k_m -o OUT",
-	"prompt --preset q4_k_m --raw --max-tokens 16 Hello",
-	"eval --preset q4_k_m --chunks 1",
-	"fit --bpw 5.5 --effort quick --calibration TEXT -o OUT",
-	"imatrix --effort quick --calibration TEXT -o OUT",
-}
 
 // grow runs a job and one ten times its size, each from an empty cache. It reports the larger one's
 // processor time and memory, the mapped file aside, and how many times the smaller one's those are.
@@ -42,29 +29,11 @@ func grow(b *testing.B, name string, args func(size int) []string) {
 	})
 }
 
-// commandLine puts paths into one of growthCommands.
-func commandLine(tb testing.TB, command, model, text string) []string {
-	tb.Helper()
-	words := strings.Fields(command)
-	line := []string{words[0], model, "--backend", "cpu"}
-	for _, word := range words[1:] {
-		switch word {
-		case "OUT":
-			word = filepath.Join(tb.TempDir(), "out")
-		case "TEXT":
-			word = filepath.Join(tb.TempDir(), "text")
-			must(tb, os.WriteFile(word, []byte(text), 0o600))
-		}
-		line = append(line, word)
-	}
-	return line
-}
-
 func growModel(b *testing.B, commands []string, smaller, larger *testmodel.Model) {
 	b.Helper()
 	models := []string{smaller.Repeat().Dir(b), larger.Repeat().Dir(b)}
 	for _, command := range commands {
-		grow(b, strings.Fields(command)[0], func(size int) []string { return commandLine(b, command, models[size], llm.EvalText) })
+		grow(b, strings.Fields(command)[0], func(size int) []string { return commandLine(b, command, models[size], b.TempDir(), llm.EvalText) })
 	}
 }
 
@@ -73,19 +42,19 @@ func BenchmarkGrowthInWeights(b *testing.B) {
 	sized := func(layers, width, vocab int) *testmodel.Model {
 		return testmodel.Llama(testmodel.Dims{Layers: layers, Hidden: width, FFN: 3 * width, Heads: width / 64, KVHeads: width / 128, HeadDim: 64, Vocab: vocab, Tied: true})
 	}
-	growModel(b, growthCommands, sized(10, 512, 4096), sized(25, 1024, 20480))
+	growModel(b, everyCommand, sized(10, 512, 4096), sized(25, 1024, 20480))
 }
 
 // BenchmarkGrowthInExperts goes from 10,000 tensors in the file to 100,000, which are stacked on opening.
 func BenchmarkGrowthInExperts(b *testing.B) {
-	growModel(b, growthCommands, testmodel.Mixture(20, 167), testmodel.Mixture(20, 1670))
+	growModel(b, everyCommand, testmodel.Mixture(20, 167), testmodel.Mixture(20, 1670))
 }
 
 // BenchmarkGrowthInTensors does the same with no config, so that each tensor stays apart and nothing can be run.
 func BenchmarkGrowthInTensors(b *testing.B) {
 	smaller, larger := testmodel.Mixture(6, 556), testmodel.Mixture(60, 556)
 	smaller.Config, larger.Config = nil, nil
-	growModel(b, growthCommands[:3], smaller, larger)
+	growModel(b, everyCommand[:3], smaller, larger)
 }
 
 // BenchmarkGrowthInText lengthens a prompt, an answer, a text to score and a text to calibrate on.
@@ -103,10 +72,10 @@ func BenchmarkGrowthInText(b *testing.B) {
 	grow(b, "answer", func(size int) []string {
 		return []string{"prompt", file, "--raw", "--max-tokens", []string{"200", "2000"}[size], "1"}
 	})
-	grow(b, "eval", func(size int) []string { return commandLine(b, "eval --text TEXT", file, digits(2050, size)) })
-	for _, command := range growthCommands[5:] {
+	grow(b, "eval", func(size int) []string { return commandLine(b, "eval --text TEXT", file, "", digits(2050, size)) })
+	for _, command := range everyCommand[5:] {
 		grow(b, strings.Fields(command)[0], func(size int) []string {
-			return commandLine(b, command, model, strings.Repeat(llm.EvalText, 100*(1+9*size)))
+			return commandLine(b, command, model, b.TempDir(), strings.Repeat(llm.EvalText, 100*(1+9*size)))
 		})
 	}
 }

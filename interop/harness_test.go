@@ -4,8 +4,10 @@ package interop
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +24,8 @@ const (
 
 // scratch holds the built program and the exports that tests share.
 var scratch string
+
+var shared = flag.String("shared", "", "a folder in which several runs share the built program and the large model")
 
 func TestMain(m *testing.M) {
 	var err error
@@ -51,6 +55,13 @@ func setting(tb testing.TB, name string) string {
 	return value
 }
 
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
 // output is what a program printed.
 type output struct{ stdout, stderr string }
 
@@ -71,7 +82,7 @@ func tail(text string) string { return text[max(0, len(text)-3000):] }
 // binary returns the path of the program, building it on first use.
 func binary(tb testing.TB) string {
 	tb.Helper()
-	path := filepath.Join(scratch, "gqtui")
+	path := filepath.Join(cmp.Or(*shared, scratch), "gqtui")
 	if !exists(path) {
 		execute(tb, "go", "build", "-o", path, "..")
 	}
@@ -161,4 +172,33 @@ func complete(tb testing.TB, model, text string, tokens int) string {
 	tb.Helper()
 	return llama(tb, "llama-completion", "-m", model, "-p", text, "-n", fmt.Sprint(tokens),
 		"-c", "256", "--temp", "0", "-no-cnv", "--no-display-prompt", "--no-warmup").stdout
+}
+
+// everyCommand has a line for each that opens a model. The first three need no forward pass, and the last two calibrate.
+var everyCommand = []string{
+	"inspect --json",
+	"stats --preset q4_k_m --json",
+	"quantize --preset q4_k_m -o OUT",
+	"prompt --preset q4_k_m --raw --max-tokens 16 Hello",
+	"eval --preset q4_k_m --chunks 1",
+	"fit --bpw 5.5 --effort quick --calibration TEXT -o OUT",
+	"imatrix --effort quick --calibration TEXT -o OUT",
+}
+
+// commandLine gives such a line its model, an OUT in a folder, and a file that holds its TEXT.
+func commandLine(tb testing.TB, command, model, folder, text string) []string {
+	tb.Helper()
+	words := strings.Fields(command)
+	line := []string{words[0], model, "--backend", "cpu"}
+	for _, word := range words[1:] {
+		switch word {
+		case "OUT":
+			word = filepath.Join(folder, "out")
+		case "TEXT":
+			word = filepath.Join(tb.TempDir(), "text")
+			must(tb, os.WriteFile(word, []byte(text), 0o600))
+		}
+		line = append(line, word)
+	}
+	return line
 }

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -28,19 +29,11 @@ func largeModel(tb testing.TB) string {
 	if chosen := os.Getenv("GQTUI_BENCH_MODEL"); chosen != "" {
 		return chosen
 	}
-	folder := filepath.Join(scratch, "large")
+	folder := filepath.Join(cmp.Or(*shared, scratch), "large")
 	if !exists(folder) {
-		must(tb, os.Mkdir(folder, 0o750))
 		must(tb, testmodel.Large().Write(folder))
 	}
 	return folder
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 // tunedGGML returns the folder of a ggml built for this processor.
