@@ -22,8 +22,8 @@ var layers = [][]string{
 	{"ioformats"},
 	{"ioformats/hub", "ioformats/imatrix"},
 	{"internal/arch", "internal/tokenizer", "ioformats/gguf", "ioformats/safetensors"},
-	{"quant"},
-	{"internal/simd", "internal/store", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "views"},
+	{"quant", "internal/store"},
+	{"internal/simd", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "views"},
 }
 
 // tools serve tests and builds, and are no part of the program.

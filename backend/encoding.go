@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"errors"
 	"sync"
 
 	"gqtui/internal/plan"
@@ -151,6 +152,15 @@ func (e *encoding) options(row int) quant.Options {
 func (e *encoding) copies() bool {
 	stored, _, _ := e.source.Form()
 	return stored == e.Scheme
+}
+
+// refusal returns why the values of a measured tensor cannot be written or
+// run. NaN and Inf pass through a copy or a float.
+func (e *encoding) refusal(err error) error {
+	if _, ok := errors.AsType[*quant.NonFiniteError](err); ok && (e.copies() || e.Scheme.IsFloat()) {
+		return nil
+	}
+	return err
 }
 
 func (e *encoding) tiles() int { return (e.rows + e.tileRows - 1) / e.tileRows }

@@ -93,13 +93,3 @@ func (w *Worker) measureParts(ctx context.Context, reference, model *llm.Model, 
 	}
 	return nil
 }
-
-// A courteous context waits, whenever it is checked, until no more urgent work
-// is going on. The forward pass checks its context before each layer.
-type courteous struct {
-	context.Context
-	turns    *turns
-	priority priority
-}
-
-func (c *courteous) Err() error { return c.turns.wait(c.Context, c.priority) }

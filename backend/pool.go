@@ -2,10 +2,7 @@ package backend
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -75,52 +72,4 @@ func (q *queue) take() (t task, step int, ok bool) {
 	}
 	q.taken++
 	return q.current, q.taken - 1, true
-}
-
-// A fault is the runtime's error for a bad address, as in a mapping whose file has shrunk.
-type fault interface {
-	error
-	Addr() uintptr
-}
-
-// guard turns a panic of this goroutine into an error, so that the terminal and the user's work survive it.
-func guard(model string, do func() error) (err error) {
-	debug.SetPanicOnFault(true)
-	defer func() {
-		if value := recover(); value != nil {
-			if err, _ = value.(fault); err == nil {
-				err = fmt.Errorf("internal error: %v\n%s", value, debug.Stack())
-			}
-		}
-		if _, ok := errors.AsType[fault](err); ok {
-			err = fmt.Errorf("%s: a file of this model was shortened or became unreadable while in use; restore it and open it again", model)
-		}
-	}()
-	return do()
-}
-
-// A meter adds up a stage's progress from many threads.
-type meter struct {
-	report func(Report)
-
-	mutex    sync.Mutex
-	progress Progress
-	told     int64
-}
-
-func newMeter(stage Stage, done, total int64, report func(Report)) *meter {
-	m := &meter{report: report, progress: Progress{stage, done, total}, told: done}
-	report(m.progress)
-	return m
-}
-
-// add reports every thousandth of the total, so that small steps make no garbage.
-func (m *meter) add(done int64) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.progress.Done += done
-	if p := m.progress; p.Done == p.Total || (p.Done-m.told)*1000 >= p.Total {
-		m.told = p.Done
-		m.report(p)
-	}
 }

@@ -76,15 +76,6 @@ func (t *tally) sum() Measured {
 	return result
 }
 
-// refusal returns why the values of a measured tensor cannot be written or
-// run. NaN and Inf pass through a copy or a float.
-func (e *encoding) refusal(err error) error {
-	if _, ok := errors.AsType[*quant.NonFiniteError](err); ok && (e.copies() || e.Scheme.IsFloat()) {
-		return nil
-	}
-	return err
-}
-
 // refusal returns why a finished tally's tensor cannot be written or run, or nil.
 func (t *tally) refusal(e *encoding) error {
 	for _, tile := range t.tiles {

@@ -69,6 +69,16 @@ func (t *turns) blocked(p priority) <-chan struct{} {
 	return nil
 }
 
+// A courteous context waits, whenever it is checked, until no more urgent work
+// is going on. The forward pass checks its context before each layer.
+type courteous struct {
+	context.Context
+	turns    *turns
+	priority priority
+}
+
+func (c *courteous) Err() error { return c.turns.wait(c.Context, c.priority) }
+
 // A lock is a mutex whose waiting can be cancelled. Make it with room for one.
 type lock chan struct{}
 

@@ -3,7 +3,6 @@
 package backend
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -121,17 +120,6 @@ func (w *Worker) start(job Job, events *mailbox) JobID {
 		report(Done{err})
 	})
 	return id
-}
-
-// verdict fails a job whose source changed under it, whatever the job made of that.
-func (w *Worker) verdict(job Job, err error) error {
-	switch job.(type) {
-	case Size, Foresee, Export: // the first two read no weights, and an export looks before it commits
-		if err == nil {
-			return nil
-		}
-	}
-	return cmp.Or(w.checkpoint.Changed(), err)
 }
 
 // MakeWay keeps other work off the processors for a moment, so that a key is answered at once.

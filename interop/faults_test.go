@@ -43,9 +43,8 @@ func treeOf(t *testing.T, root string, hidden bool) tree {
 
 func empty(t *testing.T, dir string) {
 	t.Helper()
-	if os.RemoveAll(dir) != nil || os.Mkdir(dir, 0o700) != nil {
-		t.Fatal("cannot empty ", dir)
-	}
+	must(t, os.RemoveAll(dir))
+	must(t, os.Mkdir(dir, 0o700))
 }
 
 // killAtRandom runs a command until so many runs have been killed, each in a
@@ -63,9 +62,7 @@ func killAtRandom(t *testing.T, kills int, dir string, args []string, prepare fu
 	for killed := 0; killed < kills; {
 		prepare()
 		command := exec.Command(program, args...)
-		if err := command.Start(); err != nil {
-			t.Fatal(err)
-		}
+		must(t, command.Start())
 		began := time.Now()
 		timer := time.AfterFunc(span/4+time.Duration(random.Int64N(int64(span*3/4))), func() { _ = command.Process.Kill() })
 		err := command.Wait()
@@ -106,9 +103,8 @@ func TestKilledExportsAndSaves(t *testing.T) {
 				gqtui(t, line(test.older, template)...)
 			}
 			prepare := func() {
-				if empty(t, dir); os.CopyFS(dir, os.DirFS(template)) != nil {
-					t.Fatal("cannot copy the older output")
-				}
+				empty(t, dir)
+				must(t, os.CopyFS(dir, os.DirFS(template)))
 			}
 			killAtRandom(t, 20, dir, line(test.newer, dir), prepare, func(older, newer, found tree) {
 				switch {

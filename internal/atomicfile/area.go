@@ -54,7 +54,7 @@ func create(dir string) (*Area, error) {
 	}
 	a := areaAt(root)
 	// Where the file system has no locks, nobody can lock the area to sweep it either.
-	if locked, err := a.claim(); !locked && err == nil {
+	if locked, err := Claim(a.lock); !locked && err == nil {
 		return nil, fs.ErrNotExist
 	}
 	if err := os.Mkdir(a.Dir(), 0o777); err != nil {
@@ -69,14 +69,14 @@ func areaAt(root string) *Area {
 	return &Area{dir: filepath.Dir(root), root: root, lock: lock}
 }
 
-// claim reports false if another process has the area, or is removing it.
-func (a *Area) claim() (bool, error) {
-	if locked, err := a.lock.TryLock(); !locked {
+// Claim takes the lock file of a folder that processes share. It reports false if another has the folder, or is removing it.
+func Claim(lock *flock.Flock) (bool, error) {
+	if locked, err := lock.TryLock(); !locked {
 		return false, err
 	}
-	held, _ := a.lock.Stat()
-	if current, _ := os.Stat(a.lock.Path()); !os.SameFile(held, current) {
-		return false, a.lock.Close()
+	held, _ := lock.Stat()
+	if current, _ := os.Stat(lock.Path()); !os.SameFile(held, current) {
+		return false, lock.Close()
 	}
 	return true, nil
 }
@@ -87,7 +87,7 @@ func Sweep(dir string) {
 	for _, entry := range entries {
 		if root := filepath.Join(dir, entry.Name()); strings.HasPrefix(entry.Name(), areaPrefix) && isOwnFolder(root) {
 			a := areaAt(root)
-			if locked, _ := a.claim(); locked {
+			if locked, _ := Claim(a.lock); locked {
 				a.Close()
 			}
 		}

@@ -63,8 +63,8 @@ func start() (*exec.Cmd, error) {
 	}
 	defer ours.Close()
 	defer theirs.Close()
-	watcher := exec.Command(program) //nolint:noctx // it must outlive every context
-	modes, _ := json.Marshal(state)  // the watcher may start too late to read them itself
+	watcher := exec.Command(program)
+	modes, _ := json.Marshal(state) // the watcher may start too late to read them itself
 	watcher.Env = append(os.Environ(), watcherVariable+"="+string(modes))
 	watcher.Stdin, watcher.Stdout, watcher.ExtraFiles = os.Stdin, os.Stdout, []*os.File{theirs}
 	if err := debug.SetCrashOutput(ours, debug.CrashOptions{}); err != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
+
+	"gqtui/internal/atomicfile"
 )
 
 const (
@@ -119,18 +121,14 @@ func claim(dir string) (*flock.Flock, error) {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(dir, lockName))
-	locked, err := lock.TryLock()
-	if !locked {
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		return nil, err
+	locked, err := atomicfile.Claim(lock)
+	switch {
+	case locked:
+		return lock, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
 	}
-	held, _ := lock.Stat()
-	if current, _ := os.Stat(lock.Path()); !os.SameFile(held, current) {
-		return nil, lock.Close()
-	}
-	return lock, nil
+	return nil, err
 }
 
 // Trim removes the entries that were used longest ago, until the rest leave room
