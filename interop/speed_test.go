@@ -20,7 +20,7 @@ import (
 // fastestWrite is fastest for work that makes a file, which is removed, untimed, after each run.
 func fastestWrite(tb testing.TB, runs int, write func(path string)) (best time.Duration, size int64) {
 	tb.Helper()
-	path := filepath.Join(scratch, "timed.gguf")
+	path := filepath.Join(tb.TempDir(), "timed.gguf")
 	best = 1 << 62
 	for range runs {
 		execute(tb, "sync")
