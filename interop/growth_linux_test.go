@@ -37,12 +37,18 @@ func growModel(b *testing.B, commands []string, smaller, larger *testmodel.Model
 	}
 }
 
+func llamaOf(layers, width, vocab int) *testmodel.Model {
+	return testmodel.Llama(testmodel.Dims{Layers: layers, Hidden: width, FFN: 3 * width, Heads: width / 64, KVHeads: width / 128, HeadDim: 64, Vocab: vocab, Tied: true})
+}
+
 // BenchmarkGrowthInWeights goes from 34 M to 336 M, in depth and in width.
 func BenchmarkGrowthInWeights(b *testing.B) {
-	sized := func(layers, width, vocab int) *testmodel.Model {
-		return testmodel.Llama(testmodel.Dims{Layers: layers, Hidden: width, FFN: 3 * width, Heads: width / 64, KVHeads: width / 128, HeadDim: 64, Vocab: vocab, Tied: true})
-	}
-	growModel(b, everyCommand, sized(10, 512, 4096), sized(25, 1024, 20480))
+	growModel(b, everyCommand, llamaOf(10, 512, 4096), llamaOf(25, 1024, 20480))
+}
+
+// BenchmarkGrowthOfRefining goes from 3.4 M weights to 34 M, at the default effort.
+func BenchmarkGrowthOfRefining(b *testing.B) {
+	growModel(b, []string{"quantize --bpw 5.5 -o OUT"}, llamaOf(4, 256, 820), llamaOf(10, 512, 4096))
 }
 
 // BenchmarkGrowthInExperts goes from 10,000 tensors in the file to 100,000, which are stacked on opening.

@@ -1,4 +1,5 @@
 # Turns what `go test` prints into tables: a heading whenever the benchmark or its units change, and a row for each result.
+# A benchmark with only one result gets a row for each unit.
 
 /^(goos|goarch|pkg|cpu): |^PASS$|^ *--- PASS/ { next }
 /^=== RUN/ { running = $3; next }
@@ -7,7 +8,7 @@
 /^Benchmark/ && NF > 3 && $2 ~ /^[0-9]+$/ {
 	sub(/^Benchmark/, "", $1)
 	sub(/-[0-9]+$/, "", $1)
-	name = part = $1
+	name = part = list = $1
 	sub(/\/.*/, "", name)
 	sub(/^[^\/]*\/?/, "", part)
 	heading = sprintf("%-38s", name)
@@ -20,11 +21,15 @@
 			unit = "s"
 		}
 		gsub(/×/, "x", unit) # awks differ on its width
+		value = sprintf(value >= 100 ? "%.0f" : "%.3g", value)
+		list = list sprintf("\n  %-36s %9s", unit, value)
 		cell = " %" (length(unit) < 8 ? 9 : length(unit) + 1) "s"
 		heading = heading sprintf(cell, unit)
-		row = row sprintf(cell, sprintf(value >= 100 ? "%.0f" : "%.3g", value))
+		row = row sprintf(cell, value)
 	}
-	if (heading != last)
+	if (part == "")
+		row = list
+	else if (heading != last)
 		print heading
 	last = heading
 	print row
