@@ -99,15 +99,17 @@ func TestComparison(t *testing.T) {
 	}
 }
 
-// Rows of the head that are nearly alike make every step a near tie.
+// Huge inputs that the head ignores, as in GPT-2, make its rounding in 8 bits coarse enough to turn many steps.
 func TestComparisonRanksFirstWhatWasChosen(t *testing.T) {
 	m := testmodel.Tiny()
-	head := m.Tensor("lm_head.weight").Values
-	for i := 256; i < len(head); i++ {
-		head[i] = head[i%256] + head[i]/64
+	gains, head := m.Tensor("model.norm.weight").Values, m.Tensor("lm_head.weight").Values
+	for i := 0; i < len(head); i += 32 {
+		gains[i%len(gains)], head[i] = 128, 0
 	}
-	r := open(t, m.Dir(t), 2)
-	reports := r.do(backend.Prompt{Plan: r.uniform("q8_0"), Text: "hello", MaxTokens: 100, Compare: true})
+	source := open(t, m.Dir(t), 2)
+	quantized, _ := source.export(source.uniform("q8_0"))
+	r := open(t, quantized, 2)
+	reports := r.do(backend.Prompt{Plan: plan.Stored(r.checkpoint), Text: "hello", MaxTokens: 100, Compare: true})
 	c := last[backend.Comparison](reports)
 	for i, step := range c.Steps {
 		if step.Quantized[0].Piece != step.Piece || i < c.Same && step.Original[0].Piece != step.Piece {
