@@ -71,7 +71,6 @@ func BenchmarkScreenKey(b *testing.B) {
 	term.Type("vv")
 	term.See("flat")
 	var keys waits
-	bytes := 0
 	for row := 1; b.Loop(); {
 		if len(keys)%20 == 0 {
 			stepAll(term, []string{"-", "+", "+", "-"}[len(keys)/20%4])
@@ -82,14 +81,12 @@ func BenchmarkScreenKey(b *testing.B) {
 		}
 		row += by
 		pause()
-		before, pressed := len(term.Received()), time.Now()
+		pressed := time.Now()
 		term.Type(key)
 		keys = append(keys, term.See(fmt.Sprintf("─ %d/", row)).Sub(pressed))
-		bytes += len(term.Received()) - before
 	}
 	keys.report(b, "key")
 	b.ReportMetric(term.Stop().Seconds()/time.Since(started).Seconds(), "busy-cores")
-	b.ReportMetric(float64(bytes)/float64(len(keys)), "bytes/key")
 }
 
 var bitsShown = regexp.MustCompile(`[\d.]+ bpw`)
@@ -154,6 +151,30 @@ func BenchmarkScreenTraffic(b *testing.B) {
 			term.Stop()
 		}
 	})
+}
+
+// BenchmarkScreenMove counts all that a cursor move sends, until every pane has its exact figures for a tensor
+// that is new to it. In a group the tensors are alike; in the flat list each has other schemes and charts than the last.
+func BenchmarkScreenMove(b *testing.B) {
+	term, _ := exploreModel(b, smolLM2)
+	term.See("embed+head")
+	for _, list := range []struct{ name, keys string }{{"in-a-group", "jjl"}, {"flat", "vvg"}} {
+		b.Run(list.name, func(b *testing.B) {
+			term.Type(list.keys)
+			time.Sleep(time.Second)
+			total, most := 0, 0
+			for b.Loop() {
+				before := len(term.Received())
+				term.Type("j")
+				time.Sleep(time.Second / 3)
+				sent := len(term.Received()) - before
+				total, most = total+sent, max(most, sent)
+			}
+			b.ReportMetric(float64(total)/float64(b.N), "bytes/move")
+			b.ReportMetric(float64(most), "most-bytes")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
 }
 
 // reportTraffic watches a screen, once the last key has had its answer, for as long as

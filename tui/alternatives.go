@@ -12,11 +12,6 @@ import (
 	"gqtui/views"
 )
 
-// aboutFileBytes takes another plan's headers to be as large as this one's.
-func (m *model) aboutFileBytes(other plan.Totals) int64 {
-	return m.fileSize.bytes + other.TensorBytes - m.totals.TensorBytes
-}
-
 // An alternative is a menu's entry for another plan, which is made only once it is needed.
 type alternative struct {
 	views.Item
@@ -42,7 +37,7 @@ func (m *model) sized(menu *dialog, alternatives []alternative) *dialog {
 		}
 		return outcome(func() {
 			for i, totals := range sizes {
-				menu.choices[first+i].About = fmt.Sprintf(column, "~"+views.Bytes(m.aboutFileBytes(totals)), views.Bits(totals.BitsPerWeight()), alternatives[i].About)
+				menu.choices[first+i].About = fmt.Sprintf(column, "~"+views.Bytes(m.fileSize.expected(totals)), views.Bits(totals.BitsPerWeight()), alternatives[i].About)
 			}
 		})
 	}

@@ -24,7 +24,7 @@ func (m *model) compare(a, b snapshot) {
 	for i, s := range []snapshot{a, b} {
 		totals := s.plan.Totals()
 		c.sides[i] = views.Side{
-			Name: s.name, Plan: s.plan.Target().Name + " " + s.plan.Method().String(), Bytes: m.aboutFileBytes(totals), BitsPerWeight: totals.BitsPerWeight(),
+			Name: s.name, Plan: s.plan.Target().Name + " " + s.plan.Method().String(), Bytes: m.fileSize.expected(totals), BitsPerWeight: totals.BitsPerWeight(),
 		}
 	}
 	differences := m.differences(a.plan, b.plan)

@@ -12,7 +12,7 @@ type figures struct {
 	results  []result // the first stands for all that are awaited
 	problems map[int32]string
 	places   backend.KeyTable[int32] // in results
-	details  map[backend.Key]*views.Detail
+	details  map[backend.Key]detail
 
 	// planned has each tensor's column of places under the plan, or nil where there is nothing to measure.
 	planned       []*[]int32
@@ -25,10 +25,15 @@ type result struct {
 	found, rough, failed bool
 }
 
+type detail struct {
+	*views.Detail
+	exact bool
+}
+
 func newFigures(tensors int) figures {
 	return figures{
 		results: append(make([]result, 0, 2*tensors), result{rough: true}), problems: map[int32]string{},
-		places: backend.NewKeyTable[int32](tensors), details: map[backend.Key]*views.Detail{}, planned: make([]*[]int32, tensors),
+		places: backend.NewKeyTable[int32](tensors), details: map[backend.Key]detail{}, planned: make([]*[]int32, tensors),
 	}
 }
 
@@ -74,7 +79,7 @@ func (f *figures) take(report backend.Report) bool {
 	case backend.Measured:
 		f.keep(r)
 	case backend.Detail:
-		f.details[r.Key] = views.NewDetail(r.Histogram, r.Limit, r.RowError)
+		f.details[r.Key] = detail{views.NewDetail(r.Histogram, r.Limit, r.RowError), !r.Estimate}
 	default:
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gqtui/backend"
+	"gqtui/internal/plan"
 	"gqtui/views"
 )
 
@@ -58,6 +59,11 @@ type fileSize struct {
 	free         int64 // on the path's disk, or 0 if that is not known
 }
 
+// expected takes another plan's headers to be as large.
+func (s *fileSize) expected(other plan.Totals) int64 {
+	return s.bytes + other.TensorBytes - s.tensorBytes
+}
+
 // askSize leaves the size of very many tensors an estimate until an export is in sight, as laying them out would slow every edit.
 func (m *model) askSize() {
 	s, path := &m.fileSize, m.pathInExportForm()
@@ -67,7 +73,7 @@ func (m *model) askSize() {
 	if s.bytes == 0 {
 		s.bytes = m.plan.Export("").Estimate()
 	} else {
-		s.bytes += m.totals.TensorBytes - s.tensorBytes // the headers hardly change
+		s.bytes = s.expected(m.totals)
 	}
 	*s = fileSize{path: path, bytes: s.bytes, tensorBytes: m.totals.TensorBytes}
 	if path != "" {

@@ -27,6 +27,13 @@ const shortestList = 8
 // Tensors and plan share the left, scheme and stats the right, and the prompt lies below.
 type layout [paneCount]views.Size
 
+func (l layout) draw(p pane, draw func(views.Size) views.Block) views.Block {
+	if l[p].H == 0 {
+		return nil
+	}
+	return draw(l[p])
+}
+
 // room is what the header and the footer leave.
 func (m *model) room() views.Size { return views.Size{W: m.size.W, H: m.size.H - 2} }
 
@@ -85,17 +92,8 @@ func (m *model) draw() views.Block {
 		return views.TooSmall(m.size, smallestWindow, m.naming("{quit}")).Fit(m.size)
 	}
 	l := m.layout()
-	show := func(p pane, draw func(views.Size) views.Block) views.Block {
-		if l[p].H == 0 {
-			return nil
-		}
-		return draw(l[p])
-	}
-	screen := slices.Concat(
-		views.Beside(
-			append(show(tensorsPane, m.drawTensors), show(planPane, m.drawPlan)...),
-			append(show(schemePane, m.drawPicker), show(statsPane, m.drawStats)...)),
-		show(promptPane, m.drawPrompt))
+	left := append(l.draw(tensorsPane, m.drawTensors), l.draw(planPane, m.drawPlan)...)
+	screen := append(views.Beside(left, m.drawSide(l)), l.draw(promptPane, m.drawPrompt)...)
 	if m.dialog != nil {
 		screen = views.Overlay(screen, m.dialogBox().Draw(m.room()))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -39,6 +40,7 @@ type model struct {
 	filter      *field
 	filtering   bool
 	picker      picker
+	side        sidePanes
 	prompt      prompt
 	focus       pane
 	zoomed      bool
@@ -97,7 +99,7 @@ func (m *model) Init() tea.Cmd {
 }
 
 // makeWay holds the worker back for as long as it takes to answer, await the next frame and draw it.
-func (m *model) makeWay() { m.Worker.MakeWay(2 * frame) }
+func (m *model) makeWay() { m.Worker.MakeWay(12 * time.Millisecond) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
@@ -132,14 +134,14 @@ func (m *model) View() tea.View { return m.view(m.draw()) }
 
 // follow points the worker at whatever the last message changed.
 func (m *model) follow() tea.Cmd {
-	m.followSelection()
+	cmd := m.followSelection()
 	m.askCalibration()
 	m.watch()
 	m.askDamage()
 	m.askForecast()
 	m.dropComparison()
 	m.askSize()
-	return m.dialog.fillIn()
+	return tea.Batch(cmd, m.dialog.fillIn())
 }
 
 // receive hands each event to the part of the screen that waits for it.

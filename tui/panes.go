@@ -103,11 +103,15 @@ func (m *model) drawStats(size views.Size) views.Block {
 	r := m.figures.of(selection)
 	s.Signal, s.Problem = r.signal(), r.problem
 	s.MaxError, s.Cosine, s.Sparsity = float64(r.MaxError), r.Cosine(), r.Sparsity()
-	s.Detail = m.figures.details[keyOf(m.plan, selection[0], m.plan.Choice(selection[0]))]
+	s.Detail = m.detailOf(selection[0]).Detail
 	if first := &m.list.labels[selection[0]]; len(selection) > 1 {
 		s.DetailOf = first.asMember(m.list.by)
 	}
 	return s.Draw(size)
+}
+
+func (m *model) detailOf(tensor int) detail {
+	return m.figures.details[keyOf(m.plan, tensor, m.plan.Choice(tensor))]
 }
 
 func (m *model) describeSelection() *views.Stats {

@@ -3,6 +3,8 @@ package tui
 import (
 	"slices"
 
+	tea "charm.land/bubbletea/v2"
+
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/quant"
@@ -20,16 +22,22 @@ type picker struct {
 	stale     bool
 }
 
-// followSelection refills the picker.
-func (m *model) followSelection() {
-	selection := m.list.selection()
-	if !m.picker.stale && slices.Equal(selection, m.picker.selection) {
-		return
+func (m *model) followSelection() tea.Cmd {
+	switch {
+	case m.picker.stale:
+		m.fillPicker()
+	case !slices.Equal(m.list.selection(), m.picker.selection):
+		m.fillPicker()
+		return m.side.hold()
 	}
-	m.picker, m.derived.selection, m.watching.stale = newPicker(m.plan, selection), nil, true
+	return nil
+}
+
+func (m *model) fillPicker() {
+	m.picker, m.derived.selection, m.watching.stale = newPicker(m.plan, m.list.selection()), nil, true
 	for _, option := range m.picker.options {
 		would := func(i int) *quant.Scheme { return m.plan.Would(i, option.Name).Scheme }
-		m.picker.effects = append(m.picker.effects, m.effectOf(selection, would))
+		m.picker.effects = append(m.picker.effects, m.effectOf(m.picker.selection, would))
 	}
 }
 

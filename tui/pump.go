@@ -44,12 +44,14 @@ func (p pump) options() []tea.ProgramOption {
 
 // run passes on at once what the user waits for. Other news is gathered, to spare a slow connection.
 func (p pump) run(events <-chan []backend.Event, program *tea.Program) {
-	const attention = 300 * time.Millisecond
+	const attention, between = 300 * time.Millisecond, 10 * time.Millisecond
 	touched := time.Now()
 	for batch := range events {
 		before := p.output.sent.Load()
 		p.deliver(batch, program)
-		if time.Since(touched) >= attention && !slices.ContainsFunc(batch, isToken) && !p.rest(before) {
+		if time.Since(touched) < attention || slices.ContainsFunc(batch, isToken) {
+			time.Sleep(between)
+		} else if !p.rest(before) {
 			touched = time.Now()
 		}
 	}

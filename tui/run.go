@@ -46,7 +46,7 @@ func Run(ctx context.Context, s Session) error {
 	defer stop()
 
 	m, events := newModel(stopped, s), newPump()
-	program := tea.NewProgram(m, append(s.options(), events.options()...)...)
+	program := s.program(m, events.options()...)
 	go events.run(s.Worker.Events(), program)
 	go relay(stopped, signals, program)
 	_, err := program.Run()

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"os"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -75,11 +74,11 @@ func (s *Settings) view(screen views.Block) tea.View {
 	return view
 }
 
-const (
-	framesPerSecond = 120 // the most that Bubble Tea draws
-	frame           = time.Second / framesPerSecond
-)
+// framesPerSecond is how often Bubble Tea looks for a frame to draw, until the screen has been still for a moment.
+const framesPerSecond = 500
 
-func (s *Settings) options() []tea.ProgramOption {
-	return []tea.ProgramOption{tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler(), tea.WithColorProfile(s.colors)}
+func (s *Settings) program(model tea.Model, options ...tea.ProgramOption) *tea.Program {
+	program := tea.NewProgram(model, append(options, tea.WithoutSignalHandler(), tea.WithColorProfile(s.colors))...)
+	tea.WithFPS(framesPerSecond)(program) // NewProgram would cut it to 120, and a key could then wait 8 ms for its frame
+	return program
 }

@@ -31,7 +31,7 @@ func Choose(ctx context.Context, settings Settings, problem error) (string, erro
 	if problem != nil {
 		s.problem = problem.Error()
 	}
-	_, err := tea.NewProgram(s, append(settings.options(), tea.WithContext(ctx))...).Run()
+	_, err := settings.program(s, tea.WithContext(ctx)).Run()
 	return s.chosen, errors.Join(err, ctx.Err())
 }
 

@@ -139,7 +139,7 @@ func (p program) lateAnswer(t *testing.T) {
 
 func (p program) colours(t *testing.T) {
 	depths := []*regexp.Regexp{
-		regexp.MustCompile(`\x1b\[([\d;]*;)?(3[0-8]|9[0-7])[;m]`), regexp.MustCompile(`38;[25];`), regexp.MustCompile(`38;2;`),
+		regexp.MustCompile(`\x1b\[([\d;]*;)?(3[0-8]|9[0-7])[;m]`), regexp.MustCompile(`[34]8;[25];`), regexp.MustCompile(`[34]8;2;`),
 	}
 	const none, basic, indexed, full = 0, 1, 2, 3
 	for env, want := range map[string]int{

@@ -200,7 +200,7 @@ func (m *model) goToGain() {
 	m.list.reveal(gain.Tensor)
 	m.focusTensors()
 	if len(m.list.marks) == 0 { // so that one key applies it
-		m.followSelection()
+		m.fillPicker()
 		m.focus, m.picker.cursor = schemePane, max(m.picker.find(gain.Scheme), 0)
 	}
 	m.say(fmt.Sprintf("%s here would save KL %s for %s", gain.Scheme, views.SmallKL(gain.KL), views.Change(gain.Bytes)))

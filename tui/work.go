@@ -130,12 +130,12 @@ func (m *model) travel(by int) {
 }
 
 func (m *model) moveTo(next plan.Plan, about string) {
-	before, bytes := m.totals.TensorBytes, m.aboutFileBytes(next.Totals())
+	before := m.totals.TensorBytes
 	m.adopt(next)
 	if growth := m.totals.TensorBytes - before; growth != 0 {
 		about = fmt.Sprintf("%s: %s", about, views.Change(growth))
 	}
-	if excess := m.overBudget(bytes); excess != "" {
+	if excess := m.overBudget(m.fileSize.expected(m.totals)); excess != "" {
 		m.warn(about + "; " + excess)
 	} else {
 		m.say(about)

@@ -73,21 +73,22 @@ func ParseColors(byRole map[string]string) (c Colors, err error) {
 
 type palette [inkCount]color.Color
 
+// An ink of the 256 takes 11 bytes to switch to, and one of true colour 19. Switching is half of what a frame sends.
+type indexed = ansi.IndexedColor
+
 // DarkTheme suits a dark background.
 func DarkTheme(own Colors) Theme {
-	hex := lipgloss.Color
-	return own.theme(hex("#2c3650"), palette{
-		Faint: hex("#8a93a8"), Border: hex("#4d566b"), Accent: hex("#7ab0ff"), Key: hex("#7ab0ff"),
-		Good: hex("#6fd0a0"), Fair: hex("#b5d476"), Warn: hex("#ebc86a"), Poor: hex("#f59e63"), Bad: hex("#f7707d"),
+	return own.theme(lipgloss.Color("#2c3650"), palette{
+		Faint: indexed(246), Border: indexed(240), Accent: indexed(111), Key: indexed(111),
+		Good: indexed(79), Fair: indexed(149), Warn: indexed(221), Poor: indexed(215), Bad: indexed(204),
 	})
 }
 
 // LightTheme suits a light background.
 func LightTheme(own Colors) Theme {
-	hex := lipgloss.Color
-	return own.theme(hex("#dce6fa"), palette{
-		Faint: hex("#646c7e"), Border: hex("#aab1c0"), Accent: hex("#1f5fd0"), Key: hex("#1f5fd0"),
-		Good: hex("#13805a"), Fair: hex("#47820c"), Warn: hex("#a36800"), Poor: hex("#c4480a"), Bad: hex("#cc2440"),
+	return own.theme(lipgloss.Color("#dce6fa"), palette{
+		Faint: indexed(242), Border: indexed(249), Accent: indexed(26), Key: indexed(26),
+		Good: indexed(29), Fair: indexed(64), Warn: indexed(130), Poor: indexed(166), Bad: indexed(161),
 	})
 }
 
@@ -140,10 +141,10 @@ func (t *Theme) Render(block Block) string {
 			out.WriteByte('\n')
 		}
 		current := ""
-		for _, span := range line {
-			style := t.styles[span.ink]
-			if span.selected {
-				style = t.selected[span.ink]
+		for i, span := range line {
+			style := t.style(span)
+			if span.isGap() && t.bridges(line[i:], current) {
+				style = current
 			}
 			current = restyle(&out, current, style)
 			if t.ASCII {
@@ -154,6 +155,21 @@ func (t *Theme) Render(block Block) string {
 		restyle(&out, current, "")
 	}
 	return out.String()
+}
+
+func (t *Theme) style(span Span) string {
+	if span.selected {
+		return t.selected[span.ink]
+	}
+	return t.styles[span.ink]
+}
+
+func (s Span) isGap() bool { return s.ink == Plain && strings.TrimLeft(s.text, " ") == "" }
+
+// bridges reports whether a gap leads to more of the present style, in which it is then cheaper to send.
+func (t *Theme) bridges(line Line, style string) bool {
+	end := slices.IndexFunc(line, func(s Span) bool { return !s.isGap() || s.selected != line[0].selected })
+	return end > 0 && line[end].selected == line[0].selected && line[end].ink != Caret && t.style(line[end]) == style
 }
 
 func restyle(out *strings.Builder, from, to string) string {
