@@ -109,14 +109,18 @@ func BenchmarkScreenFigures(b *testing.B) {
 		pressed := time.Now()
 		term.Type("/down_proj\rG")
 		figures = append(figures, term.Until("figures", func(screen string) bool {
-			return atLastRow(screen) && strings.Contains(screen, "/down_proj") && signalShown.MatchString(screen)
+			name := downAtCursor.FindStringSubmatch(screen)
+			return name != nil && atLastRow(screen) && strings.Contains(screen, "Stats ─ "+name[1]) && signalShown.MatchString(screen)
 		}).Sub(pressed))
 		term.Stop()
 	}
 	figures.report(b, "figures")
 }
 
-var rowCounter = regexp.MustCompile(`─ (\d+)/(\d+) ─╯`)
+var (
+	rowCounter   = regexp.MustCompile(`─ (\d+)/(\d+) ─╯`)
+	downAtCursor = regexp.MustCompile(`❯ +(\S+down_proj)`)
+)
 
 func atLastRow(screen string) bool {
 	return slices.ContainsFunc(rowCounter.FindAllStringSubmatch(screen, -1), func(counter []string) bool { return counter[1] == counter[2] })
