@@ -219,7 +219,7 @@ func stepsOnMany() (steps []step) {
 		steps = append(steps, step{"move", "j", fmt.Sprintf("─ %d/", row+2)}, step{"edit", "-", ": −"})
 	}
 	return append(steps,
-		step{"other", "a", "100000 marked"}, step{"other", "a", "Scheme ─ l"}, step{"other", "M", "Map ─"}, step{"other", "M", "Tensors ─"},
+		step{"other", "a", "100000 marked"}, step{"other", "a", "❯     "}, step{"other", "M", "Map ─"}, step{"other", "M", "Tensors ─"},
 		step{"other", "v", "by layer"}, step{"other", "v", "flat"}, step{"other", "s", "largest first"}, step{"other", "j", "❯ largest"},
 		step{"other", "\r", "flat, largest"}, step{"other", "P", "Preset ─"}, step{"other", "q", "q quit"}, step{"other", "e", "Export ─"})
 }

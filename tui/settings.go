@@ -79,6 +79,6 @@ const framesPerSecond = 500
 
 func (s *Settings) program(model tea.Model, options ...tea.ProgramOption) *tea.Program {
 	program := tea.NewProgram(model, append(options, tea.WithoutSignalHandler(), tea.WithColorProfile(s.colors))...)
-	tea.WithFPS(framesPerSecond)(program) // NewProgram would cut it to 120, and a key could then wait 8 ms for its frame
+	tea.WithFPS(framesPerSecond)(program) // NewProgram would cut it to 120, and a key just after a frame would wait 8 ms
 	return program
 }

@@ -36,7 +36,16 @@ func (m *model) drawSide(l layout) views.Block {
 	return s.drawn
 }
 
+// awaitsFigures settles for estimates where exact figures would take more than the moment.
 func (m *model) awaitsFigures() bool {
-	isRough := func(keys []backend.Key) bool { return m.figures.under(keys).rough }
-	return len(m.picker.selection) > 0 && (!m.detailOf(m.picker.selection[0]).exact || slices.ContainsFunc(m.picker.keys, isRough))
+	const quickWeights = 1 << 20
+	k := m.picker
+	if len(k.selection) == 0 {
+		return false
+	}
+	exact, detail := m.plan.TotalsOf(k.selection).Weights <= quickWeights, m.detailOf(k.selection[0])
+	return detail.Detail == nil || exact && !detail.exact || slices.ContainsFunc(k.keys, func(keys []backend.Key) bool {
+		r := m.figures.under(keys)
+		return r.rough && (exact || !r.found)
+	})
 }
