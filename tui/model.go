@@ -19,9 +19,10 @@ const manyTensors = 10_000
 
 type model struct {
 	Session
-	ctx   context.Context
-	size  views.Size
-	alone bool // the terminal has gone
+	ctx       context.Context
+	size      views.Size
+	alone     bool        // the terminal has gone
+	collector *time.Timer // nil unless there are very many tensors
 
 	plan          plan.Plan
 	shares        []plan.Share // of every tensor
@@ -99,7 +100,10 @@ func (m *model) Init() tea.Cmd {
 }
 
 // makeWay holds the worker back for as long as it takes to answer, await the next frame and draw it.
-func (m *model) makeWay() { m.Worker.MakeWay(12 * time.Millisecond) }
+func (m *model) makeWay() {
+	m.Worker.MakeWay(12 * time.Millisecond)
+	m.collectInAPause()
+}
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
