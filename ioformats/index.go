@@ -71,6 +71,8 @@ func (t *Tensor) sortKey() string {
 	switch {
 	case t.entry == nil || t.Role == arch.Other:
 		return string(appendByNumbers(append(make([]byte, 0, 128), '3'), t.Name))
+	case t.Role == arch.Embedding && arch.Classify(t.StoredName).Role == arch.Head: // see settleHead
+		return fmt.Sprintf("2%02d%t", arch.Head, t.Bias)
 	case t.Role >= arch.FinalNorm:
 		return fmt.Sprintf("2%02d%t", t.Role, t.Bias)
 	}

@@ -144,7 +144,7 @@ func TestTiedConfigWithAStoredHead(t *testing.T) {
 		t.Error("a copy of the embedding is taken for a head")
 	}
 	model.Tensors = model.Tensors[1:]
-	if c := open(t, model.Dir(t)); c.ConfigErr != nil || c.Tensor(embedding).StoredName != head {
+	if c := open(t, model.Dir(t)); c.ConfigErr != nil || c.Tensor(embedding).StoredName != head || c.Tensor(embedding).Index != len(c.Tensors)-1 {
 		t.Errorf("a head that is stored alone: %v", c.ConfigErr)
 	}
 }
