@@ -160,25 +160,36 @@ func BenchmarkScreenTraffic(b *testing.B) {
 // BenchmarkScreenMove counts all that a cursor move sends, until every pane has its exact figures for a tensor
 // that is new to it. In a group the tensors are alike; in the flat list each has other schemes and charts than the last.
 func BenchmarkScreenMove(b *testing.B) {
-	term, _ := exploreModel(b, smolLM2)
-	term.See("embed+head")
-	for _, list := range []struct{ name, keys string }{{"in-a-group", "jjl"}, {"flat", "vvg"}} {
-		b.Run(list.name, func(b *testing.B) {
-			term.Type(list.keys)
-			time.Sleep(time.Second)
-			total, most := 0, 0
-			for b.Loop() {
-				before := len(term.Received())
-				term.Type("j")
-				time.Sleep(time.Second / 3)
-				sent := len(term.Received()) - before
-				total, most = total+sent, max(most, sent)
-			}
-			b.ReportMetric(float64(total)/float64(b.N), "bytes/move")
-			b.ReportMetric(float64(most), "most-bytes")
-			b.ReportMetric(0, "ns/op")
-		})
+	for _, model := range []struct{ name, path string }{{"small", smolLM2}, {"large", largeModel(b)}} {
+		term, _ := exploreModel(b, model.path)
+		for last := ""; !strings.Contains(last, "embed+head"); last = term.Screen() { // the large model's KL outlasts one wait
+			term.Until("progress", func(screen string) bool { return screen != last })
+		}
+		b.Run(model.name+"/in-a-group", func(b *testing.B) { reportMoves(b, term, "jjl") })
+		b.Run(model.name+"/flat", func(b *testing.B) { reportMoves(b, term, "vvg") })
+		term.Stop()
 	}
+}
+
+func reportMoves(b *testing.B, term *termtest.Terminal, keysBefore string) {
+	b.Helper()
+	answer := func(keys string) int {
+		before := len(term.Received())
+		term.Type(keys)
+		for seen := -1; seen < len(term.Received()); time.Sleep(400 * time.Millisecond) {
+			seen = len(term.Received())
+		}
+		return len(term.Received()) - before
+	}
+	answer(keysBefore)
+	total, most := 0, 0
+	for b.Loop() {
+		sent := answer("j")
+		total, most = total+sent, max(most, sent)
+	}
+	b.ReportMetric(float64(total)/float64(b.N), "bytes/move")
+	b.ReportMetric(float64(most), "most-bytes")
+	b.ReportMetric(0, "ns/op")
 }
 
 // reportTraffic watches a screen, once the last key has had its answer, for as long as

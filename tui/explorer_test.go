@@ -102,6 +102,15 @@ func TestNonFiniteWeightsAreFlaggedAndNotExported(t *testing.T) {
 	d.keys("e enter")
 	d.see("Nothing was written")
 	wantFiles(t)
+
+	d.keys("esc enter")
+	d.choose("keep")
+	d.measureAll()
+	if signal := d.figures.of(d.list.selection()).signal(); !signal.Storable {
+		t.Errorf("a kept NaN is shown as %+v", signal)
+	}
+	d.keys("e enter")
+	d.see("Exported")
 }
 
 func TestTargetMethodAndPresetAreEachOneEdit(t *testing.T) {

@@ -119,7 +119,8 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 		return append(block, labelled("Problem", views.Bad, m.fileSize.problem, width)...)
 	}
 	if len(m.list.all) > manyTensors {
-		return block // the command follows the export
+		why := "is slow to work out for so many tensors, so it is shown after the export. To repeat the plan without it, close this, save a recipe with {save}, and pass that to gqtui quantize --recipe."
+		return append(block, labelled("Command", views.Faint, m.naming(why), width)...)
 	}
 	return append(block, m.commandBlock(m.command(job), width)...)
 }

@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"errors"
+
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/quant"
@@ -23,6 +25,7 @@ type figures struct {
 type result struct {
 	quant.Figures
 	found, rough, failed bool
+	refused              bool // an export would fail too
 }
 
 type detail struct {
@@ -79,7 +82,7 @@ func (f *figures) take(report backend.Report) bool {
 	case backend.Measured:
 		f.keep(r)
 	case backend.Detail:
-		f.details[r.Key] = detail{views.NewDetail(r.Histogram, r.Limit, r.RowError), !r.Estimate}
+		f.details[r.Key] = detail{views.NewDetail(r.Histogram, r.Limit, r.RowError, r.Estimate), !r.Estimate}
 	default:
 		return false
 	}
@@ -97,7 +100,8 @@ func (f *figures) keep(measured backend.Measured) {
 	}
 	f.results[*place] = result{Figures: measured.Figures, found: measured.Err == nil, rough: measured.Estimate, failed: measured.Err != nil}
 	if measured.Err != nil {
-		f.problems[*place] = measured.Err.Error()
+		_, nonFinite := errors.AsType[*quant.NonFiniteError](measured.Err)
+		f.problems[*place], f.results[*place].refused = measured.Err.Error(), !nonFinite || !measured.Key.Scheme.IsFloat()
 	}
 	f.count(measured.Key.Tensor, 1)
 }
@@ -127,7 +131,7 @@ func (f *figures) add(sum *reading, place int32) {
 	if r.found {
 		sum.Add(r.Figures)
 	} else if r.failed {
-		sum.problem = f.problems[place]
+		sum.problem, sum.refused = f.problems[place], sum.refused || r.refused
 	}
 	sum.found, sum.rough = sum.found || r.found, sum.rough || r.rough
 }
@@ -135,15 +139,15 @@ func (f *figures) add(sum *reading, place int32) {
 // A reading is the figures of several tensors together.
 type reading struct {
 	quant.Figures
-	found, rough bool
-	problem      string
+	found, rough, refused bool
+	problem               string
 }
 
 func (r reading) signal() views.Signal {
 	db, defined := r.SQNR()
 	switch {
 	case r.problem != "":
-		return views.Signal{Certainty: views.Failed}
+		return views.Signal{Certainty: views.Failed, Storable: !r.refused}
 	case r.rough && (!r.found || r.Lossless()):
 		return views.Signal{Certainty: views.Pending}
 	case r.found && r.Lossless():

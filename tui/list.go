@@ -3,6 +3,7 @@ package tui
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"gqtui/ioformats"
@@ -41,6 +42,7 @@ func (r row) fold() views.Fold {
 type list struct {
 	labels    []label
 	by        grouping
+	sorted    bool  // and so not in the model's order
 	all       []int // every tensor
 	groups    []group
 	filter    filter
@@ -137,7 +139,7 @@ func (l *list) layOut() {
 	l.rows, l.nameWidth = slices.Grow(l.rows[:0], len(l.groups)), 0
 	for i := range l.groups {
 		g := &l.groups[i]
-		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x00"))
+		l.nameWidth = max(l.nameWidth, len(g.name)+len(" x")+max(len(strconv.Itoa(len(g.all))), 2))
 		if len(g.tensors) == 0 {
 			continue
 		}
@@ -223,8 +225,27 @@ func moved(cursor, by, count int) int { return max(min(cursor+by, count-1), 0) }
 
 // visible scrolls to the cursor, and returns the rows in sight.
 func (l *list) visible(height int) []row {
-	l.top = views.Scroll(l.top, l.cursor, len(l.rows), height)
+	top := views.Scroll(l.top, l.cursor, len(l.rows), height)
+	if step := top - l.top; step == 1 || step == -1 {
+		top = views.Scroll(l.top+step*l.stride(step, height), l.cursor, len(l.rows), height)
+	}
+	l.top = top
 	return l.rows[min(l.top, len(l.rows)):min(l.top+height, len(l.rows))]
+}
+
+// stride returns how many rows to scroll at once. In the flat list that is a layer's, if they are
+// few: each role then keeps its line, which is calmer to read and takes half the bytes to redraw.
+func (l *list) stride(direction, height int) int {
+	if l.by != flat || l.sorted || len(l.rows) == 0 {
+		return 1
+	}
+	roleAt := func(row int) *role { return l.labels[l.rows[moved(row, 0, len(l.rows))].tensors()[0]].role }
+	for rows := 1; rows <= height*2/3; rows++ {
+		if roleAt(l.cursor-direction*rows) == roleAt(l.cursor) {
+			return rows
+		}
+	}
+	return 1
 }
 
 func (l *list) foldHere() views.Fold {

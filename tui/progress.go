@@ -60,7 +60,7 @@ func (j *longJob) draw(width int) views.Block {
 		return block
 	}
 	return separated(block, append(views.Faint.Wrap("Expected:", width), drawForecast(j.forecast, width)...),
-		views.Faint.Wrap("It goes on if the connection drops. If you stop it, it later goes on from about there.", width))
+		views.Faint.Wrap("It goes on if the connection drops. If you stop it, asking again resumes it.", width))
 }
 
 func (j *longJob) brief() views.Line {

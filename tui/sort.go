@@ -41,7 +41,7 @@ func (m *model) openSort() {
 }
 
 func (m *model) sortList() {
-	m.derived.rows = nil
+	m.derived.rows, m.list.sorted = nil, m.order != asModel
 	m.list.sort(func(tensors []int) float64 {
 		switch m.order {
 		case largestFirst:

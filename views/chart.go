@@ -32,8 +32,11 @@ func columnChart(values []float64, top float64, height int, ink func(value float
 	for _, value := range values {
 		eighths, valueInk := steps(value/top, 8*height), ink(value)
 		for y := range chart {
-			level := min(max(eighths-8*(height-1-y), 0), 8)
-			chart[y] = append(chart[y], valueInk.repeat(eighthsUp[level], 1)...)
+			cell := gap(1)
+			if level := min(eighths-8*(height-1-y), 8); level > 0 {
+				cell = valueInk.repeat(eighthsUp[level], 1)
+			}
+			chart[y] = append(chart[y], cell...)
 		}
 	}
 	return chart

@@ -80,8 +80,8 @@ func (c Closeup) levels(size Size) Block {
 	}
 	where := Faint.Textf("  row %d, columns %d–%d", c.Row, c.First, c.First+len(c.Original)-1)
 	return slices.Concat(
-		Block{apart(Join(Strong.Text("Block"), where), Join(Accent.Text("█"), Faint.Text(" weights  "), Good.Text("▲"), Faint.Text(" levels in use")), size.W)},
-		columnChart(counts, largest(counts), size.H, func(float64) Ink { return Accent }),
+		Block{apart(Join(Strong.Text("Block"), where), Join(Accent.Text("▄"), Faint.Text(" weights  "), Good.Text("▲"), Faint.Text(" levels in use")), size.W)},
+		columnChart(counts, max(largest(counts), float64(size.H)/3), size.H, func(float64) Ink { return Accent }),
 		Block{axis, apart(Faint.Textf("%.3g", low), Faint.Textf("%.3g", high), size.W)})
 }
 
@@ -105,8 +105,10 @@ func (c Closeup) values(width int) Block {
 		return Beside(parts...)
 	}
 	rule := fmt.Sprintf("stored = code × %.4g", c.Scale)
-	if c.Bias != 0 {
-		rule += fmt.Sprintf(" %+.4g", c.Bias)
+	if c.Bias > 0 {
+		rule += fmt.Sprintf(" + %.4g", c.Bias)
+	} else if c.Bias < 0 {
+		rule += fmt.Sprintf(" − %.4g", -c.Bias)
 	}
 	return append(Block{Plain.Text(rule)}, Beside(parts...)...)
 }

@@ -67,7 +67,7 @@ func (d *Damage) draw(size Size) Block {
 			lead = Join(Faint.Text("so far, "), lead)
 		}
 		block = append(block, Join(lead, d.worstLayers(size.W-lead.Width())))
-		if height := min(size.H-len(block)-1, 12); height > 0 {
+		if height := size.H - len(block) - 1; height > 0 {
 			block = append(block, d.layerChart(top, Size{W: size.W, H: height})...)
 		}
 	}

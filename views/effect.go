@@ -12,7 +12,11 @@ func (e Effect) figure() Line {
 	if !e.Known {
 		return nil
 	}
-	return klInk(10 * e.KL).Text(SmallKL(e.KL)) // a part is graded more strictly than the whole
+	ink := klInk(10 * e.KL) // a part is graded more strictly than the whole
+	if ink == Good {
+		ink = Plain // most are, and the costly ones should stand out
+	}
+	return ink.Text(SmallKL(e.KL))
 }
 
 const effectWidth = 7

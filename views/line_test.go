@@ -34,7 +34,7 @@ func TestShaping(t *testing.T) {
 }
 
 func TestOnlySchemesThatNoOtherBeatsAreMarked(t *testing.T) {
-	measured := func(db float64) Signal { return Signal{db, Measured} }
+	measured := func(db float64) Signal { return Signal{Decibels: db, Certainty: Measured} }
 	p := Picker{Rows: []SchemeRow{
 		{Name: "f32", Bytes: 40, Signal: Signal{Certainty: Lossless}},
 		{Name: "keep", Bytes: 20, Signal: Signal{Certainty: Lossless}},

@@ -10,11 +10,10 @@ import (
 // since it is the numbers and the last word that tell tensors apart.
 func tensorName(name string, width int) Line {
 	const mostWords = 16
-	words := strings.SplitN(name, ".", mostWords)
-	line := Plain.Text(name)
-	if line.Width() > width {
-		line = Plain.Text(strings.Replace(name, "self_attn.", "attn.", 1))
+	if Plain.Text(name).Width() > width {
+		name = strings.Replace(name, "self_attn.", "attn.", 1)
 	}
+	words, line := strings.SplitN(name, ".", mostWords), Plain.Text(name)
 	for i := 0; i < len(words)-1 && line.Width() > width; i++ {
 		if initial, size := utf8.DecodeRuneInString(words[i]); unicode.IsLetter(initial) {
 			words[i] = words[i][:size]

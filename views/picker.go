@@ -36,7 +36,7 @@ func (p Picker) Draw(size Size) Block {
 	for i := range indexes {
 		indexes[i] = i
 	}
-	rows := table(p.columns(cursor), indexes, cursor, inside(size).W)
+	rows := table(p.columns(cursor, inside(size).W), indexes, cursor, inside(size).W)
 	f.note = Faint.Text("◆ best for its size")
 	if len(p.Rows) > TableRows(size) {
 		f.counter = Faint.Textf("%d/%d", p.Cursor+1, len(p.Rows))
@@ -54,7 +54,8 @@ func (p Picker) reason(size Size) Block {
 	return reason[:min(len(reason), TableRows(size)/2)]
 }
 
-func (p Picker) columns(cursor int) []column[int] {
+func (p Picker) columns(cursor, paneWidth int) []column[int] {
+	hasBars := false
 	var names []string
 	for _, row := range p.Rows {
 		names = append(names, row.Name)
@@ -75,16 +76,18 @@ func (p Picker) columns(cursor int) []column[int] {
 		{title: "bpw", width: 5, rank: 2, right: true, cell: legal(func(r SchemeRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) })},
 		{title: "size", width: 7, right: true, cell: func(i, _ int) Line { return p.Rows[i].size() }},
 		{title: "change", width: 8, rank: 4, right: true, cell: legal(p.change)},
-		{title: "SQNR", width: 5, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Signal.figure() })},
-		{title: signalScale, width: 8, most: 40, rank: 3, cell: legal(func(r SchemeRow, width int) Line { return r.Signal.meter(width) })},
+		{title: "SQNR", width: 5, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Signal.inTable(hasBars || r.Effect.Known) })},
+		{title: signalScale, width: 8, most: 40, rank: 3, cell: legal(func(r SchemeRow, width int) Line { return r.Signal.bar(width) })},
 	}
-	if !slices.ContainsFunc(p.Rows, func(r SchemeRow) bool { return r.Effect.Known }) {
-		return columns
+	if slices.ContainsFunc(p.Rows, func(r SchemeRow) bool { return r.Effect.Known }) {
+		columns[len(columns)-2].rank = 1
+		columns = slices.Insert(columns, len(columns)-2, column[int]{
+			title: "KL", width: effectWidth, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Effect.figure() }),
+		})
 	}
-	columns[len(columns)-2].rank = 1
-	return slices.Insert(columns, len(columns)-2, column[int]{
-		title: "KL", width: effectWidth, right: true, cell: legal(func(r SchemeRow, _ int) Line { return r.Effect.figure() }),
-	})
+	kept, _ := arrange(slices.Clone(columns), paneWidth)
+	hasBars = slices.ContainsFunc(kept, func(c column[int]) bool { return c.title == signalScale })
+	return columns
 }
 
 func (p Picker) name(row SchemeRow, atCursor bool, width int) Line {
@@ -93,12 +96,10 @@ func (p Picker) name(row SchemeRow, atCursor bool, width int) Line {
 		lead = Key.Text("✓")
 	}
 	if p.bestForItsSize(row) {
-		best = Faint.Text("◆")
+		best = Plain.Text("◆")
 	}
 	if row.Current {
 		ink = Key
-	} else if row.Reason != "" {
-		ink = Faint
 	}
 	return spaced(1, lead, best, ink.Text(schemeName(row.Name, width)))
 }

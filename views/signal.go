@@ -17,6 +17,7 @@ const (
 type Signal struct {
 	Decibels float64
 	Certainty
+	Storable bool // it Failed on values that are not finite, which its scheme can store all the same
 }
 
 // fullSignal is the top of every chart of SQNR, so that they can be compared.
@@ -33,10 +34,21 @@ func (s Signal) figure() Line {
 	case Undefined:
 		return Faint.Text("—")
 	case Failed:
+		if s.Storable {
+			return Warn.Text("NaN")
+		}
 		return Bad.Text("fails")
 	default:
 		return Faint.Text("…")
 	}
+}
+
+// inTable leaves the colour to a neighbouring column that has it, as a plain figure takes a third of the bytes to replace.
+func (s Signal) inTable(besideColour bool) Line {
+	if besideColour && s.Certainty != Failed {
+		return Plain.Text(s.figure().String())
+	}
+	return s.figure()
 }
 
 // level returns the signal's place on a chart, in decibels.
@@ -60,6 +72,14 @@ func (s Signal) meter(width int) Line {
 	default:
 		return nil
 	}
+}
+
+// bar is a meter with no track, and nothing where a word stands for the figure.
+func (s Signal) bar(width int) Line {
+	if s.Certainty != Estimated && s.Certainty != Measured {
+		return nil
+	}
+	return decibelInk(s.Decibels).repeat("━", steps(s.Decibels/fullSignal, width))
 }
 
 const signalScale = "0–50 dB"

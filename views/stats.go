@@ -1,6 +1,9 @@
 package views
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Stats is the pane of error figures for the selection.
 type Stats struct {
@@ -20,14 +23,15 @@ type Stats struct {
 type Detail struct {
 	histogram []float64
 	limit     float64
-	rowErrors []float64
+	rowErrors []float64 // none for a refined tensor
+	estimate  bool
 }
 
-// NewDetail takes counts of weights from -limit to limit, and each row's root mean square error.
-func NewDetail(histogram []int, limit float32, rowErrors []float32) *Detail {
+// NewDetail takes counts of weights from -limit to limit, and each row's root mean square error if that is known.
+func NewDetail(histogram []int, limit float32, rowErrors []float32, estimate bool) *Detail {
 	const widestChart = 512
 	rows := floats(rowErrors)
-	return &Detail{floats(histogram), float64(limit), resample(rows, min(len(rows), widestChart), largest)}
+	return &Detail{floats(histogram), float64(limit), resample(rows, min(len(rows), widestChart), largest), estimate}
 }
 
 func floats[T int | float32](values []T) []float64 {
@@ -52,14 +56,13 @@ func (s Stats) Draw(size Size) Block {
 		body = Bad.Wrap(s.Problem, room.W)
 	}
 	body = append(body, s.Damage.ofLayer(s.Layer, room.W)...)
-	var why Block
 	if s.Substitute != "" {
-		why = Faint.Wrap("* "+s.Substitute, room.W)
+		body = append(body, Faint.Wrap("* "+s.Substitute, room.W)...)
 	}
 	if s.Detail != nil && s.Problem == "" {
-		body = append(body, s.Detail.draw(s.DetailOf, Size{W: room.W, H: room.H - len(body) - len(why)})...)
+		body = append(body, s.Detail.draw(s.DetailOf, Size{W: room.W, H: room.H - len(body)})...)
 	}
-	return f.draw(append(body, why...), size)
+	return f.draw(body, size)
 }
 
 func (s Stats) figures(width int) Block {
@@ -96,27 +99,34 @@ func facts(width int, list ...fact) Block {
 }
 
 func (d *Detail) draw(of string, size Size) Block {
-	if size.H < 2 {
+	if size.H < 1 {
 		return nil
 	}
+	if len(d.rowErrors) == 0 {
+		return append(Block{d.weightsTitle(of, size.W)}, d.weightsChart(Size{W: size.W, H: size.H - 1})...)
+	}
 	if size.H < 4 {
-		return d.sparklines(size.W)
+		return d.sparklines(size.W)[:min(size.H, 2)]
 	}
 	var spacer Block
 	if size.H >= 10 {
 		spacer = Block{nil}
 	}
 	rows := size.H - 2 - 2*len(spacer)
-	rowsChart := min(rows/2, 8)
-	weights := Faint.Text("weights")
-	if of != "" {
-		weights = firstFitting(size.W-8, Faint.Text("weights of "+of), weights)
-	}
+	rowsChart := max(rows/3, 1)
 	return slices.Concat(
-		spacer, Block{apart(weights, Faint.Textf("±%.2g", d.limit), size.W)},
-		d.weightsChart(Size{W: size.W, H: min(rows-rowsChart, 12)}),
-		spacer, Block{apart(Faint.Text("error by row"), Faint.Textf("0 … %.2g", largest(d.rowErrors)), size.W)},
+		spacer, Block{d.weightsTitle(of, size.W)},
+		d.weightsChart(Size{W: size.W, H: rows - rowsChart}),
+		spacer, Block{apart(Faint.Text("error by row"), Faint.Text(d.rowsScale()), size.W)},
 		d.rowsChart(Size{W: size.W, H: rowsChart}))
+}
+
+func (d *Detail) weightsTitle(of string, width int) Line {
+	title := Faint.Text("weights")
+	if of != "" {
+		title = firstFitting(width-8, Faint.Text("weights of "+of), title)
+	}
+	return apart(title, Faint.Textf("±%.2g", d.limit), width)
 }
 
 func (d *Detail) sparklines(width int) Block {
@@ -129,7 +139,22 @@ func (d *Detail) weightsChart(size Size) Block {
 	return columnChart(counts, largest(counts), size.H, func(float64) Ink { return Accent })
 }
 
+func (d *Detail) rowsScale() string {
+	switch top := largest(d.rowErrors); {
+	case d.estimate:
+		return "…"
+	case top == 0:
+		return "none"
+	default:
+		return fmt.Sprintf("0 … %.2g", top)
+	}
+}
+
+// rowsChart is blank for an estimate, whose few rows say nothing of the outliers among the rest.
 func (d *Detail) rowsChart(size Size) Block {
+	if d.estimate {
+		return make(Block, size.H)
+	}
 	worst := resample(d.rowErrors, size.W, largest)
 	return columnChart(worst, largest(worst), size.H, outlierInk(mean(worst)))
 }

@@ -86,7 +86,7 @@ func (t Tensors) columns(paneWidth int) []column[TensorRow] {
 		{title: "bpw", width: 5, rank: 4, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bits(r.BitsPerWeight)) }},
 		{title: "size", width: 7, right: true, cell: func(r TensorRow, _ int) Line { return Plain.Text(Bytes(r.Bytes)) }},
 		{title: "share", width: 6, rank: 6, right: true, cell: func(r TensorRow, _ int) Line { return Faint.Text(Percent(r.Share)) }},
-		{title: "SQNR", width: 5, right: true, cell: func(r TensorRow, _ int) Line { return r.Signal.figure() }},
+		{title: "SQNR", width: 5, right: true, cell: func(r TensorRow, _ int) Line { return r.Signal.inTable(t.Calibrated) }},
 		{title: signalScale, width: 10, most: 50, rank: 5, cell: func(r TensorRow, width int) Line { return r.Signal.meter(width) }},
 	}
 	if t.Calibrated { // the effect says more than the signal, which gives way to it

@@ -145,6 +145,8 @@ func (t *Theme) Render(block Block) string {
 			style := t.style(span)
 			if span.isGap() && t.bridges(line[i:], current) {
 				style = current
+			} else if span.isGap() {
+				style = t.style(Span{selected: span.selected})
 			}
 			current = restyle(&out, current, style)
 			if t.ASCII {
@@ -164,7 +166,7 @@ func (t *Theme) style(span Span) string {
 	return t.styles[span.ink]
 }
 
-func (s Span) isGap() bool { return s.ink == Plain && strings.TrimLeft(s.text, " ") == "" }
+func (s Span) isGap() bool { return s.ink != Caret && strings.TrimLeft(s.text, " ") == "" }
 
 // bridges reports whether a gap leads to more of the present style, in which it is then cheaper to send.
 func (t *Theme) bridges(line Line, style string) bool {
