@@ -154,14 +154,7 @@ func (r *longRun) keep(err error) {
 
 func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpus, err error) {
 	if text.Path != "" {
-		if text, err = text.Reread(plan.ReadText); err != nil {
-			return nil, err
-		}
-		if corpus, err = r.Read(text.Content()); err != nil {
-			return nil, fmt.Errorf("%s: %w", text.Path, err)
-		}
-		r.forecast(tune.Calibrating)
-		return corpus, nil
+		return r.read(text)
 	}
 	entry, err := r.open(ctx, "corpus", r.Effort, r.Seed)
 	if err != nil {
@@ -169,13 +162,27 @@ func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpu
 	}
 	defer entry.Close()
 	if entry.Load("corpus", &corpus) {
-		r.forecast(tune.Calibrating)
+		r.forecast(tune.Calibrating, corpus)
 		return corpus, nil
 	}
-	r.forecast(tune.Sampling)
+	r.forecast(tune.Sampling, nil)
 	r.Journal = entry
 	if corpus, err = r.Sample(ctx); err == nil {
 		r.keep(entry.Save("corpus", corpus))
 	}
 	return corpus, err
+}
+
+// read takes the corpus from a text, and tells how long the work on it will take.
+func (r *longRun) read(file plan.File) (tune.Corpus, error) {
+	text, err := file.Reread(plan.ReadText)
+	if err != nil {
+		return nil, err
+	}
+	corpus, err := r.Read(text.Content())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", text.Path, err)
+	}
+	r.forecast(tune.Calibrating, corpus)
+	return corpus, nil
 }

@@ -12,10 +12,14 @@ type Foresee struct{ Plan plan.Plan }
 
 func (job Foresee) run(ctx context.Context, w *Worker, report func(Report)) error {
 	r := w.newLongRun(calibrated(job.Plan), report)
-	if job.Plan.Tuning().Text.Path == "" {
-		r.forecast(tune.Sampling)
-	} else {
-		r.forecast(tune.Calibrating)
+	switch text := job.Plan.Tuning().Text; {
+	case text.Path == "":
+		r.forecast(tune.Sampling, nil)
+	case text.Content() == "": // a path that is still being typed is not opened, and counts as a long text
+		r.forecast(tune.Calibrating, nil)
+	default:
+		_, err := r.read(text)
+		return err
 	}
 	return ctx.Err()
 }

@@ -131,7 +131,7 @@ func (r *longRun) shelve(
 		return nil, err
 	}
 	r.store.Trim(r.plan.Totals().TensorBytes)
-	r.forecast(tune.Refining)
+	r.forecast(tune.Refining, measured.Corpus)
 	whole, r.Journal = outline{}, entry
 	outer := r.Notice
 	r.Notice = func(text string) {

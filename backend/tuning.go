@@ -152,7 +152,7 @@ func (r *longRun) notice(text string) {
 }
 
 // forecast reports the stages that lie ahead, from the given one on.
-func (r *longRun) forecast(first tune.Stage) {
+func (r *longRun) forecast(first tune.Stage, corpus tune.Corpus) {
 	last := tune.Calibrating
 	if r.refines() {
 		if last = tune.Refining; r.Effort.Polishes() {
@@ -161,7 +161,7 @@ func (r *longRun) forecast(first tune.Stage) {
 	}
 	var f Forecast
 	for stage := first; stage <= last; stage++ {
-		duration, bytes := r.Estimate(stage)
+		duration, bytes := r.Estimate(stage, corpus)
 		f.Stages = append(f.Stages, Cost{stages[stage], duration, bytes})
 	}
 	r.report(f)

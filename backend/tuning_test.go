@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
@@ -86,6 +87,16 @@ func TestTheGreatestEffortPolishesAndIsCached(t *testing.T) {
 	want, polished := export()
 	if got, again := export(); !polished || again || !bytes.Equal(got, want) {
 		t.Errorf("polished %v and then %v, or the bytes differ", polished, again)
+	}
+}
+
+func TestTheForecastFollowsTheText(t *testing.T) {
+	r := open(t, narrow().Dir(t), 2)
+	calibrating := func(sentences int) time.Duration {
+		return last[backend.Forecast](r.do(backend.Foresee{Plan: r.calibratedAt(plan.Normal, sentences)})).Stages[0].Time
+	}
+	if short, long := calibrating(20), calibrating(200); short <= 0 || long < 5*short {
+		t.Errorf("a text is to take %v, and ten times that text %v", short, long)
 	}
 }
 

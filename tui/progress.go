@@ -19,11 +19,10 @@ type longJob struct {
 	forecast []backend.Cost
 	notices  []string
 
-	stage      backend.Stage
-	done       float64
-	stageBegan time.Time
-	doneThen   float64 // a stage that resumes does not begin at 0
-	left       time.Duration
+	stage     backend.Stage
+	done      float64
+	countdown views.Countdown
+	left      time.Duration
 }
 
 func (m *model) newLongJob(job backend.Job, title, subject string) *longJob {
@@ -41,12 +40,8 @@ func (j *longJob) take(report backend.Report) {
 	case backend.Notice:
 		j.notices = append(j.notices, r.Text)
 	case backend.Progress:
-		if j.done = float64(r.Done) / float64(max(r.Total, 1)); r.Stage != j.stage {
-			j.stage, j.stageBegan, j.doneThen, j.left = r.Stage, time.Now(), j.done, 0
-		}
-		if taken := time.Since(j.stageBegan); taken > 3*time.Second && j.done > j.doneThen {
-			j.left = time.Duration(float64(taken) * (1 - j.done) / (j.done - j.doneThen))
-		}
+		j.stage, j.done = r.Stage, float64(r.Done)/float64(max(r.Total, 1))
+		j.left = j.countdown.Left(r.Stage.String(), j.done, time.Now())
 	}
 }
 
@@ -95,7 +90,7 @@ type forecast struct {
 }
 
 type forecastKey struct {
-	effort           string
+	effort, textHash string
 	hasText, imatrix bool
 }
 
@@ -104,7 +99,7 @@ func (m *model) askForecast() {
 		return
 	}
 	t := m.dialog.tuning()
-	if key := (forecastKey{t.Effort.String(), t.Text.Path != "", t.Imatrix.Path != ""}); key != m.forecast.of {
+	if key := (forecastKey{t.Effort.String(), t.Text.SHA256, t.Text.Path != "", t.Imatrix.Path != ""}); key != m.forecast.of {
 		m.forecast.job, m.forecast.of = m.Worker.Submit(backend.Foresee{Plan: m.plan.WithTuning(t)}), key
 	}
 }

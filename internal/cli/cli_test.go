@@ -166,7 +166,8 @@ func TestThreadsLeaveRoomForKeys(t *testing.T) {
 func TestProgressGoesByLinesWithoutATerminal(t *testing.T) {
 	for quiet, want := range map[bool]string{false: "Writing  25%  30s left\n", true: ""} {
 		var out bytes.Buffer
-		l := &log{out: &out, quiet: quiet, task: "Writing", began: time.Now().Add(-10 * time.Second)}
+		l := &log{out: &out, quiet: quiet, task: "Writing"}
+		l.countdown.Left("Writing", 0, time.Now().Add(-10*time.Second))
 		l.progress("Writing", 1, 4)
 		l.progress("Writing", 2, 4)
 		if got := out.String(); strings.Count(got, "\n") != strings.Count(want, "\n") || !strings.HasPrefix(got, want[:len(want)/2]) {

@@ -23,10 +23,11 @@ type log struct {
 	out            io.Writer
 	quiet, verbose bool
 
-	mu           sync.Mutex
-	task         string
-	began, shown time.Time
-	drawn        bool // a progress line is on the terminal
+	mu        sync.Mutex
+	task      string
+	shown     time.Time
+	countdown views.Countdown
+	drawn     bool // a progress line is on the terminal
 }
 
 // note tells the user something that is not part of the result.
@@ -51,8 +52,10 @@ func (l *log) progress(task string, done, total int64) {
 	defer l.mu.Unlock()
 	now, width := time.Now(), terminalWidth(l.out)
 	if task != l.task {
-		l.task, l.began, l.shown = task, now, now
+		l.task, l.shown = task, now
 	}
+	fraction := min(float64(done)/float64(max(total, 1)), 1)
+	left := l.countdown.Left(task, fraction, now)
 	every := newLineEvery
 	if width > 0 {
 		every = redrawEvery
@@ -61,10 +64,9 @@ func (l *log) progress(task string, done, total int64) {
 		return
 	}
 	l.shown = now
-	fraction := min(float64(done)/float64(total), 1)
 	figures := fmt.Sprintf("%3.0f%%", 100*fraction)
-	if elapsed := now.Sub(l.began); elapsed > time.Second && fraction > 0 {
-		figures += fmt.Sprintf("  %s left", time.Duration(float64(elapsed)*(1/fraction-1)).Round(time.Second))
+	if left > 0 {
+		figures += fmt.Sprintf("  %s left", left.Round(time.Second))
 	}
 	if width == 0 {
 		fmt.Fprintln(l.out, views.Safe(task), figures)

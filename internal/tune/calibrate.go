@@ -83,7 +83,6 @@ func (c *calibrator) runBatch(batch Corpus) {
 		c.observe(c.surveys[arch.NoLayer], len(batch), func(w *worker, i int) { c.throughHead(w, ends, i) })
 	} else {
 		c.flowing = gradients
-		c.advance(4 * len(batch) * (1 + c.passed))
 	}
 	for c.passed < c.config.Layers {
 		p, seen := original(c.config.Layers-1-c.passed), survey{}

@@ -45,5 +45,5 @@ func (c *calibrator) resume() {
 		}
 		c.surveys[s.Layer][site{s.Role, s.Expert}] = m
 	}
-	c.done = c.first * c.workPerSequence()
+	c.advance(c.first*c.workPerSequence() + 4*len(c.flowing)*(1+c.passed))
 }

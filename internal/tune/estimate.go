@@ -1,14 +1,16 @@
 package tune
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"gqtui/internal/simd"
 )
 
-// Estimate returns about how long a stage will take, and the memory that it needs beside the mapped model.
-func (t *Tuner) Estimate(stage Stage) (duration time.Duration, bytes int64) {
+// Estimate returns about how long a stage will take, and the memory that it needs beside
+// the mapped model. A nil corpus stands for as much as the effort takes.
+func (t *Tuner) Estimate(stage Stage, corpus Corpus) (duration time.Duration, bytes int64) {
 	c, load := t.Checkpoint.Config, workloads[t.Effort]
 	if c == nil {
 		return 0, 0
@@ -18,7 +20,7 @@ func (t *Tuner) Estimate(stage Stage) (duration time.Duration, bytes int64) {
 	head := float64(c.Vocab) * float64(c.Hidden)
 	// Multiplications for each token, with the rest of the work counted as more of them.
 	work := [...]float64{Sampling: 3.5 * (body + head), Calibrating: 6*body + 3*head, Refining: 6.5 * body, Polishing: 7*body + 4*head}[stage]
-	work *= float64(load.sequences * load.length)
+	work *= float64(cmp.Or(corpus.Tokens(), load.sequences*load.length))
 	rate := 6e9 * float64(simd.Lanes) // of one thread
 	if simd.HasBF16() {
 		rate *= 2

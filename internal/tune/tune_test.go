@@ -227,7 +227,7 @@ func TestStagesStopAndRefuse(t *testing.T) {
 	var last [2]int
 	tuner.Progress = func(_ Stage, done, total int) { last = [2]int{done, total} }
 	finished := func(stage Stage) {
-		if duration, size := tuner.Estimate(stage); last[0] != last[1] || last[0] == 0 || duration <= 0 || size <= 0 {
+		if duration, size := tuner.Estimate(stage, nil); last[0] != last[1] || last[0] == 0 || duration <= 0 || size <= 0 {
 			t.Errorf("%s ended at %v, and was to take %v and %d bytes", stage, last, duration, size)
 		}
 	}
