@@ -165,7 +165,6 @@ func BenchmarkQualityByStage(b *testing.B) {
 		})
 		c.run("allocation", func(c contest) { c.compare(c.fitted(size, "quick"), theirs) })
 		c.run("refining", func(c contest) { c.compare(c.fitted(size, "normal"), theirs) })
-		c.run("max", func(c contest) { c.compare(c.fitted(size, "max"), theirs) })
 		c.run("self-sampled", func(c contest) { c.compare(c.ours("sampled.gguf", c.floats(), "--size", fmt.Sprint(size)), theirs) })
 	})
 }

@@ -64,7 +64,10 @@ func everywhere(tuner *Tuner, scheme *quant.Scheme) (schemes []*quant.Scheme) {
 
 type shelf map[int][]Encoded
 
-func (s shelf) Load(part int) ([]Encoded, bool) { return s[part], s[part] != nil }
+func (s shelf) Load(part int) ([]Encoded, bool) {
+	tensors, ok := s[part]
+	return tensors, ok
+}
 
 func (s shelf) Save(part int, tensors []Encoded) error {
 	s[part] = tensors

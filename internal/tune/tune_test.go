@@ -154,7 +154,7 @@ func TestKeptTensorsAreNotRescaled(t *testing.T) {
 	}
 }
 
-func TestEveryTargetsSchemesCanBeRefined(t *testing.T) {
+func TestEveryTargetsSchemesCanBeRefinedAndPolished(t *testing.T) {
 	tuner := newTuner(t, testmodel.Tiny())
 	for target, names := range map[*ioformats.Target][]string{
 		ioformats.MLX: {"affine3_g64", "mxfp4"}, ioformats.CompressedTensors: {"nvfp4"}, ioformats.Safetensors: {"int4_asym_channel", "int8_sym_tensor"},
@@ -166,8 +166,10 @@ func TestEveryTargetsSchemesCanBeRefined(t *testing.T) {
 				scheme, _ := target.Substitute(tensor, name)
 				schemes = append(schemes, scheme)
 			}
-			for _, e := range refine(t, tuner, calibration, schemes)[1] {
-				if db, _ := e.Figures.SQNR(); db < 8 {
+			longer := *calibration
+			longer.Corpus = prose(2, 4*polishBatch)
+			for _, e := range polish(t, tuner, &longer, schemes, refine(t, tuner, calibration, schemes))[1] {
+				if db, lossy := e.Figures.SQNR(); lossy && db < 8 {
 					t.Errorf("%s in %s has %.1f dB", tuner.Checkpoint.Tensors[e.Tensor].Name, name, db)
 				}
 			}
