@@ -23,12 +23,17 @@ type picker struct {
 }
 
 func (m *model) followSelection() tea.Cmd {
+	step := m.list.cursor - m.side.cursor
+	m.side.cursor = m.list.cursor
 	switch {
 	case m.picker.stale:
 		m.fillPicker()
 	case !slices.Equal(m.list.selection(), m.picker.selection):
-		m.fillPicker()
-		return m.side.hold()
+		// A jump or a filter redraws the list anyway, and what it asked for should not wait.
+		if m.fillPicker(); step == 1 || step == -1 || m.list.atlas != nil {
+			return m.side.hold()
+		}
+		m.side.holding = false
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ type sidePanes struct {
 	drawn   views.Block
 	sizes   [2]views.Size
 	holding bool
+	cursor  int // the list's, when last seen
 }
 
 // hold does not extend a moment that has begun, so the panes keep up with a key that is held down.
