@@ -20,6 +20,8 @@ func TestMain(m *testing.M) {
 		load.sequences, load.length, load.tries = calibrationBatch+2, 40, min(load.tries, 4)
 	}
 	bookmarkEvery = 0
+	// Each chat template runs in a child process, which the race detector would keep for a second.
+	os.Setenv("GORACE", "atexit_sleep_ms=0")
 	os.Exit(m.Run())
 }
 
