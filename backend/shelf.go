@@ -3,7 +3,6 @@ package backend
 import (
 	"errors"
 	"strconv"
-	"sync"
 
 	"gqtui/internal/store"
 	"gqtui/internal/tune"
@@ -14,10 +13,8 @@ import (
 type shelf struct {
 	entry   *store.Entry
 	schemes []*quant.Scheme
-
-	mutex  sync.Mutex
-	result *refinement
-	parts  map[int][]tune.Encoded
+	result  *refinement
+	parts   map[int][]tune.Encoded
 }
 
 type shelved struct {
@@ -61,10 +58,7 @@ func (s *shelf) Save(part int, tensors []tune.Encoded) error {
 
 // Load implements the tuner's store.
 func (s *shelf) Load(part int) ([]tune.Encoded, bool) {
-	s.mutex.Lock()
-	tensors, ok := s.parts[part]
-	s.mutex.Unlock()
-	if ok {
+	if tensors, ok := s.parts[part]; ok {
 		return tensors, true
 	}
 	return s.read(part)
@@ -80,8 +74,6 @@ func (s *shelf) read(part int) (tensors []tune.Encoded, ok bool) {
 	if !ok {
 		return nil, false
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	s.result.mappings = append(s.result.mappings, mapping)
 	rest := mapping.Data
 	take := func(length int) []byte {

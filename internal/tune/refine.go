@@ -21,6 +21,7 @@ type Encoded struct {
 }
 
 // A Store keeps the results of one Refine. A part is a layer, or arch.NoLayer for the embeddings and the head.
+// Only the goroutine that started the stage calls it.
 type Store interface {
 	// Load returns a part that was saved before, which is then not encoded again.
 	Load(part int) ([]Encoded, bool)
