@@ -44,19 +44,19 @@ func (t *Tuner) memory(stage Stage, streams int) int64 {
 	if !t.Effort.Refines() {
 		hessians = 0
 	}
+	// Of a trip: what is kept for each sequence, and what a stream needs to take one backwards.
+	kept, backwards := length*hidden*float64(2*c.Layers+8), 4*(length*24*(hidden+wide)+4*logitRows*float64(c.Vocab))
 	var shared, each float64
 	switch stage {
 	case Sampling:
 		shared, each = t.samplingCopy(), t.samplingCache()
 	case Calibrating:
-		shared = calibrationBatch*length*hidden*float64(2*c.Layers+8) + max(8*layer+hessians, 4*head)
-		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
+		shared, each = calibrationBatch*kept+max(8*layer+hessians, 4*head), backwards
 	case Refining:
 		shared = 8*float64(load.sequences)*length*hidden + max(10*layer+hessians, 8*head)
 		each = 4 * length * 16 * (hidden + wide)
 	case Polishing:
-		shared = polishBatch*length*hidden*float64(2*c.Layers+8) + 10*layer + 8*head
-		each = 4 * (length*24*(hidden+wide) + 4*logitRows*float64(c.Vocab))
+		shared, each = polishBatch*kept+10*layer+8*head, backwards
 	}
 	return int64(shared + float64(streams)*each)
 }
