@@ -116,6 +116,7 @@ func (e *Encoder) encodeBlocks(dst Matrix, values []float32) (total Figures, err
 		chosen := e.choose()
 		e.write(dst.run(first, count))
 		e.dequantize(e.work)
+		e.zeroFaintRecords(dst, first, count)
 		figures, compared := e.device.Compare(e.values, e.work)
 		figures.Count, figures.Zeros = int64(count), figures.Zeros-int64(padding)
 		total.Add(figures)

@@ -112,6 +112,30 @@ func TestZerosStayZeros(t *testing.T) {
 	})
 }
 
+func TestNoRowIsWorseThanZeros(t *testing.T) {
+	eachSchemeAndMethod(t, func(t *testing.T, s *Scheme, method Method, cols int) {
+		const rows = 120
+		values := weights(6, rows*cols)
+		for row := range rows {
+			x := values[row*cols:][:cols]
+			simd.Scale(x, x, float32(math.Pow(0.87, float64(row))))
+			if row%3 == 0 { // all on one side of zero
+				simd.Abs(x, x)
+			}
+		}
+		m, figures := encode(t, s, method, values, cols)
+		got := decoded(m)
+		if want := Compare(values, got); figures.Zeros != want.Zeros {
+			t.Errorf("%d zeros are reported, and %d stored", figures.Zeros, want.Zeros)
+		}
+		for row := range rows {
+			if db, lossy := Compare(values[row*cols:][:cols], got[row*cols:][:cols]).SQNR(); lossy && db < -1e-4 {
+				t.Errorf("row %d, near %g, has %.2f dB", row, values[row*cols], db)
+			}
+		}
+	})
+}
+
 func TestOddRowsStayClose(t *testing.T) {
 	odd := map[string]func(x float32) float32{
 		"constant": func(float32) float32 { return 0.75 },

@@ -10,6 +10,7 @@ type tile struct {
 
 	values, importance []float32
 	work               []float32 // the values in units of their scale, and later the decoded values
+	excess             []float32
 
 	// For each group.
 	lows, highs, energies []float32
