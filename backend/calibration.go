@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -22,7 +21,7 @@ type calibration struct {
 }
 
 // calibrate returns a calibrated plan's calibration. Unless it has to be
-// complete, the model is run only if it must be and fits in memory.
+// complete, the model is run only if it must be.
 func (w *Worker) calibrate(ctx context.Context, p plan.Plan, complete bool, report func(Report)) (c *calibration, err error) {
 	t, key := w.tunings, calibrationKey{p.Calibration(), p.Target()}
 	known := func() bool {
@@ -56,16 +55,12 @@ func (r *longRun) calibrate(ctx context.Context, complete bool) (*calibration, e
 			return nil, err
 		}
 	}
-	if complete || !onlyImatrix(r.plan) {
+	if complete || !r.plan.Tuning().OnlyImatrix() {
 		measured, err := r.measure(ctx, summaryFile)
-		switch {
-		case errors.Is(err, tune.ErrMemory) && !complete:
-			r.notice(fmt.Sprintf("calibrating is skipped: %v", err))
-		case err != nil:
+		if err != nil {
 			return nil, err
-		default:
-			c.take(measured, r.plan)
 		}
+		c.take(measured, r.plan)
 	}
 	c.Coverage = c.coverage(r.plan)
 	return c, nil
@@ -75,7 +70,7 @@ func (r *longRun) calibrate(ctx context.Context, complete bool) (*calibration, e
 func (c *calibration) take(measured *tune.Calibration, p plan.Plan) {
 	c.measured, c.Tokens, c.Effects = measured, measured.Corpus.Tokens(), p.Effects(measured.KL)
 	for i, t := range p.Checkpoint().Tensors {
-		if c.profiles[i] == nil && !onlyImatrix(p) {
+		if c.profiles[i] == nil && !p.Tuning().OnlyImatrix() {
 			c.profiles[i] = measured.Tensors[t.Name]
 		}
 		priceNarrowing(t, c.Effects[i])
@@ -119,7 +114,7 @@ func (r *longRun) measure(ctx context.Context, file string) (*tune.Calibration, 
 		return nil, fmt.Errorf("calibrating runs the model, and this one cannot be run: %w; an --imatrix with a preset needs no run", err)
 	}
 	text := r.plan.Tuning().Text
-	entry, err := r.open(ctx, "calibration", r.Effort, r.Seed, text.SHA256, r.plan.Target())
+	entry, err := r.open(ctx, "calibration", r.Effort, r.Seed, r.Rescale, text.SHA256, r.plan.Target())
 	if err != nil {
 		return nil, err
 	}
@@ -175,6 +170,14 @@ func (r *longRun) corpus(ctx context.Context, text plan.File) (corpus tune.Corpu
 
 // read takes the corpus from a text, and tells how long the work on it will take.
 func (r *longRun) read(file plan.File) (tune.Corpus, error) {
+	corpus, err := r.passages(file)
+	if err == nil {
+		r.forecast(tune.Calibrating, corpus)
+	}
+	return corpus, err
+}
+
+func (r *longRun) passages(file plan.File) (tune.Corpus, error) {
 	text, err := file.Reread(plan.ReadText)
 	if err != nil {
 		return nil, err
@@ -183,6 +186,5 @@ func (r *longRun) read(file plan.File) (tune.Corpus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", text.Path, err)
 	}
-	r.forecast(tune.Calibrating, corpus)
 	return corpus, nil
 }

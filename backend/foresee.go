@@ -23,3 +23,26 @@ func (job Foresee) run(ctx context.Context, w *Worker, report func(Report)) erro
 	}
 	return ctx.Err()
 }
+
+// Preflight fails if refining a plan would, for want of memory or of text. It runs no stage.
+type Preflight struct{ Plan plan.Plan }
+
+func (job Preflight) run(_ context.Context, w *Worker, report func(Report)) error {
+	r, text := w.newLongRun(job.Plan, report), job.Plan.Tuning().Text
+	if !job.Plan.Tuning().Refines() || w.checkpoint.Config == nil { // calibrating then says why
+		return nil
+	}
+	for stage := tune.Calibrating; stage <= r.lastStage(); stage++ {
+		if err := r.Check(stage); err != nil {
+			return err
+		}
+	}
+	if text.Path == "" || !r.Effort.Polishes() {
+		return nil
+	}
+	corpus, err := r.passages(text)
+	if err == nil {
+		err = r.CheckCorpus(tune.Polishing, corpus)
+	}
+	return err
+}

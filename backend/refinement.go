@@ -2,8 +2,6 @@ package backend
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -47,6 +45,9 @@ func (w *Worker) refine(ctx context.Context, p plan.Plan, report func(Report)) e
 	if known() {
 		return nil
 	}
+	if err := (Preflight{p}).run(ctx, w, report); err != nil {
+		return err
+	}
 	c, err := w.calibrate(ctx, p, false, report)
 	if err != nil {
 		return err
@@ -56,13 +57,10 @@ func (w *Worker) refine(ctx context.Context, p plan.Plan, report func(Report)) e
 			return nil
 		}
 		result := newRefinement()
-		if r.refines() && c.measured != nil {
+		if p.Tuning().Refines() {
 			if err := r.refine(ctx, c.measured, result); err != nil {
-				// Parts make up for one another, so some are no use without the rest.
-				if result.close(); !errors.Is(err, tune.ErrMemory) {
-					return err
-				}
-				r.notice(fmt.Sprintf("refining is skipped: %v", err))
+				result.close() // parts make up for one another, so some are no use without the rest
+				return err
 			}
 		}
 		w.tunings.add(func() { w.tunings.refinements[p.Refinement()] = result })
@@ -80,12 +78,7 @@ func (r *longRun) refine(ctx context.Context, measured *tune.Calibration, result
 	refined := func(into *refinement) (*shelf, error) {
 		return r.shelve(ctx, tune.Refining, into, whole, func(c *tune.Calibration, s *shelf) error { return r.Refine(ctx, c, s.schemes, s) })
 	}
-	polishes := r.Effort.Polishes()
-	if err := r.Check(tune.Polishing); polishes && err != nil {
-		polishes = false
-		r.notice(fmt.Sprintf("polishing is skipped: %v", err))
-	}
-	if !polishes {
+	if !r.Effort.Polishes() {
 		_, err := refined(result)
 		return err
 	}

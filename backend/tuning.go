@@ -137,7 +137,7 @@ func (w *Worker) newLongRun(p plan.Plan, report func(Report)) *longRun {
 	r := &longRun{w: w, plan: p, report: report}
 	r.Tuner = &tune.Tuner{
 		Checkpoint: w.checkpoint, Device: w.host, Threads: w.threads, Memory: max(allowedMemory(tuningShare)-w.openedBytes(), 1),
-		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Notice: r.notice,
+		Effort: efforts[p.Tuning().Effort], Seed: uint64(p.Tuning().Seed), Rescale: p.Tuning().Rescale, Notice: r.notice,
 		Progress: func(stage tune.Stage, done, total int) { report(Progress{stages[stage], int64(done), int64(total)}) },
 	}
 	return r
@@ -153,25 +153,22 @@ func (r *longRun) notice(text string) {
 
 // forecast reports the stages that lie ahead, from the given one on.
 func (r *longRun) forecast(first tune.Stage, corpus tune.Corpus) {
-	last := tune.Calibrating
-	if r.refines() {
-		if last = tune.Refining; r.Effort.Polishes() {
-			last = tune.Polishing
-		}
-	}
 	var f Forecast
-	for stage := first; stage <= last; stage++ {
+	for stage := first; stage <= r.lastStage(); stage++ {
 		duration, bytes := r.Estimate(stage, corpus)
 		f.Stages = append(f.Stages, Cost{stages[stage], duration, bytes})
 	}
 	r.report(f)
 }
 
-// refines is false with only an imatrix, which says nothing of how columns go together.
-func (r *longRun) refines() bool { return r.Effort.Refines() && !onlyImatrix(r.plan) }
-
-func onlyImatrix(p plan.Plan) bool {
-	return p.Tuning().Imatrix.Path != "" && p.Tuning().Text.Path == ""
+func (r *longRun) lastStage() tune.Stage {
+	switch {
+	case !r.plan.Tuning().Refines():
+		return tune.Calibrating
+	case r.Effort.Polishes():
+		return tune.Polishing
+	}
+	return tune.Refining
 }
 
 // open returns the store's entry for a result that depends on these facts, the model and the program.

@@ -177,14 +177,19 @@ func TestAStoppedRunGoesOn(t *testing.T) {
 	}
 }
 
-func TestAStageThatDoesNotFitIsSkipped(t *testing.T) {
-	ownStore(t)
+func TestWorkThatCannotBeFinishedIsNotStarted(t *testing.T) {
+	s := ownStore(t)
 	r := open(t, narrow().Dir(t), 2)
-	p := r.calibrated()
-	r.do(backend.Calibrate{Plan: p})
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 20))
-	notices := all[backend.Notice](r.do(backend.Refine{Plan: p}))
-	if len(notices) != 1 || !strings.Contains(notices[0].Text, "Refining is skipped") {
-		t.Errorf("got %v", notices)
+	refused := func(p plan.Plan, why string) {
+		t.Helper()
+		path := filepath.Join(t.TempDir(), "out.gguf")
+		err := r.Run(t.Context(), backend.Export{Plan: p, Path: path}, func(backend.Report) {})
+		if _, absent := os.Stat(path); err == nil || !strings.Contains(err.Error(), why) || absent == nil || s.Bytes() > 0 {
+			t.Errorf("got %v, with %d bytes in the cache; want %q and no work", err, s.Bytes(), why)
+		}
 	}
+	refused(r.calibratedAt(plan.Max, 20), "give more text")
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 20))
+	refused(r.calibrated(), "not enough memory")
+	refused(r.calibratedAt(plan.Quick, 20), "not enough memory")
 }

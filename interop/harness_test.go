@@ -18,8 +18,9 @@ import (
 
 // The real models, by hub id.
 const (
-	smolLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-	gpt2    = "openai-community/gpt2"
+	headlineModel = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+	smolLM2       = "HuggingFaceTB/SmolLM2-135M-Instruct"
+	gpt2          = "openai-community/gpt2"
 )
 
 // scratch holds the built program and the exports that tests share.

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	calibrationText = flag.String("calibration", "", "the text that both sides calibrate on, by its absolute path")
+	calibrationText = flag.String("calibration", "", "the text that llama-imatrix reads, by its absolute path")
 	qualityTexts    = flag.String("texts", "", "the texts that both sides are scored on, by absolute paths with commas between")
 	imatrixChunks   = flag.String("imatrix-chunks", "64", "how many chunks of 512 tokens llama-imatrix reads")
 	qualityThreads  = flag.String("threads", "2", "the threads of both sides")
@@ -23,7 +23,7 @@ var (
 	keptFolder      = flag.String("keep", "", "a folder in which files and scores outlast the run, and are used again")
 )
 
-var qualityPresets = []string{"Q4_K_M", "IQ4_XS", "Q3_K_M", "IQ3_S", "Q2_K"}
+var qualityPresets = []string{"Q4_K_M", "IQ3_M", "IQ2_M"}
 
 // A contest makes and scores the files of one model.
 type contest struct {
@@ -31,12 +31,12 @@ type contest struct {
 	id string
 }
 
-func eachContest(b *testing.B, run func(c contest)) {
+func eachContest(b *testing.B, ids []string, run func(c contest)) {
 	b.Helper()
 	if *calibrationText == "" || *qualityTexts == "" {
 		b.Skip("give -calibration and -texts")
 	}
-	for _, id := range []string{smolLM2, gpt2} {
+	for _, id := range ids {
 		contest{b, id}.run(filepath.Base(id), run)
 	}
 }
@@ -74,15 +74,15 @@ func (c contest) theirs(preset string) string {
 	})
 }
 
-func (c contest) ours(name, source string, plan ...string) string {
+func (c contest) ours(name string, plan ...string) string {
 	return c.file(name, func(path string) {
-		gqtui(c, append([]string{"quantize", source, "-o", path, "--threads", *qualityThreads}, plan...)...)
+		gqtui(c, append([]string{"quantize", c.id, "-o", path, "--threads", *qualityThreads}, plan...)...)
 	})
 }
 
-// fitted returns our file for a budget, from the calibration text.
-func (c contest) fitted(size int64, effort string) string {
-	return c.ours(fmt.Sprintf("%d.%s.gguf", size, effort), c.floats(), "--size", fmt.Sprint(size), "--effort", effort, "--calibration", *calibrationText)
+// fitted returns our file for a budget, at the default settings but for the flags.
+func (c contest) fitted(size int64, flags ...string) string {
+	return c.ours(fmt.Sprintf("%d%s.gguf", size, strings.Join(flags, "")), append(flags, "--size", fmt.Sprint(size))...)
 }
 
 func (c contest) size(path string) (size int64) {
@@ -134,49 +134,50 @@ func (c contest) compare(ours, theirs string) {
 }
 
 func BenchmarkQualityBesidePresets(b *testing.B) {
-	eachContest(b, func(c contest) {
+	eachContest(b, []string{headlineModel, smolLM2, gpt2}, func(c contest) {
 		for _, preset := range qualityPresets {
-			c.run(preset, func(c contest) { c.compare(c.fitted(c.size(c.theirs(preset)), "normal"), c.theirs(preset)) })
+			c.run(preset, func(c contest) { c.compare(c.fitted(c.size(c.theirs(preset))), c.theirs(preset)) })
 		}
 	})
 }
 
 func BenchmarkQualityBesideMLX(b *testing.B) {
-	eachContest(b, func(c contest) {
+	eachContest(b, []string{smolLM2}, func(c contest) {
 		for _, bits := range []string{"3", "4"} {
 			c.run(bits, func(c contest) {
 				theirs := c.file("their-mlx"+bits, func(path string) {
 					execute(c, setting(c, "GQTUI_PYTHON"), "-m", "mlx_lm", "convert", "--hf-path", snapshot(c, c.id), "--mlx-path", path, "-q", "--q-bits", bits)
 				})
-				c.compare(c.ours("mlx"+bits, c.id, "--target", "mlx", "--size", fmt.Sprint(c.size(theirs)), "--calibration", *calibrationText), theirs)
+				c.compare(c.ours("mlx"+bits, "--target", "mlx", "--size", fmt.Sprint(c.size(theirs))), theirs)
 			})
 		}
 	})
 }
 
-// BenchmarkQualityByStage adds a stage at a time, at the size of Q3_K_M.
+// BenchmarkQualityByStage adds a stage at a time, at the size of IQ3_M.
 func BenchmarkQualityByStage(b *testing.B) {
-	eachContest(b, func(c contest) {
-		theirs := c.theirs("Q3_K_M")
-		size, preset := c.size(theirs), []string{"--preset", "q3_k_m"}
-		c.run("search", func(c contest) { c.compare(c.ours("search.gguf", c.floats(), preset...), theirs) })
+	eachContest(b, []string{smolLM2}, func(c contest) {
+		theirs := c.theirs("IQ3_M")
+		size, preset := c.size(theirs), []string{"--preset", "iq3_m"}
+		c.run("search", func(c contest) { c.compare(c.ours("search.gguf", preset...), theirs) })
 		c.run("importance", func(c contest) {
-			c.compare(c.ours("importance.gguf", c.floats(), append(preset, "--effort", "quick", "--calibration", *calibrationText)...), theirs)
+			c.compare(c.ours("importance.gguf", append(preset, "--method", "calibrated", "--effort", "quick")...), theirs)
 		})
-		c.run("allocation", func(c contest) { c.compare(c.fitted(size, "quick"), theirs) })
-		c.run("refining", func(c contest) { c.compare(c.fitted(size, "normal"), theirs) })
-		c.run("self-sampled", func(c contest) { c.compare(c.ours("sampled.gguf", c.floats(), "--size", fmt.Sprint(size)), theirs) })
+		c.run("allocation", func(c contest) { c.compare(c.fitted(size, "--effort", "quick"), theirs) })
+		c.run("refining", func(c contest) { c.compare(c.fitted(size), theirs) })
+		c.run("rescaling", func(c contest) { c.compare(c.fitted(size, "--rescale"), theirs) })
 	})
 }
 
-// BenchmarkQualityOfTenBudgets goes from just under Q2_K's size to well over Q4_K_M's.
-func BenchmarkQualityOfTenBudgets(b *testing.B) {
-	eachContest(b, func(c contest) {
-		low, high := c.size(c.theirs("Q2_K"))*9/10, c.size(c.theirs("Q4_K_M"))*12/10
-		for i := range int64(10) {
-			budget := (low + (high-low)*i/9) / 1e6
+// BenchmarkQualityOfRisingBudgets goes from just under IQ2_M's size to well over Q4_K_M's.
+func BenchmarkQualityOfRisingBudgets(b *testing.B) {
+	const steps = 5
+	eachContest(b, []string{smolLM2}, func(c contest) {
+		low, high := c.size(c.theirs("IQ2_M"))*9/10, c.size(c.theirs("Q4_K_M"))*12/10
+		for i := range int64(steps + 1) {
+			budget := (low + (high-low)*i/steps) / 1e6
 			c.run(fmt.Sprint(budget, "MB"), func(c contest) {
-				ours := c.fitted(budget*1e6, "normal")
+				ours := c.fitted(budget * 1e6)
 				c.ReportMetric(float64(c.size(ours))/1e6/float64(budget), "used")
 				c.ReportMetric(c.kl(ours, strings.Split(*qualityTexts, ",")[0]), "KL")
 			})
@@ -186,16 +187,16 @@ func BenchmarkQualityOfTenBudgets(b *testing.B) {
 
 // BenchmarkQuickEffort times both sides' whole jobs, from an empty cache.
 func BenchmarkQuickEffort(b *testing.B) {
-	eachContest(b, func(c contest) {
-		size, folder := c.size(c.theirs("Q3_K_M")), c.TempDir()
+	eachContest(b, []string{smolLM2}, func(c contest) {
+		size, folder := c.size(c.theirs("Q4_K_M")), c.TempDir()
 		c.Setenv("GQTUI_CACHE_HOME", folder)
 		binary(c)
 		start := time.Now()
-		gqtui(c, "quantize", c.floats(), "-o", filepath.Join(folder, "ours.gguf"), "--size", fmt.Sprint(size), "--effort", "quick", "--calibration", *calibrationText, "--threads", *qualityThreads)
+		gqtui(c, "quantize", c.id, "-o", filepath.Join(folder, "ours.gguf"), "--size", fmt.Sprint(size), "--effort", "quick", "--threads", *qualityThreads)
 		ours := time.Since(start)
 		imatrix := filepath.Join(folder, "imatrix.gguf")
 		c.writeImatrix(imatrix)
-		tunedLlama(c, "llama-quantize", "--imatrix", imatrix, c.floats(), filepath.Join(folder, "theirs.gguf"), "Q3_K_M", *qualityThreads)
+		tunedLlama(c, "llama-quantize", "--imatrix", imatrix, c.floats(), filepath.Join(folder, "theirs.gguf"), "Q4_K_M", *qualityThreads)
 		c.ReportMetric(ours.Seconds(), "s")
 		c.ReportMetric((time.Since(start) - ours).Seconds(), "their-s")
 	})

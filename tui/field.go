@@ -50,7 +50,7 @@ func (f *field) isYes() (bool, error) {
 	case "no", "n", "":
 		return false, nil
 	}
-	return false, fmt.Errorf("for the %s, type yes or no", strings.ToLower(f.label))
+	return false, fmt.Errorf("at %s, type yes or no", f.label)
 }
 
 // edit takes a key or pasted text. The input's only command reads the clipboard

@@ -16,7 +16,7 @@ import (
 )
 
 // A fitForm asks for a budget and for how to calibrate. It keeps what was typed.
-type fitForm struct{ budget, context, effort, text *field }
+type fitForm struct{ budget, context, effort, text, rescale *field }
 
 func (m *model) openFit() {
 	if m.busyTuning() {
@@ -28,6 +28,7 @@ func (m *model) openFit() {
 			context: newField("KV cache for", "", "tokens of context, if the budget is for memory"),
 			effort:  newField("Effort", "", "normal; or quick, or max"),
 			text:    newPathField("Text", "", "a file to calibrate on; else the model writes one"),
+			rescale: newField("Rescale", "", "yes gives less KL, but adapters no longer fit"),
 		}
 	}
 	f := m.fitForm
@@ -35,8 +36,9 @@ func (m *model) openFit() {
 	if t := m.plan.Tuning(); t != (plan.Tuning{}) {
 		f.effort.set(when(t.Effort != plan.Normal, t.Effort.String()))
 		f.text.set(t.Text.Path)
+		f.rescale.set(when(t.Rescale, "yes"))
 	}
-	form := newForm("Fit a budget", "", m.submitFit, f.budget, f.context, f.effort, f.text)
+	form := newForm("Fit a budget", "", m.submitFit, f.budget, f.context, f.effort, f.text, f.rescale)
 	form.text = m.describeFit
 	form.tuning = func() plan.Tuning {
 		t, _ := f.tuning(m.plan.Tuning())
@@ -56,7 +58,11 @@ func (f *fitForm) tuning(t plan.Tuning) (plan.Tuning, error) {
 		return t, errors.New("the effort is quick, normal or max")
 	}
 	t.Effort = efforts[at]
-	return t, nil
+	var err error
+	if t.Rescale, err = f.rescale.isYes(); err != nil {
+		return t, err
+	}
+	return t, t.Check()
 }
 
 var bitsForm = regexp.MustCompile(`(?i)^([\d.]+) *(bpw|bits?)?$`)

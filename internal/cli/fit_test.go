@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gqtui/internal/arch"
+	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/internal/testmodel"
@@ -115,6 +116,29 @@ func TestStatsEvalAndExportReadTheSameTensors(t *testing.T) {
 	query(t, with(ask, out, "hello")...).expect(t, object{"tokens": query(t, with(ask, with(flags, "hello")...)...)["tokens"]})
 }
 
+func TestOnlyRescalingChangesTheBasis(t *testing.T) {
+	const norm = "model.layers.0.input_layernorm.weight"
+	model, out := narrow().Dir(t), temp(t, "out.gguf")
+	flags := []string{"quantize", model, "--scheme", "q4_0", "--calibration", write(t, "text.txt", someText()), "-o", out, "--force"}
+	isKept := func() bool {
+		source, export := llmtest.Open(t, model).Tensor(norm), llmtest.Open(t, out).Tensor(norm)
+		want, got := make([]float32, source.Cols()), make([]float32, source.Cols())
+		source.Weights.Slice(0, 1).Decode(want)
+		export.Weights.Slice(0, 1).Decode(got)
+		return slices.Equal(got, want)
+	}
+	if succeed(t, flags...); !isKept() || bytes.Contains(content(t, out), []byte("rescale")) {
+		t.Error("a default export has other norms, or says that it is rescaled")
+	}
+	contains(t, query(t, with(flags, "--rescale")...)["command"].(string), "--rescale")
+	if isKept() {
+		t.Error("--rescale left the norms alone")
+	}
+	contains(t, query(t, "inspect", out).child("metadata")["gqtui.recipe"].(string), "rescale = true")
+	fail(t, exitUsage, "drop one of the two", with(flags, "--rescale", "--effort", "quick")...)
+	fail(t, exitUsage, "leave the method out", "stats", model, "--rescale", "--method", "nearest")
+}
+
 func TestCalibrationTextHoweverSaved(t *testing.T) {
 	flags := []string{narrow().Dir(t), "--scheme", "q4_0", "--effort", "quick", "--calibration"}
 	clean := exported(t, with(flags, write(t, "text.txt", someText()))...)
@@ -157,6 +181,7 @@ func TestImatrixRoundTrip(t *testing.T) {
 		t.Errorf("%g dB with the imatrix, and %g without", read, plain)
 	}
 	succeed(t, "fit", model, "--bpw", "6", "--imatrix", file, "--effort", "quick")
+	fail(t, exitUsage, "an imatrix has none", "stats", model, "--imatrix", file, "--effort", "max")
 	fail(t, exitFailed, "is for another model", "stats", testmodel.Tiny().Dir(t), "--imatrix", file)
 	fail(t, exitFailed, "text.txt: not an imatrix", "stats", model, "--imatrix", text)
 }

@@ -21,6 +21,7 @@ type planFlags struct {
 
 	effort, calibration, imatrix string
 	seed                         uint32
+	rescale                      bool
 
 	all  *pflag.FlagSet
 	pins []plan.Rule // sets, once read
@@ -28,8 +29,8 @@ type planFlags struct {
 
 const (
 	planHelp = `PLAN is one of --scheme, --preset, --recipe, --size, --bpw and --memory, and then
-any of --set, --method, --calibration, --imatrix, --effort and --target.
-'gqtui schemes' lists the names.`
+any of --set, --method, --calibration, --imatrix, --effort, --rescale and
+--target. 'gqtui schemes' lists the names.`
 	seedFlag = "calibration-seed"
 )
 
@@ -53,6 +54,7 @@ func (f *planFlags) addFitFlags() {
 	f.all.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last, and pins under a budget; may repeat")
 	f.addCalibrationFlags()
 	f.all.StringVar(&f.imatrix, "imatrix", "", "take importances from this llama.cpp imatrix `file`")
+	f.all.BoolVar(&f.rescale, "rescale", false, "calibrate, and move scales into the norms: less KL, but LoRA adapters no longer fit")
 }
 
 func (f *planFlags) addCalibrationFlags() {
@@ -67,7 +69,7 @@ func (f *planFlags) hasStart() bool { return f.scheme+f.preset+f.recipe != "" }
 
 // given reports whether there is a PLAN at all.
 func (f *planFlags) given() bool {
-	return f.hasStart() || f.budget.given() || f.sets != nil || f.method+f.target+f.calibration+f.imatrix != ""
+	return f.hasStart() || f.budget.given() || f.sets != nil || f.rescale || f.method+f.target+f.calibration+f.imatrix != ""
 }
 
 // read returns the recipe that the flags give. It needs no model, so that a
@@ -107,7 +109,7 @@ func (f *planFlags) check() error {
 }
 
 func (f *planFlags) override(r plan.Recipe) (_ plan.Recipe, err error) {
-	by := plan.Recipe{Target: f.target, Method: f.method, Effort: f.effort}
+	by := plan.Recipe{Target: f.target, Method: f.method, Effort: f.effort, Rescale: f.rescale}
 	if f.budget.given() {
 		if method, err := quant.ParseMethod(f.method); err == nil && method != quant.Calibrated {
 			return r, usage("a budget is fitted with the method calibrated, not %s: leave --method out", method)
@@ -123,6 +125,9 @@ func (f *planFlags) override(r plan.Recipe) (_ plan.Recipe, err error) {
 	}
 	if f.all.Changed(seedFlag) {
 		r.Seed = f.seed
+	}
+	if f.all.Changed("rescale") {
+		r.Rescale = f.rescale
 	}
 	return r.Overridden(by)
 }

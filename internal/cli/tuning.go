@@ -27,6 +27,11 @@ func (s *session) calibrate(ctx context.Context, export backend.Export) error {
 			return err
 		}
 	}
+	if !s.neverRefines {
+		if err := s.run(ctx, backend.Preflight{Plan: s.plan}, nil); err != nil {
+			return err
+		}
+	}
 	if s.flags.budget.given() {
 		s.budget = s.flags.budget.on(s.checkpoint)
 		s.budget.Path, s.budget.SplitBytes, s.budget.Modelfile = export.Path, export.SplitBytes, export.Modelfile
@@ -74,6 +79,7 @@ func (s *session) announce(forecast backend.Forecast) {
 type calibrationReport struct {
 	Effort  string      `json:"effort"`
 	Seed    uint32      `json:"seed"`
+	Rescale bool        `json:"rescale,omitempty"`
 	Text    *fileReport `json:"text,omitempty"`
 	Imatrix *fileReport `json:"imatrix,omitempty"`
 	Tokens  int         `json:"tokens"`
@@ -113,7 +119,7 @@ func (s *session) calibrationReport() *calibrationReport {
 	}
 	t := s.plan.Tuning()
 	r := &calibrationReport{
-		Effort: t.Effort.String(), Seed: t.Seed, Text: newFileReport(t.Text), Imatrix: newFileReport(t.Imatrix),
+		Effort: t.Effort.String(), Seed: t.Seed, Rescale: t.Rescale, Text: newFileReport(t.Text), Imatrix: newFileReport(t.Imatrix),
 		Tokens: s.calibrated.Tokens, Notices: append([]string{}, s.notices...),
 	}
 	if s.calibrated.Effects != nil {
@@ -156,6 +162,9 @@ func (r *calibrationReport) write(p *page) {
 	}
 	if sources != nil {
 		p.heading("Calibrated on %s, with %s effort", strings.Join(sources, " and "), r.Effort)
+	}
+	if r.Rescale {
+		p.line("It is rescaled: LoRA adapters, draft heads, control vectors and projectors for the original do not fit it.")
 	}
 	if r.KVCache != nil {
 		p.line("The KV cache of %s takes %s more.", counted(r.KVCache.Context, "token"), views.Bytes(r.KVCache.Bytes))

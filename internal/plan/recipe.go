@@ -23,6 +23,7 @@ type Recipe struct {
 	Method  string `toml:"method,omitempty"`
 	Effort  string `toml:"effort,omitempty"`
 	Seed    uint32 `toml:"seed,omitempty"`
+	Rescale bool   `toml:"rescale,omitempty"`
 	Preset  string `toml:"preset,omitempty"`
 	Scheme  string `toml:"scheme,omitempty"`
 	Keep    *Keep  `toml:"keep,omitempty"`
@@ -87,7 +88,7 @@ func (s source) place(key string) string {
 	return s.file
 }
 
-// Overridden returns the recipe with another's target, method, effort and files, where it has them.
+// Overridden returns the recipe with another's target, method, effort, rescaling and files, where it has them.
 func (r Recipe) Overridden(by Recipe) (Recipe, error) {
 	// Checked apart, so that a fault in these is not laid at a line of the file.
 	if err := by.Check(""); err != nil {
@@ -95,10 +96,10 @@ func (r Recipe) Overridden(by Recipe) (Recipe, error) {
 	}
 	if method, _ := by.method(); by.Method != "" || method == quant.Calibrated {
 		if r.Method = method.String(); method != quant.Calibrated {
-			r.Calibration, r.Imatrix = nil, nil
+			r.Calibration, r.Imatrix, r.Rescale = nil, nil, false
 		}
 	}
-	r.Target, r.Effort = cmp.Or(by.Target, r.Target), cmp.Or(by.Effort, r.Effort)
+	r.Target, r.Effort, r.Rescale = cmp.Or(by.Target, r.Target), cmp.Or(by.Effort, r.Effort), by.Rescale || r.Rescale
 	r.Calibration, r.Imatrix = cmp.Or(by.Calibration, r.Calibration), cmp.Or(by.Imatrix, r.Imatrix)
 	return r, nil
 }

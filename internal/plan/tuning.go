@@ -34,6 +34,25 @@ type Tuning struct {
 	Text File
 	// Imatrix, unless zero, gives the importance of each column.
 	Imatrix File
+	// Rescale lets refining change the units of the model's activations.
+	Rescale bool
+}
+
+// OnlyImatrix reports whether there is an imatrix and no text.
+func (t Tuning) OnlyImatrix() bool { return t.Imatrix.Path != "" && t.Text.Path == "" }
+
+// Refines is false with only an imatrix, which says nothing of how columns go together.
+func (t Tuning) Refines() bool { return t.Effort != Quick && !t.OnlyImatrix() }
+
+// Check refuses settings that ask for a stage which the others rule out.
+func (t Tuning) Check() error {
+	switch {
+	case t.Rescale && t.Effort == Quick:
+		return errors.New("rescaling is part of refining, which the effort quick leaves out: drop one of the two")
+	case t.OnlyImatrix() && (t.Rescale || t.Effort == Max):
+		return errors.New("rescaling and the effort max need text, and an imatrix has none: add a calibration text, or leave the imatrix out")
+	}
+	return nil
 }
 
 // A Digest stands for a value in a key. The zero digest stands for none.
@@ -48,7 +67,7 @@ func (d Digest) String() string { return fmt.Sprintf("%x", d[:]) }
 
 // Digest is equal for tunings that give the same results, wherever their files lie.
 func (t Tuning) Digest() Digest {
-	return digestOf(t.Effort, t.Seed, "text", t.Text.SHA256, "imatrix", t.Imatrix.SHA256)
+	return digestOf(t.Effort, t.Seed, "text", t.Text.SHA256, "imatrix", t.Imatrix.SHA256, t.Rescale)
 }
 
 // Reads reports whether a path leads to the text or the imatrix, by any link.
@@ -85,10 +104,10 @@ func (p Plan) Refined() Plan {
 // Refinement returns the digest of all that a refined plan's values depend on, and zero for any other plan.
 func (p Plan) Refinement() Digest { return p.refinement }
 
-// method returns the recipe's method. A file to calibrate with implies one.
+// method returns the recipe's method. A file to calibrate with implies one, as does rescaling.
 func (r Recipe) method() (quant.Method, error) {
 	implied := quant.Search
-	if r.Calibration != nil || r.Imatrix != nil {
+	if r.Calibration != nil || r.Imatrix != nil || r.Rescale {
 		implied = quant.Calibrated
 	}
 	method, err := quant.ParseMethod(cmp.Or(fold(r.Method), implied.String()))
@@ -96,7 +115,7 @@ func (r Recipe) method() (quant.Method, error) {
 	case err != nil:
 		err = unknown("method", r.Method, []string{quant.Search.String(), quant.Nearest.String(), quant.Calibrated.String()})
 	case implied == quant.Calibrated && method != implied:
-		err = fmt.Errorf("the method %s uses no calibration text or imatrix: leave the method out", method)
+		err = fmt.Errorf("the method %s uses no calibration text, imatrix or rescaling: leave the method out", method)
 	default:
 		return method, nil
 	}
@@ -113,15 +132,20 @@ func (r Recipe) effort() (Effort, error) {
 
 // tuning returns the recipe's settings for the method calibrated.
 func (r Recipe) tuning() (t Tuning, err error) {
-	t.Seed = r.Seed
+	t.Seed, t.Rescale = r.Seed, r.Rescale
 	if t.Effort, err = r.effort(); err != nil {
 		return t, err
 	}
 	if t.Text, err = r.Calibration.identified(ReadText); err != nil {
 		return t, err
 	}
-	t.Imatrix, err = r.Imatrix.identified(ReadImatrix)
-	return t, err
+	if t.Imatrix, err = r.Imatrix.identified(ReadImatrix); err != nil {
+		return t, err
+	}
+	if err := t.Check(); err != nil {
+		return t, UsageError{err}
+	}
+	return t, nil
 }
 
 func (r Recipe) checkFiles() error {
@@ -151,6 +175,7 @@ func (r Recipe) WithFilesRead() (Recipe, error) {
 // withTuning returns the recipe with these settings written in.
 func (r Recipe) withTuning(t Tuning) Recipe {
 	r.Effort, r.Seed, r.Calibration, r.Imatrix = t.Effort.String(), t.Seed, t.Text.orNil(), t.Imatrix.orNil()
+	r.Rescale = t.Rescale
 	return r
 }
 
@@ -208,6 +233,9 @@ func (t Tuning) flags() (words []string) {
 	}
 	if t.Seed != 0 {
 		words = append(words, "--calibration-seed", fmt.Sprint(t.Seed))
+	}
+	if t.Rescale {
+		words = append(words, "--rescale")
 	}
 	return words
 }

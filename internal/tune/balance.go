@@ -43,7 +43,7 @@ func (j *job) producer(at site, layer int) *ioformats.Tensor {
 // A group's step follows its weights' size σ, and a column's miss costs D. The product of
 // the sums of (σ·s)² and of D/s² is least where s⁴ = D/σ².
 func (c *calibrator) balance(at site, h *hessian, exposures []exposure) []float32 {
-	if h.rows == 0 || c.producer(at, exposures[0].tensor.Layer) == nil {
+	if !c.Rescale || h.rows == 0 || c.producer(at, exposures[0].tensor.Layer) == nil {
 		return nil
 	}
 	var sizes []float32

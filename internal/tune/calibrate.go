@@ -23,8 +23,7 @@ const (
 type calibrator struct {
 	*job
 	*Calibration
-	target          *ioformats.Target
-	narrow, refines bool
+	target *ioformats.Target
 
 	trip
 	first   int            // the batch's first sequence
@@ -57,14 +56,13 @@ func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *ioformats.
 }
 
 func (c *calibrator) prepare() {
-	c.narrow = c.Corpus.isNarrow()
-	c.refines = c.Effort.Refines() && !c.narrow
+	c.Narrow = c.Corpus.isNarrow()
 	c.total = 1 + len(c.Corpus)*c.workPerSequence()
 	for layer := range c.config.Layers {
 		c.surveys[layer] = survey{}
 		weights := map[arch.Role][]float32{}
 		for _, t := range c.tensors(layer) {
-			if len(t.Shape) == 2 && c.refines {
+			if len(t.Shape) == 2 && c.Effort.Refines() {
 				weights[siteOf(t.Role, 0).role] = make([]float32, c.Corpus.Tokens())
 			}
 		}
@@ -120,7 +118,7 @@ func (c *calibrator) throughHead(w *worker, ends *part, sequence int) {
 		}
 		w.finish(w.gradients[x], states)
 	}
-	w.note(site{role: arch.Head}, flat(inputs, width), tempered(weights), c.refines).outputs[arch.Head] = outputs
+	w.note(site{role: arch.Head}, flat(inputs, width), tempered(weights), c.Effort.Refines()).outputs[arch.Head] = outputs
 	c.advance(4)
 }
 
@@ -158,7 +156,7 @@ func (c *calibrator) throughLayer(w *worker, p *part, sequence int) {
 			outputs[product.Role] = make([]float32, w.view(product.y).cols)
 			w.addEnergies(weights, outputs[product.Role], w.view(w.gradients[product.y]))
 		}
-		w.note(at, inputs, tempered(weights), c.first == 0 && c.refines).outputs = outputs
+		w.note(at, inputs, tempered(weights), c.first == 0 && c.Effort.Refines()).outputs = outputs
 		if kept := c.TokenWeights[p.layer][at.role]; kept != nil {
 			copy(kept[(c.first+sequence)*len(c.Corpus[0]):], weights)
 		}
@@ -176,11 +174,11 @@ func (c *calibrator) intoEmbedding(w *worker, tokens []int32, gradients matrix) 
 		simd.AddScaled(summed.row(kind), summed.row(kind), gradients.row(i), c.config.EmbeddingScale)
 		outputs[token] = 1
 	}
-	w.note(site{role: arch.Embedding}, summed, nil, c.refines).outputs[arch.Embedding] = outputs
+	w.note(site{role: arch.Embedding}, summed, nil, c.Effort.Refines()).outputs[arch.Embedding] = outputs
 	if table := c.places[arch.Place{Role: arch.Positions, Layer: arch.NoLayer}]; table != nil {
 		outputs = make([]float32, table.Rows())
 		simd.Offset(outputs[:len(tokens)], outputs, 1)
-		w.note(site{role: arch.Positions}, gradients, nil, c.refines).outputs[arch.Positions] = outputs
+		w.note(site{role: arch.Positions}, gradients, nil, c.Effort.Refines()).outputs[arch.Positions] = outputs
 	}
 }
 

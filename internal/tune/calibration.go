@@ -15,6 +15,7 @@ type Calibration struct {
 	Target  string
 	Tensors map[string]*Profile // by Hugging Face's name
 	Notices []string
+	Narrow  bool // the corpus repeats a few tokens
 
 	// The rest is for Refine. TokenWeights says, by layer and by the role that first reads
 	// an input, how much the model's output depends on each token of the corpus there.
@@ -60,8 +61,8 @@ func (c *Calibration) KL(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64,
 // review notes what the corpus was too small or too narrow to show.
 func (c *calibrator) review() {
 	notice := func(format string, args ...any) { c.Notices = append(c.Notices, fmt.Sprintf(format, args...)) }
-	if c.narrow {
-		notice("too little calibration text: it repeats a few words, so errors are not compensated; give more varied text, or none")
+	if c.Narrow {
+		notice("too little calibration text: it repeats a few words, so next to nothing is learned from it; give more varied text, or none")
 	} else if wanted := c.sequences * min(c.length, c.config.Context); c.Corpus.Tokens() < wanted/4 {
 		notice("too little calibration text: it has %d tokens and %d would be used, so less is learned from it", c.Corpus.Tokens(), wanted)
 	}

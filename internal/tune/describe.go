@@ -15,13 +15,18 @@ func (c *calibrator) profile(t *ioformats.Tensor) *Profile {
 	return c.Tensors[t.Name]
 }
 
-// importance believes a narrow corpus only about the columns that stand far out.
-func (c *calibrator) importance(energy []float32) []float32 {
-	if c.narrow {
-		energy = slices.Clone(energy)
-		simd.Offset(energy, energy, 4*simd.Sum(energy)/float32(len(energy)))
+// believed returns a Hessian as far as the corpus bears it out. A narrow one
+// counts as one token, and tells only of the columns that stand far out.
+func (c *Calibration) believed(h *hessian) *hessian {
+	if c.Narrow {
+		floor := 4 * simd.Sum(h.energy) / float32(len(h.energy))
+		h.tokens, h.energy = 1, slices.Clone(h.energy)
+		simd.Offset(h.energy, h.energy, floor)
+		for i := range h.rows {
+			h.row(i)[i] += floor
+		}
 	}
-	return Soften(energy)
+	return h
 }
 
 func (c *calibrator) describeLayers() {
@@ -33,7 +38,7 @@ func (c *calibrator) describeLayers() {
 				if s := c.surveys[layer][siteOf(t.Role, expert)]; s != nil {
 					p.Counts[expert] = s.tokens
 					copy(p.Energy[expert*t.Cols():], scaled(s.plain, 1/float32(s.tokens)))
-					copy(p.Importance[expert*t.Cols():], c.importance(s.weighted))
+					copy(p.Importance[expert*t.Cols():], Soften(c.believed(&hessian{energy: s.weighted}).energy))
 				}
 			}
 		}
@@ -44,18 +49,18 @@ func (c *calibrator) describeEnds() {
 	head := c.surveys[arch.NoLayer][site{role: arch.Head}]
 	exposureAs := func(t *ioformats.Tensor, role arch.Role) exposure {
 		m := c.surveys[arch.NoLayer][site{role: role}]
-		return exposure{tensor: t, hessian: m.hessian(), rows: scaled(m.outputs[role], 1/float32(head.tokens))}
+		return exposure{tensor: t, hessian: c.believed(m.hessian()), rows: scaled(m.outputs[role], 1/float32(head.tokens))}
 	}
 	for _, t := range c.matrices(arch.NoLayer) {
 		e, p := exposureAs(t, t.Role), c.profile(t)
-		p.Counts[0], p.Importance = head.tokens, c.importance(e.energy)
+		p.Counts[0], p.Importance = head.tokens, Soften(e.energy)
 		var stretching float64
 		switch {
 		case t.Role == arch.Head:
 			e.rounding = c.roundingCosts(e, &head.sums)
 		case t.Role == arch.Embedding && c.config.TiedHead:
 			asHead := exposureAs(t, arch.Head)
-			p.Importance = c.importance(added(scaled(e.energy, simd.Sum(e.rows)), scaled(asHead.energy, simd.Sum(asHead.rows))))
+			p.Importance = Soften(added(scaled(e.energy, simd.Sum(e.rows)), scaled(asHead.energy, simd.Sum(asHead.rows))))
 			asHead, stretching = c.stretch(asHead, e, &head.sums)
 			e.rounding = c.roundingCosts(asHead, &head.sums)
 			e.merge(asHead)

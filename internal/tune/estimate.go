@@ -95,7 +95,24 @@ func (t *Tuner) allows(bytes int64) bool { return t.Memory == 0 || bytes <= t.Me
 // Check returns an ErrMemory if a stage cannot run.
 func (t *Tuner) Check(stage Stage) error {
 	if least := t.memory(stage, 1); !t.allows(least) {
-		return fmt.Errorf("%w: %s needs about %d MB, and %d MB is free", ErrMemory, stage, least/1e6, t.Memory/1e6)
+		return fmt.Errorf("%w: %s needs about %d MB, and the machine, its container or GOMEMLIMIT allows it %d MB; allow more, or choose %s",
+			ErrMemory, stage, least/1e6, t.Memory/1e6, t.lighterWork())
+	}
+	return nil
+}
+
+func (t *Tuner) lighterWork() string {
+	if t.Effort == Quick {
+		return "a preset with the method search or with an imatrix"
+	}
+	return "a lower effort"
+}
+
+// CheckCorpus fails if a stage cannot do with so little text.
+func (t *Tuner) CheckCorpus(stage Stage, corpus Corpus) error {
+	if stage == Polishing && len(corpus) < leastPolished {
+		return fmt.Errorf("the effort max needs %d passages of %d tokens, and the text has %d tokens; give more text or none, or choose a lower effort",
+			leastPolished, min(workloads[t.Effort].length, t.Checkpoint.Config.Context), corpus.Tokens())
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 const (
 	polishBatch = 4 // sequences for each step
 	mostHeldOut = 8 // sequences that no step sees, and that judge the result
+
+	leastPolished = 4 * polishBatch // sequences
 )
 
 // A polisher lowers a refined model's KL by gradient descent, on a factor for each row
@@ -26,18 +28,15 @@ type polisher struct {
 	teacherEnds, studentEnds *part
 }
 
-// Polish takes every part that Refine saved, tunes its scales and norms on the whole model's
-// KL from the original, and saves it anew. No code changes. If text that was held back
+// Polish takes every part that Refine saved, tunes its scales, and with Rescale its norms, on the whole
+// model's KL from the original, and saves it anew. No code changes. If text that was held back
 // finds the result no better, the parts are saved as they were.
 func (t *Tuner) Polish(ctx context.Context, calibration *Calibration, schemes []*quant.Scheme, rough, polished Store) error {
 	return t.run(ctx, Polishing, func(j *job) {
 		p := &polisher{refiner: refiner{job: j, Calibration: calibration, schemes: schemes}, rough: rough}
-		heldOut := min(len(p.Corpus)/polishBatch/4*polishBatch, mostHeldOut)
-		if heldOut > 0 && len(p.Ends) > 0 {
-			p.tune(p.Corpus[heldOut:], p.Corpus[:heldOut])
-		} else {
-			p.notice("there is too little text to tune the scales on, so polishing is skipped")
-		}
+		check(t.CheckCorpus(Polishing, p.Corpus))
+		heldOut := min(len(p.Corpus)/leastPolished*polishBatch, mostHeldOut)
+		p.tune(p.Corpus[heldOut:], p.Corpus[:heldOut])
 		for layer := arch.NoLayer; layer < j.config.Layers; layer++ {
 			check(polished.Save(layer, p.measured(layer)))
 		}
@@ -191,5 +190,5 @@ func (p *polisher) noteSlopes(w *worker, seen slopes) {
 
 // tunes leaves out the embeddings and the head, most of whose rows the text hardly reaches.
 func (p *polisher) tunes(t *ioformats.Tensor) bool {
-	return t.Role.IsNorm() || t.Layer != arch.NoLayer && p.encodes(t) && p.schemes[t.Index].CanScaleRows()
+	return t.Role.IsNorm() && p.Rescale || t.Layer != arch.NoLayer && p.encodes(t) && p.schemes[t.Index].CanScaleRows()
 }

@@ -20,10 +20,15 @@ func TestPolishingLowersTheKLOnOtherText(t *testing.T) {
 	for _, name := range []string{"qwen3_moe", "gemma2", "phi3"} {
 		t.Run(name, func(t *testing.T) {
 			tuner := newTuner(t, family(name))
+			tuner.Rescale = name != "phi3"
 			calibration, schemes := calibrate(t, tuner, prose(1, 4)), everywhere(tuner, quant.Q2_K)
 			rough := refine(t, tuner, calibration, schemes)
 			calibration.Corpus = prose(2, 48)
-			before, after := measureKL(t, tuner, rough.sources()), measureKL(t, tuner, polish(t, tuner, calibration, schemes, rough).sources())
+			polished := polish(t, tuner, calibration, schemes, rough).sources()
+			if changesVectors(tuner, polished) != tuner.Rescale {
+				t.Errorf("with Rescale %v, norms changed: %v", tuner.Rescale, !tuner.Rescale)
+			}
+			before, after := measureKL(t, tuner, rough.sources()), measureKL(t, tuner, polished)
 			if t.Log(before, after); after > 0.98*before {
 				t.Errorf("polishing took the KL from %g to %g", before, after)
 			}
@@ -37,8 +42,8 @@ func TestPolishingKeepsWhatItCannotBetter(t *testing.T) {
 	tuner.Notice = func(text string) { notices += text }
 	calibration, schemes := calibrate(t, tuner, prose(1, 4)), everywhere(tuner, quant.Q4_0)
 	rough := refine(t, tuner, calibration, schemes)
-	if !reflect.DeepEqual(polish(t, tuner, calibration, schemes, rough), rough) || !strings.Contains(notices, "too little text") {
-		t.Errorf("four sequences changed the tensors, or the notices are %q", notices)
+	if err := tuner.Polish(t.Context(), calibration, schemes, rough, shelf{}); err == nil || !strings.Contains(err.Error(), "give more text") {
+		t.Errorf("four sequences gave %v", err)
 	}
 
 	defer func(was float32) { polishRate = was }(polishRate)

@@ -86,7 +86,7 @@ func (c *calibrator) priceLayer(layer int, seen survey, tokens int) {
 }
 
 func (c *calibrator) priceSite(at site, exposures []exposure, seen survey) {
-	h := seen[at].hessian()
+	h := c.believed(seen[at].hessian())
 	scales := c.balance(at, h, exposures)
 	if scales != nil {
 		h = h.rescaled(scales)
@@ -118,7 +118,7 @@ func (c *calibrator) price(e exposure) map[string]float64 {
 			schemes, couplings = append(schemes, scheme), append(couplings, c.couplingFor(e.hessian, scheme))
 		}
 	}
-	values, importance := floats(e.sample(c.workers[0], pricedRows), e.tensor.Cols()), c.importance(e.energy)
+	values, importance := floats(e.sample(c.workers[0], pricedRows), e.tensor.Cols()), Soften(e.energy)
 	costs := make([]float32, len(schemes))
 	c.each(len(schemes), func(w *worker, i int) {
 		options := quant.Options{Importance: importance}

@@ -47,22 +47,17 @@ type refiner struct {
 // the original model's output from the inputs that the encoded layers before it give, and
 // its columns make up for each other's rounding.
 //
-// Scales move between neighbouring tensors, norms and biases included, so the saved
-// tensors are right only all together. Those that are not saved are as they were.
+// The saved tensors are right only all together. With Rescale they include norms and
+// biases. Those that are not saved are as they were.
 func (t *Tuner) Refine(ctx context.Context, calibration *Calibration, schemes []*quant.Scheme, store Store) error {
 	return t.run(ctx, Refining, func(j *job) {
 		r := &refiner{job: j, Calibration: calibration, schemes: schemes}
 		j.total = len(r.Corpus) * (6*j.config.Layers + 6)
 		for layer := arch.NoLayer; layer < j.config.Layers; layer++ {
 			saved, resumed := store.Load(layer)
-			switch {
-			case len(r.Ends) == 0: // the calibration was too slight
-				r.advance(6 * len(r.Corpus))
-			case layer == arch.NoLayer:
-				r.open(layer, saved)
+			if r.open(layer, saved); layer == arch.NoLayer {
 				r.refineEnds(resumed)
-			default:
-				r.open(layer, saved)
+			} else {
 				r.refineHalf(attention, resumed)
 				r.refineHalf(feedForward, resumed)
 			}
@@ -131,7 +126,7 @@ func (r *refiner) refineEnds(resumed bool) {
 			h := &hessian{tokens: r.Corpus.Tokens()}
 			h.set(flat(r.Ends[t.Role], t.Cols()))
 			h.energy = h.diagonal()
-			r.adopt(r.encode(t, func(int) aim { return aim{hessian: h} }))
+			r.adopt(r.encode(t, func(int) aim { return aim{hessian: r.believed(h)} }))
 		}
 	}
 	r.original, r.actual = r.embed(r.reference, r.Corpus), r.embed(r.current, r.Corpus)
@@ -267,7 +262,7 @@ func (r *refiner) encodeAll(tensors []*ioformats.Tensor, seen survey, direct boo
 				return a
 			}
 			if hessians[at] == nil {
-				hessians[at] = m.hessian()
+				hessians[at] = r.believed(m.hessian())
 			}
 			a.hessian = hessians[at]
 			if m.cross.rows == 0 {

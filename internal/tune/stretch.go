@@ -16,7 +16,7 @@ import (
 func (c *calibrator) stretch(head, embedding exposure, inputs *sums) (best exposure, cost float64) {
 	block := quant.Q8_0.Block
 	least := c.roundingCosts(head, inputs)[block] / 2
-	if least == 0 || !c.refines || c.config.LogitSoftcap != 0 {
+	if least == 0 || !c.Rescale || !c.Effort.Refines() || c.config.LogitSoftcap != 0 {
 		return head, 0
 	}
 	best = head

@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever results do, so that stored ones are not mixed with new.
-const Version = 1
+const Version = 2
 
 // An Effort is how much time is spent for quality.
 type Effort int
@@ -65,6 +65,9 @@ type Tuner struct {
 	Threads int
 	Effort  Effort
 	Seed    uint64
+	// Rescale lets scales move between neighbouring tensors. The model computes the same, but what
+	// was trained on its activations, such as a LoRA adapter, no longer fits it.
+	Rescale bool
 	Memory  int64 // the bytes that a stage may take, or 0 for any number
 
 	// Journal belongs to the next stage and its inputs. It may be nil.

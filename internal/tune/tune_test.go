@@ -49,12 +49,21 @@ func TestPredictsAndThenLowersTheKL(t *testing.T) {
 			}
 
 			tuner.Effort = Normal
-			refined := measureKL(t, tuner, refine(t, tuner, calibrate(t, tuner, prose(1, 12)), schemes).sources())
-			if t.Log(predicted, alone, refined); refined > 0.8*alone {
-				t.Errorf("refining took the KL from %g to %g", alone, refined)
+			for _, tuner.Rescale = range []bool{false, true} {
+				sources := refine(t, tuner, calibrate(t, tuner, prose(1, 12)), schemes).sources()
+				if refined := measureKL(t, tuner, sources); refined > 0.8*alone {
+					t.Errorf("refining took the KL from %g to %g", alone, refined)
+				}
+				if changesVectors(tuner, sources) != tuner.Rescale {
+					t.Errorf("with Rescale %v, norms or biases changed: %v", tuner.Rescale, !tuner.Rescale)
+				}
 			}
 		})
 	}
+}
+
+func changesVectors(tuner *Tuner, sources map[int]quant.Source) bool {
+	return slices.ContainsFunc(tuner.Checkpoint.Tensors, func(t *ioformats.Tensor) bool { return len(t.Shape) == 1 && sources[t.Index] != nil })
 }
 
 func TestBackwardPassMatchesDifferences(t *testing.T) {
@@ -90,6 +99,7 @@ func TestBackwardPassMatchesDifferences(t *testing.T) {
 func TestResultsDependOnNeitherThreadsNorResuming(t *testing.T) {
 	for _, name := range []string{"llama", "mixtral"} {
 		tuner := newTuner(t, family(name))
+		tuner.Rescale = name == "llama"
 		corpus, err := tuner.Sample(t.Context())
 		succeed(t, err)
 		calibration, schemes := calibrate(t, tuner, corpus), everywhere(tuner, quant.Q3_K)
@@ -141,6 +151,7 @@ func change(model *testmodel.Model, name string, edit func(values []float32)) {
 
 func TestKeptTensorsAreNotRescaled(t *testing.T) {
 	tuner := newTuner(t, testmodel.Tiny())
+	tuner.Rescale = true
 	schemes := everywhere(tuner, quant.Q8_0)
 	kept := tuner.Checkpoint.Tensor("model.layers.0.self_attn.v_proj.weight")
 	schemes[kept.Index] = kept.Stored()
@@ -189,8 +200,8 @@ func TestOneWordAndDeadChannelsGiveASensibleModel(t *testing.T) {
 		t.Errorf("the notices are %q", notices)
 	}
 	alone := measureKL(t, tuner, encodeAlone(t, tuner, schemes))
-	if changed := refine(t, tuner, calibration, schemes).sources(); len(changed) > 0 {
-		t.Errorf("one word was enough to refine %d tensors", len(changed))
+	if kl := measureKL(t, tuner, refine(t, tuner, calibration, schemes).sources()); kl > 1.1*alone {
+		t.Errorf("one word took the KL from %g to %g", alone, kl)
 	}
 	// One short line leaves every Hessian singular.
 	calibration = calibrate(t, tuner, prose(1, 1))
@@ -270,6 +281,10 @@ func TestAHeadIsStretchedOnlyWhereNoTokenSuffers(t *testing.T) {
 		values[unseenToken*256+uneven] = -8
 	})
 	tuner := newTuner(t, model)
+	if scales := calibrate(t, tuner, prose(1, 4)).Tensors["transformer.wte.weight"].Scales; scales != nil {
+		t.Errorf("the head is stretched unasked, by %v", scales)
+	}
+	tuner.Rescale = true
 	calibration := calibrate(t, tuner, prose(1, 4))
 	scales := calibration.Tensors["transformer.wte.weight"].Scales
 	if scales == nil || scales[even] < 4 || scales[uneven] > 1.5 {
