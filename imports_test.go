@@ -1,8 +1,10 @@
 package main
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -20,10 +22,16 @@ var layers = [][]string{
 	{"internal/llm"},
 	{"internal/plan", "internal/config"},
 	{"ioformats"},
-	{"ioformats/hub", "ioformats/imatrix"},
+	{"ioformats/target", "ioformats/lora"},
+	{"ioformats/dialect"},
+	{"ioformats/export"},
+	{"ioformats/checkpoint"},
+	{"ioformats/files"},
+	{"ioformats/hub", "ioformats/imatrix", "ioformats/torch"},
+	{"ioformats/folder"},
 	{"internal/arch", "internal/tokenizer", "ioformats/gguf", "ioformats/safetensors"},
 	{"quant", "internal/store"},
-	{"internal/simd", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "views"},
+	{"internal/simd", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "internal/shell", "views"},
 }
 
 // tools serve tests and builds, and are no part of the program.
@@ -33,19 +41,30 @@ func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })
 }
 
-func TestImportsRunOneWay(t *testing.T) {
+// eachSource visits the program's files, but for its tests and tools.
+func eachSource(t *testing.T, visit func(path string, file *ast.File)) {
+	t.Helper()
 	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), ".") {
 			return filepath.SkipDir
 		}
+		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") || slices.Contains(tools, filepath.Dir(path)) {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err == nil {
+			visit(path, file)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	eachSource(t, func(path string, file *ast.File) {
 		pkg := filepath.Dir(path)
-		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") || slices.Contains(tools, pkg) {
-			return err
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
-		if err != nil {
-			return err
-		}
 		if layerOf(pkg) < 0 {
 			t.Errorf("%s has no layer", pkg)
 		}
@@ -54,9 +73,16 @@ func TestImportsRunOneWay(t *testing.T) {
 				t.Errorf("%s imports %s, which is not below it", path, imported)
 			}
 		}
-		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+}
+
+func TestNobodyAsksWhichTargetItHas(t *testing.T) {
+	targets := []string{"GGUF", "MLX", "CompressedTensors", "Safetensors", "JSON"}
+	eachSource(t, func(path string, file *ast.File) {
+		for node := range ast.Preorder(file) {
+			if member, ok := node.(*ast.SelectorExpr); ok && types.ExprString(member.X) == "target" && slices.Contains(targets, member.Sel.Name) {
+				t.Errorf("%s names the target %s", path, member.Sel.Name)
+			}
+		}
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"gqtui/internal/llm"
 	"gqtui/internal/plan"
 	"gqtui/internal/tune"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -79,7 +79,7 @@ func (c *calibration) take(measured *tune.Calibration, p plan.Plan) {
 
 // priceNarrowing keeps a float that loses bits from counting as free. Its error is a
 // known share of that of 8-bit codes, which are the best that were tried.
-func priceNarrowing(t *ioformats.Tensor, effects map[string]float64) {
+func priceNarrowing(t *checkpoint.Tensor, effects map[string]float64) {
 	best := math.Inf(1)
 	for _, kl := range effects {
 		if kl > 0 {

@@ -6,7 +6,8 @@ import (
 
 	"gqtui/internal/plan"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -14,8 +15,8 @@ import (
 type Key struct {
 	Tensor int
 	Scheme *quant.Scheme
-	Method quant.Method      // zero where it changes nothing
-	Target *ioformats.Target // nil unless the target makes tensors share a scale
+	Method quant.Method   // zero where it changes nothing
+	Target *target.Target // nil unless the target makes tensors share a scale
 
 	Calibration plan.Digest // zero unless Method is calibrated
 	Refinement  plan.Digest // zero unless the plan is refined, and has this scheme for the tensor
@@ -91,7 +92,7 @@ func (k Key) encoderMethod() quant.Method {
 }
 
 // weigh gives an encoding the importances that were measured, or else a guess.
-func (w *Worker) weigh(e *encoding, t *ioformats.Tensor, align int) {
+func (w *Worker) weigh(e *encoding, t *checkpoint.Tensor, align int) {
 	c, _, _ := w.tunings.find(e.Calibration, plan.Digest{})
 	if c == nil || c.profiles[t.Index] == nil {
 		guess := sync.OnceValue(func() []float32 { return w.importance(t) })
@@ -124,7 +125,7 @@ func (w *Worker) survey(key Key) func() quant.Shared {
 }
 
 // importance is cached, since every scheme tried on a tensor needs it.
-func (w *Worker) importance(t *ioformats.Tensor) []float32 {
+func (w *Worker) importance(t *checkpoint.Tensor) []float32 {
 	importance, ok := w.importances.get(t.Index)
 	if !ok {
 		importance = quant.GuessImportance(t.Weights)

@@ -7,6 +7,8 @@ import (
 	"iter"
 
 	"gqtui/ioformats"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -55,7 +57,10 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 	}
 	result, err := writer.Commit()
 	if err == nil {
-		report(Exported{result.Files, result.Bytes})
+		for _, note := range job.Plan.Target().Notes(w.checkpoint) {
+			report(Notice{note})
+		}
+		report(Exported{result.Files, result.Bytes, job.contents().Commands(result.Files)})
 	}
 	return err
 }
@@ -68,6 +73,10 @@ func (job Export) Check() error {
 	return job.export().Check()
 }
 
+func (job Export) contents() target.Contents {
+	return target.Contents{Checkpoint: job.Plan.Checkpoint(), Target: job.Plan.Target(), Path: job.Path, Modelfile: job.Modelfile}
+}
+
 func (job Export) export() ioformats.Export {
 	export := job.Plan.Export(job.Path)
 	export.Force, export.SplitBytes, export.Modelfile = job.Force, job.SplitBytes, job.Modelfile
@@ -75,7 +84,7 @@ func (job Export) export() ioformats.Export {
 }
 
 // create starts the files once any long work is done, so that a kill during that leaves none.
-func (job Export) create(ctx context.Context, w *Worker, report func(Report)) (*ioformats.Writer, error) {
+func (job Export) create(ctx context.Context, w *Worker, report func(Report)) (*export.Writer, error) {
 	export := job.export()
 	if job.Plan.Method() != quant.Calibrated {
 		return export.Create()

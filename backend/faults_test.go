@@ -12,7 +12,7 @@ import (
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // readingJobs are all that read the weights, and so all that any command does with them.
@@ -60,7 +60,7 @@ func TestASourceThatChangesInUseFailsEveryJob(t *testing.T) {
 	}
 }
 
-func (r rig) expectChanged(job backend.Job, source *ioformats.Checkpoint) {
+func (r rig) expectChanged(job backend.Job, source *checkpoint.Checkpoint) {
 	r.t.Helper()
 	if _, err := r.try(job); err == nil || !strings.Contains(err.Error(), source.Path+" was shortened or changed") {
 		r.t.Errorf("%T gave %v", job, err)

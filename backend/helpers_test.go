@@ -10,7 +10,7 @@ import (
 	"gqtui/internal/llm"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -29,7 +29,7 @@ func (d *countingDevice) Load(source quant.Source) (llm.Weights, error) {
 type rig struct {
 	*backend.Worker
 	t          *testing.T
-	checkpoint *ioformats.Checkpoint
+	checkpoint *checkpoint.Checkpoint
 	device     *countingDevice
 }
 

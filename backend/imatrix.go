@@ -9,11 +9,9 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/plan"
 	"gqtui/internal/tune"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/imatrix"
 )
-
-func ggufName(t *ioformats.Tensor) string { return ioformats.GGUF.StoredName(t, nil) }
 
 // readImatrix sets the profile of each tensor that the file has an entry for.
 func (r *longRun) readImatrix(file plan.File, profiles []*tune.Profile) error {
@@ -27,7 +25,7 @@ func (r *longRun) readImatrix(file plan.File, profiles []*tune.Profile) error {
 	}
 	found, missing := 0, []string{}
 	for i, t := range r.Checkpoint.Tensors {
-		entry, ok := matrix.Entries[ggufName(t)]
+		entry, ok := matrix.Entries[t.GGUFName()]
 		switch {
 		case t.Weights == nil || len(t.Shape) < 2:
 		case ok:
@@ -35,7 +33,7 @@ func (r *longRun) readImatrix(file plan.File, profiles []*tune.Profile) error {
 				return fmt.Errorf("%s is for another model: %w", file.Path, err)
 			}
 			found++
-		case t.Layer != arch.NoLayer && ioformats.GGUF.Quantizable(t):
+		case t.Layer != arch.NoLayer && t.Role != arch.Router && r.plan.Target().Quantizable(t):
 			missing = append(missing, plan.DisplayName(t.Name))
 		}
 	}
@@ -48,13 +46,13 @@ func (r *longRun) readImatrix(file plan.File, profiles []*tune.Profile) error {
 	return nil
 }
 
-func profileOf(t *ioformats.Tensor, entry imatrix.Entry) (*tune.Profile, error) {
+func profileOf(t *checkpoint.Tensor, entry imatrix.Entry) (*tune.Profile, error) {
 	experts, cols := 1, t.Shape[len(t.Shape)-1]
 	if len(t.Shape) == 3 {
 		experts = t.Shape[0]
 	}
 	if len(entry.Sums) != experts*cols || len(entry.Counts) != experts && len(entry.Counts) != 1 {
-		return nil, fmt.Errorf("it has %d values for %s, which has %d inputs", len(entry.Sums), ggufName(t), experts*cols)
+		return nil, fmt.Errorf("it has %d values for %s, which has %d inputs", len(entry.Sums), t.GGUFName(), experts*cols)
 	}
 	profile := new(tune.Profile)
 	for expert := range experts {
@@ -89,7 +87,7 @@ func (c *calibration) imatrix(p plan.Plan) *imatrix.Matrix {
 				entry.Sums = append(entry.Sums, energy*float32(count))
 			}
 		}
-		m.Entries[ggufName(t)] = entry
+		m.Entries[t.GGUFName()] = entry
 	}
 	return m
 }

@@ -5,7 +5,7 @@ import (
 
 	"gqtui/internal/llm"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // A JobID names a submitted job. None is 0.
@@ -67,7 +67,7 @@ type Prompt struct {
 type Eval struct {
 	Plan plan.Plan
 	// Against, unless nil, is scored as it is stored, in place of the plan.
-	Against *ioformats.Checkpoint
+	Against *checkpoint.Checkpoint
 	Text    string // empty for the built-in text
 	Chunks  int    // 0 for the whole text
 	Exact   bool

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -71,7 +71,7 @@ func (l *loader) install(key Key, source quant.Source, bytes int64) error {
 // gives back the mapped pages that have been passed.
 type readOnce struct {
 	quant.Source
-	tensor *ioformats.Tensor
+	tensor *checkpoint.Tensor
 }
 
 func (r readOnce) Slice(from, to int) quant.Matrix {

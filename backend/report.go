@@ -2,6 +2,7 @@ package backend
 
 import (
 	"gqtui/internal/llm"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -67,8 +68,9 @@ type Sized struct {
 
 // Exported lists what an export wrote.
 type Exported struct {
-	Files []string
-	Bytes int64
+	Files    []string
+	Bytes    int64
+	Commands []target.Command // that run it
 }
 
 // A Side is one of the two models that a comparison asks.

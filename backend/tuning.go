@@ -11,7 +11,7 @@ import (
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/internal/tune"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // tunings holds what calibrating and refining have found. Nothing is taken out
@@ -28,7 +28,7 @@ type tunings struct {
 
 type calibrationKey struct {
 	plan.Digest
-	target *ioformats.Target
+	target *target.Target
 }
 
 func newTunings() *tunings {

@@ -11,21 +11,21 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
 	"gqtui/ioformats/gguf"
+	"gqtui/ioformats/target"
 )
 
 func TestOutsideDecodersGiveOurSQNR(t *testing.T) {
 	source := everyFloatType(t)
 	args, made := []string{"sqnr", source}, []export{}
-	for _, target := range ioformats.Targets() {
-		suffix := map[*ioformats.Target]string{ioformats.GGUF: ".gguf", ioformats.JSON: ".json"}[target]
+	for _, to := range target.All() {
+		suffix := map[*target.Target]string{target.GGUF: ".gguf", target.JSON: ".json"}[to]
 		if suffix == "" {
 			suffix = ".safetensors"
 		}
-		for _, scheme := range target.Schemes() {
+		for _, scheme := range to.Schemes() {
 			if !scheme.IsFloat() {
-				e := quantize(t, source, scheme.Name+suffix, "--scheme", scheme.Name, "--target", target.Name)
+				e := quantize(t, source, scheme.Name+suffix, "--scheme", scheme.Name, "--target", to.Name)
 				checkSize(t, e)
 				args, made = append(args, e.path), append(made, e)
 			}

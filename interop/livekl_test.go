@@ -13,7 +13,7 @@ import (
 	"gqtui/backend/cpu"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // BenchmarkLiveKL times SmolLM2's first estimate: on opening, after an edit of
@@ -24,7 +24,7 @@ func BenchmarkLiveKL(b *testing.B) {
 	for b.Loop() {
 		checkpoint := llmtest.Open(b, model)
 		worker := backend.New(checkpoint, cpu.New(cores), cpu.New(1), cores)
-		opened := plan.Default(checkpoint, ioformats.GGUF)
+		opened := plan.Default(checkpoint, target.GGUF)
 		other := opened.WithPreset(plan.Preset{Name: "q3_k_m"})
 		first := []int{checkpoint.Tensor("model.layers.0.mlp.down_proj.weight").Index}
 		spent["open"] += firstEstimate(b, worker, opened)

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
 	"gqtui/ioformats/safetensors"
+	"gqtui/ioformats/target"
 )
 
 // everyFloatType is a lone file whose tensors use all the bits of their type, and have rows of zeros and of one sign.
@@ -39,7 +39,7 @@ func TestNearestGivesUpstreamsBytes(t *testing.T) {
 	for scheme := range strings.FieldsSeq("f16 bf16 q8_0 q5_1 q5_0 q4_1 q4_0 mxfp4 tq2_0 tq1_0") {
 		add(scheme, "gguf", ".gguf")
 	}
-	for _, scheme := range ioformats.MLX.Schemes() {
+	for _, scheme := range target.MLX.Schemes() {
 		if !scheme.IsFloat() {
 			add(scheme.Name, "mlx", ".safetensors")
 		}

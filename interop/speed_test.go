@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // fastestWrite is fastest for work that makes a file, which is removed, untimed, after each run.
@@ -84,7 +84,7 @@ func BenchmarkWholeFile(b *testing.B) {
 // BenchmarkEveryScheme has no peer. It shows which scheme or target is slowest.
 func BenchmarkEveryScheme(b *testing.B) {
 	model := largeModel(b)
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		for _, scheme := range target.Schemes() {
 			b.Run(target.Name+"/"+scheme.Name, func(b *testing.B) {
 				out := filepath.Join(b.TempDir(), "out")

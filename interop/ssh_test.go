@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"gqtui/internal/plan"
+	"gqtui/internal/shell"
 	"gqtui/internal/termtest"
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
@@ -67,8 +67,8 @@ func (s sshServer) file(name string) string { return filepath.Join(s.folder, nam
 // explore runs the explorer through a new connection, with the server's folder as its home.
 func (s sshServer) explore(t *testing.T, model string) *termtest.Terminal {
 	t.Helper()
-	folder := plan.ShellWord(s.folder)
-	remote := fmt.Sprintf("cd %s && env -i TERM=$TERM HOME=%s %s %s", folder, folder, plan.ShellWord(binary(t)), plan.ShellWord(model))
+	folder := shell.Line(s.folder)
+	remote := fmt.Sprintf("cd %s && env -i TERM=$TERM HOME=%s %s %s", folder, folder, shell.Line(binary(t)), shell.Line(model))
 	client := exec.CommandContext(t.Context(), "ssh", "-tt", "-F", "none", "-i", s.file("user"), "-p", s.port,
 		"-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none", "-o", "BatchMode=yes",
 		"-o", "UserKnownHostsFile="+s.file("known"), "-o", "StrictHostKeyChecking=accept-new", "127.0.0.1", remote)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/files"
 )
 
 // BenchmarkOpen has the 18,867 tensors and 16 shards of Qwen3-30B-A3B.
@@ -18,6 +19,6 @@ func BenchmarkOpen(b *testing.B) {
 	}
 	dir := model.Dir(b)
 	for b.Loop() {
-		_ = must(Open(b.Context(), dir, Options{}))(b).Close()
+		_ = must(Open(b.Context(), dir, files.Options{}))(b).Close()
 	}
 }

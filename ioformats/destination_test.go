@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/target"
 )
 
 func writeTo(t *testing.T, e Export, path string, force bool) error {
@@ -28,28 +31,28 @@ func wantListing(t *testing.T, dir string, want ...string) {
 
 func TestSourcesAreNeverReplaced(t *testing.T) {
 	dir, links := testmodel.Tiny().Dir(t), t.TempDir()
-	c, weights := open(t, dir), filepath.Join(dir, weightsName)
+	c, weights := open(t, dir), filepath.Join(dir, folder.Weights)
 	must(0, errors.Join(os.Symlink(weights, links+"/soft.safetensors"), os.Link(weights, links+"/hard.safetensors"), os.Symlink(dir, links+"/dir")))(t)
 	before := listing(t, dir)
 	for _, path := range []string{
-		weights, dir, links + "/soft.safetensors", links + "/hard.safetensors", links + "/dir", links + "/dir/../tiny/" + weightsName,
+		weights, dir, links + "/soft.safetensors", links + "/hard.safetensors", links + "/dir", links + "/dir/../tiny/" + folder.Weights,
 	} {
-		wantError(t, writeTo(t, exportOf(t, c, Safetensors, "keep", ""), path, true), "never replaced")
+		wantError(t, writeTo(t, exportOf(t, c, target.Safetensors, "keep", ""), path, true), "never replaced")
 	}
-	wantError(t, writeTo(t, exportOf(t, c, JSON, "keep", ""), filepath.Join(dir, "tokenizer.json"), true), "never replaced")
-	wantError(t, writeTo(t, exportOf(t, c, Safetensors, "keep", ""), filepath.Join(dir, "model-8.safetensors"), true), "another model")
+	wantError(t, writeTo(t, exportOf(t, c, target.JSON, "keep", ""), filepath.Join(dir, "tokenizer.json"), true), "never replaced")
+	wantError(t, writeTo(t, exportOf(t, c, target.Safetensors, "keep", ""), filepath.Join(dir, "model-8.safetensors"), true), "another model")
 	wantListing(t, dir, before...)
 
-	earlier := filepath.Dir(roundTrip(t, exportOf(t, c, MLX, "keep", "out")).Path)
-	e := exportOf(t, open(t, earlier), MLX, "keep", "")
+	earlier := filepath.Dir(roundTrip(t, exportOf(t, c, target.MLX, "keep", "out")).Path)
+	e := exportOf(t, open(t, earlier), target.MLX, "keep", "")
 	e.SplitBytes = 1 << 20 // no name in common, but the source would be removed as stale
 	wantError(t, writeTo(t, e, earlier, true), "never replaced")
 }
 
 func TestForceReplacesAFile(t *testing.T) {
-	e := exportOf(t, awkward(t), GGUF, "keep", "x.gguf")
+	e := exportOf(t, awkward(t), target.GGUF, "keep", "x.gguf")
 	writeFile(t, e.Path, "precious")
-	if err := writeTo(t, e, e.Path, false); !errors.Is(err, ErrExists) || string(must(os.ReadFile(e.Path))(t)) != "precious" {
+	if err := writeTo(t, e, e.Path, false); !errors.Is(err, export.ErrExists) || string(must(os.ReadFile(e.Path))(t)) != "precious" {
 		t.Fatalf("without force: %v", err)
 	}
 	must(0, writeTo(t, e, e.Path, true))(t)
@@ -58,22 +61,22 @@ func TestForceReplacesAFile(t *testing.T) {
 	wantError(t, writeTo(t, e, dir, true), "is a folder")
 	wantError(t, writeTo(t, e, dir+"/", true), "is a folder")
 	wantError(t, writeTo(t, e, dir+"/missing/x.gguf", true), "does not exist")
-	wantError(t, writeTo(t, exportOf(t, e.Checkpoint, MLX, "keep", ""), e.Path, true), "is a file")
+	wantError(t, writeTo(t, exportOf(t, e.Checkpoint, target.MLX, "keep", ""), e.Path, true), "is a file")
 	wantListing(t, dir, "x.gguf")
 }
 
 func TestForceReplacesOnlyOurFiles(t *testing.T) {
 	c := open(t, testmodel.Tiny().Dir(t))
-	e := exportOf(t, c, MLX, "keep", "out")
+	e := exportOf(t, c, target.MLX, "keep", "out")
 	e.SplitBytes = 1 << 20
 	must(write(t, e))(t)
 	writeFile(t, filepath.Join(e.Path, "notes.txt"), "mine")
 	e.SplitBytes = 0
-	if err := writeTo(t, e, e.Path, false); !errors.Is(err, ErrExists) {
+	if err := writeTo(t, e, e.Path, false); !errors.Is(err, export.ErrExists) {
 		t.Fatalf("without force: %v", err)
 	}
 	must(0, writeTo(t, e, e.Path, true))(t)
-	wantListing(t, e.Path, configName, weightsName, "notes.txt", "tokenizer.json", "tokenizer_config.json")
+	wantListing(t, e.Path, folder.Config, folder.Weights, "notes.txt", "tokenizer.json", "tokenizer_config.json")
 
 	other := sharded(t)
 	before := listing(t, other)
@@ -82,7 +85,7 @@ func TestForceReplacesOnlyOurFiles(t *testing.T) {
 }
 
 func TestForceRemovesStaleSplits(t *testing.T) {
-	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), GGUF, "keep", "x.gguf")
+	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), target.GGUF, "keep", "x.gguf")
 	dir := filepath.Dir(e.Path)
 	writeFile(t, filepath.Join(dir, "x-00001-of-00009.gguf"), "not ours")
 	e.SplitBytes = 1 << 20
@@ -94,7 +97,7 @@ func TestForceRemovesStaleSplits(t *testing.T) {
 
 func TestUnfinishedExportLeavesNothing(t *testing.T) {
 	c := open(t, testmodel.Tiny().Dir(t))
-	for file, target := range map[string]*Target{"x.gguf": GGUF, "out": MLX} {
+	for file, target := range map[string]*target.Target{"x.gguf": target.GGUF, "out": target.MLX} {
 		e := exportOf(t, c, target, "keep", file)
 		w := must(e.Create())(t)
 		must(0, w.WriteRows(0, 0, c.Tensors[0].Weights.Slice(0, 5)))(t)
@@ -106,9 +109,7 @@ func TestUnfinishedExportLeavesNothing(t *testing.T) {
 }
 
 func TestNoRoom(t *testing.T) {
-	wantError(t, destination{path: "x"}.checkSpace(t.TempDir(), 1<<62), "needs 4.6 EB", "free")
-
-	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), GGUF, "keep", "x.gguf")
+	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), target.GGUF, "keep", "x.gguf")
 	writeFile(t, e.Path, "older")
 	var limit unix.Rlimit
 	must(0, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))(t)

@@ -8,7 +8,10 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/files"
 	"gqtui/ioformats/safetensors"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -89,8 +92,8 @@ func TestDialects(t *testing.T) {
 			}
 			got := values(c.Tensors[0])
 			wantClose(t, name, []float32{got[0], got[1], got[len(got)-1]}, dialectValues[name])
-			wantClose(t, name, values(roundTrip(t, exportOf(t, c, Safetensors, "f32", "x.safetensors")).Tensors[0]), got)
-			roundTrip(t, exportOf(t, c, c.Home(), "keep", "x.safetensors"))
+			wantClose(t, name, values(roundTrip(t, exportOf(t, c, target.Safetensors, "f32", "x.safetensors")).Tensors[0]), got)
+			roundTrip(t, exportOf(t, c, target.Home(c), "keep", "x.safetensors"))
 		})
 	}
 }
@@ -132,7 +135,7 @@ func TestOllamaBlobMetadata(t *testing.T) {
 }
 
 func TestGlobalScalesOnExport(t *testing.T) {
-	fused := func(gate, up float32) *Checkpoint {
+	fused := func(gate, up float32) *checkpoint.Checkpoint {
 		var tensors []testmodel.Tensor
 		for module, global := range map[string]float32{"mlp.gate_proj": gate, "mlp.up_proj": up} {
 			tensors = append(tensors,
@@ -141,22 +144,22 @@ func TestGlobalScalesOnExport(t *testing.T) {
 		}
 		return open(t, testmodel.File(t, nil, tensors...))
 	}
-	for c, kept := range map[*Checkpoint]bool{fused(1, 1): true, fused(1, 2): false} {
-		if scheme, reason := CompressedTensors.Keep(c.Tensors[0]); (scheme == c.Tensors[0].Stored()) != kept || (reason == "") != kept {
+	for c, kept := range map[*checkpoint.Checkpoint]bool{fused(1, 1): true, fused(1, 2): false} {
+		if scheme, reason := target.CompressedTensors.Keep(c.Tensors[0]); (scheme == c.Tensors[0].Stored()) != kept || (reason == "") != kept {
 			t.Errorf("want kept %v, got reason %q", kept, reason)
 		}
-		back := roundTrip(t, exportOf(t, c, CompressedTensors, "keep", "x.safetensors"))
-		if gate, up := back.Tensors[0], back.Tensors[1]; gate.globals[0] != up.globals[0] || gate.activationScales[0] != 0.25 {
-			t.Errorf("global scales %v and %v, activation scale %v", gate.globals, up.globals, gate.activationScales)
+		back := roundTrip(t, exportOf(t, c, target.CompressedTensors, "keep", "x.safetensors"))
+		if gate, up := back.Tensors[0], back.Tensors[1]; gate.Globals[0] != up.Globals[0] || gate.ActivationScales[0] != 0.25 {
+			t.Errorf("global scales %v and %v, activation scale %v", gate.Globals, up.Globals, gate.ActivationScales)
 		}
-		if scheme, reason := MLX.Keep(c.Tensors[0]); scheme != quant.NVFP4 || reason == "" {
+		if scheme, reason := target.MLX.Keep(c.Tensors[0]); scheme != quant.NVFP4 || reason == "" {
 			t.Errorf("MLX keeps a global scale as %s, because %q", scheme, reason)
 		}
 	}
 }
 
 func TestEntrenarJSON(t *testing.T) {
-	const text = byteOrderMark + `{
+	const text = files.ByteOrderMark + `{
   "w": {"data": [-128, -113,
                  -120], "shape": [1, 3],
         "params": {"scales": [0.5, 2.0], "zero_points": [3, 1], "granularity": {"PerGroup": 2}, "mode": "Asymmetric", "bits": 4}}
@@ -169,19 +172,5 @@ func TestEntrenarJSON(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "x.json")
 		wantError(t, openError(t, writeFile(t, path, strings.Replace(text, change[0], change[1], 1))), path, want)
-	}
-}
-
-func TestEveryCodeSurvivesJSON(t *testing.T) {
-	codes := make([]byte, 256+8)
-	for i := range codes {
-		codes[i] = byte(i)
-	}
-	text := string(spell(nil, codes, safetensors.I8)[1:])
-	if quickly, _ := parseCodes(nil, text); len(quickly) < 256 || !strings.Contains(text, ",126,127,-128,-127,") {
-		t.Errorf("only %d codes were read quickly from %s", len(quickly), text)
-	}
-	if got := must(parseList(nil, "["+text+"]", safetensors.I8))(t); !bytes.Equal(got, codes) {
-		t.Errorf("read %v", got)
 	}
 }

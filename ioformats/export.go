@@ -2,120 +2,39 @@ package ioformats
 
 import (
 	"errors"
-	"fmt"
-	"iter"
-	"path/filepath"
-	"strings"
 
-	"gqtui/quant"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/target"
 )
 
-// An Export describes the files to be written for a checkpoint.
+// An Export is the files to be written for a checkpoint.
 type Export struct {
-	Checkpoint *Checkpoint
-	Target     *Target
-	Schemes    []*quant.Scheme // one for each tensor; nil where it has no weights
-	Preset     string          // the mix's name, if it has one; runtimes display it
-	Recipe     string          // recorded in the files
-	Altered    map[int]bool    // the tensors whose values differ from the source's even in its own scheme
-
-	Path       string // Size assumes the target's usual form if it is empty
-	Force      bool   // replace a file, or an earlier export of ours
-	SplitBytes int64  // the most tensor data in one file; 0 for the target's habit
-	Modelfile  bool   // write one for Ollama beside a GGUF
+	target.Contents
+	Force bool // replace a file, or an earlier export of ours
 }
 
-// Estimate returns the size at once, without reading the tokenizer.
-func (e Export) Estimate() int64 {
-	const bytesPerEntry, bytesPerToken = 80, 36
-	total := int64(len(e.Recipe))
-	for t, scheme := range e.written() {
-		total += e.Target.TensorBytes(t, scheme) + bytesPerEntry
-	}
-	if config := e.Checkpoint.Config; config != nil {
-		total += bytesPerToken * int64(config.Vocab)
-	}
-	return total
-}
-
-// Size returns the bytes of all the files. It is exact for every target but JSON.
-func (e Export) Size() (bytes int64, exact bool, err error) {
-	l, err := e.layOut()
-	if err != nil {
-		return 0, false, err
-	}
-	if l.finish != nil {
-		return l.finishedSize, false, nil
-	}
-	return l.size(), true, nil
-}
-
-func (e Export) layOut() (*layout, error) {
-	if len(e.Schemes) != len(e.Checkpoint.Tensors) {
-		return nil, fmt.Errorf("%d schemes for %d tensors", len(e.Schemes), len(e.Checkpoint.Tensors))
-	}
-	for t, scheme := range e.written() {
-		if err := e.checkScheme(t, scheme); err != nil {
-			return nil, fmt.Errorf("tensor %q: %w", t.Name, err)
-		}
-	}
-	l, err := e.Target.layout(e)
-	if err == nil && e.Modelfile {
-		err = l.addModelfile(e)
-	}
-	return l, err
-}
-
-func (e Export) checkScheme(t *Tensor, scheme *quant.Scheme) error {
-	if scheme == nil {
-		if t.Weights != nil {
-			return errors.New("no scheme was chosen")
-		}
-		return nil
-	}
-	legal, err := e.Target.Scheme(t, scheme.Name)
-	if err == nil && legal != scheme {
-		return fmt.Errorf("target %s lays %s out differently", e.Target, scheme)
-	}
-	return err
-}
-
-// written yields the tensors that the target does not leave out, with their schemes.
-func (e Export) written() iter.Seq2[*Tensor, *quant.Scheme] {
-	return func(yield func(*Tensor, *quant.Scheme) bool) {
-		for i, t := range e.Checkpoint.Tensors {
-			if e.Target.leftOut(t) == "" && !yield(t, e.Schemes[i]) {
-				return
-			}
-		}
-	}
-}
-
-// commonest returns the eligible scheme that holds the most weights, or F32.
-func (e Export) commonest(eligible func(*quant.Scheme) bool) *quant.Scheme {
-	best, weights := quant.F32, map[*quant.Scheme]int64{}
-	for t, scheme := range e.written() {
-		if scheme != nil && eligible(scheme) {
-			if weights[scheme] += t.Count(); weights[scheme] > weights[best] {
-				best = scheme
-			}
-		}
-	}
-	return best
-}
-
-// fileName returns the name of an export that is one file.
-func (e Export) fileName() string {
-	if strings.HasSuffix(e.Path, "/") {
-		return "." // which is then refused as a folder
-	}
-	return filepath.Base(e.Path)
-}
-
-// isOneFile tells a lone safetensors file from a folder.
-func (e Export) isOneFile() bool {
+func (e Export) place() (*export.Layout, export.Destination, error) {
 	if e.Path == "" {
-		return e.Target.suffix(e.Checkpoint) != "" && e.SplitBytes == 0
+		return nil, export.Destination{}, errors.New("the export needs a path")
 	}
-	return strings.EqualFold(filepath.Ext(e.Path), safetensorsSuffix)
+	l, err := e.LayOut()
+	return l, export.Destination{Path: e.Path, Force: e.Force, Sources: &e.Checkpoint.Sources}, err
+}
+
+// Check finds what would keep the export from its path, space apart, ahead of long work.
+func (e Export) Check() error {
+	l, d, err := e.place()
+	if err != nil {
+		return err
+	}
+	return export.Check(l, d)
+}
+
+// Create checks the destination and its free space, and starts the files.
+func (e Export) Create() (*export.Writer, error) {
+	l, d, err := e.place()
+	if err != nil {
+		return nil, err
+	}
+	return export.Create(e.Checkpoint, l, d)
 }

@@ -12,11 +12,15 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/dialect"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
 // awkward is a lone file with shapes that few schemes fit, and tensors that are only carried along.
-func awkward(t *testing.T) *Checkpoint {
+func awkward(t *testing.T) *checkpoint.Checkpoint {
 	t.Helper()
 	return open(t, testmodel.File(t, nil, []testmodel.Tensor{
 		{Name: "wide.weight", Shape: []int{83, 512}},
@@ -34,7 +38,7 @@ func awkward(t *testing.T) *Checkpoint {
 
 func TestEverySchemeOfEveryTarget(t *testing.T) {
 	c := awkward(t)
-	for _, target := range Targets() {
+	for _, target := range target.All() {
 		for _, scheme := range target.Schemes() {
 			t.Run(target.Name+"/"+scheme.Name, func(t *testing.T) {
 				t.Parallel()
@@ -44,7 +48,7 @@ func TestEverySchemeOfEveryTarget(t *testing.T) {
 					t.Errorf("a tensor that every scheme fits became %s", got)
 				}
 				for i, kept := range roundTrip(t, exportOf(t, back, target, "keep", file)).Tensors {
-					if !bytes.Equal(kept.parts[0].data, back.Tensors[i].parts[0].data) {
+					if !bytes.Equal(kept.Parts[0].Data, back.Tensors[i].Parts[0].Data) {
 						t.Errorf("keep changed %s", kept.Name)
 					}
 				}
@@ -60,15 +64,15 @@ func TestEveryFamilyInEveryTarget(t *testing.T) {
 			c := open(t, testmodel.Family(family).Dir(t))
 			must(c.Config, c.ConfigErr)(t)
 			for _, e := range []Export{
-				exportOf(t, c, MLX, "affine8_g64", "out"), exportOf(t, c, CompressedTensors, "nvfp4", "out"),
-				exportOf(t, c, Safetensors, "int8_asym_tensor", "x.safetensors"), exportOf(t, c, Safetensors, "keep", "out"),
+				exportOf(t, c, target.MLX, "affine8_g64", "out"), exportOf(t, c, target.CompressedTensors, "nvfp4", "out"),
+				exportOf(t, c, target.Safetensors, "int8_asym_tensor", "x.safetensors"), exportOf(t, c, target.Safetensors, "keep", "out"),
 			} {
 				must(roundTrip(t, e).Tokenizer())(t)
 			}
-			fromGGUF := roundTrip(t, exportOf(t, c, GGUF, "q8_0", "x.gguf"))
-			must(roundTrip(t, exportOf(t, fromGGUF, MLX, "bf16", "out")).Tokenizer())(t)
-			for i, kept := range roundTrip(t, exportOf(t, fromGGUF, GGUF, "keep", "x.gguf")).Tensors {
-				if !bytes.Equal(kept.parts[0].data, fromGGUF.Tensors[i].parts[0].data) {
+			fromGGUF := roundTrip(t, exportOf(t, c, target.GGUF, "q8_0", "x.gguf"))
+			must(roundTrip(t, exportOf(t, fromGGUF, target.MLX, "bf16", "out")).Tokenizer())(t)
+			for i, kept := range roundTrip(t, exportOf(t, fromGGUF, target.GGUF, "keep", "x.gguf")).Tensors {
+				if !bytes.Equal(kept.Parts[0].Data, fromGGUF.Tensors[i].Parts[0].Data) {
 					t.Errorf("keep changed %s", kept.Name)
 				}
 			}
@@ -78,8 +82,8 @@ func TestEveryFamilyInEveryTarget(t *testing.T) {
 
 func TestSplits(t *testing.T) {
 	c := open(t, testmodel.Tiny().Dir(t))
-	for file, target := range map[string]*Target{"x.gguf": GGUF, "out": MLX} {
-		e := exportOf(t, c, target, "bf16", file)
+	for file, to := range map[string]*target.Target{"x.gguf": target.GGUF, "out": target.MLX} {
+		e := exportOf(t, c, to, "bf16", file)
 		e.SplitBytes = 1 << 20
 		back := roundTrip(t, e)
 		if !strings.Contains(back.Path, "-00001-of-00003.") {
@@ -88,7 +92,7 @@ func TestSplits(t *testing.T) {
 		if whole := open(t, strings.Replace(back.Path, "00001", "00003", 1)); len(whole.Tensors) != len(c.Tensors) {
 			t.Errorf("the last file leads to %d of %d tensors", len(whole.Tensors), len(c.Tensors))
 		}
-		if target == GGUF {
+		if to == target.GGUF {
 			must(0, os.Rename(back.Path, e.Path))(t)
 			wantError(t, openError(t, e.Path), "split 1 of 3")
 		}
@@ -98,26 +102,26 @@ func TestSplits(t *testing.T) {
 func TestSubstitutes(t *testing.T) {
 	lone, model := awkward(t), open(t, testmodel.Tiny().Dir(t))
 	for _, test := range []struct {
-		target              *Target
-		tensor              *Tensor
+		target              *target.Target
+		tensor              *checkpoint.Tensor
 		asked, want, reason string
 	}{
-		{GGUF, lone.Tensor("wide.weight"), "Q4_K", "q4_k", ""},
-		{GGUF, lone.Tensor("half.weight"), "q4_k", "q5_0", "rows of 576"},
-		{GGUF, lone.Tensor("half.weight"), "q6_k", "q8_0", "block of 256"},
-		{GGUF, lone.Tensor("ragged.weight"), "q4_k", "f16", "rows of 173"},
-		{GGUF, lone.Tensor("wide.weight"), "affine8_g64", "bf16", "does not hold"},
-		{GGUF, model.Tensor("model.norm.weight"), "f16", "f32", "vectors"},
-		{MLX, lone.Tensor("half.weight"), "affine4_g128", "affine4_g64", "rows of 576"},
-		{MLX, lone.Tensor("ragged.weight"), "mxfp4", "bf16", "rows of 173"},
-		{CompressedTensors, model.Tensors[0], "nvfp4", "bf16", "only linear"},
+		{target.GGUF, lone.Tensor("wide.weight"), "Q4_K", "q4_k", ""},
+		{target.GGUF, lone.Tensor("half.weight"), "q4_k", "q5_0", "rows of 576"},
+		{target.GGUF, lone.Tensor("half.weight"), "q6_k", "q8_0", "block of 256"},
+		{target.GGUF, lone.Tensor("ragged.weight"), "q4_k", "f16", "rows of 173"},
+		{target.GGUF, lone.Tensor("wide.weight"), "affine8_g64", "bf16", "does not hold"},
+		{target.GGUF, model.Tensor("model.norm.weight"), "f16", "f32", "vectors"},
+		{target.MLX, lone.Tensor("half.weight"), "affine4_g128", "affine4_g64", "rows of 576"},
+		{target.MLX, lone.Tensor("ragged.weight"), "mxfp4", "bf16", "rows of 173"},
+		{target.CompressedTensors, model.Tensors[0], "nvfp4", "bf16", "only linear"},
 	} {
 		got, reason := test.target.Substitute(test.tensor, test.asked)
 		if got.Name != test.want || !strings.Contains(reason, test.reason) || (reason == "") != (test.reason == "") {
 			t.Errorf("%s for %s in %s: %s, because %q", test.asked, test.tensor.Name, test.target, got, reason)
 		}
 	}
-	if got, _ := MLX.Substitute(lone.Tensor("half.weight"), "affine4_g64"); got != quant.Affine(4, 64, quant.F16) {
+	if got, _ := target.MLX.Substitute(lone.Tensor("half.weight"), "affine4_g64"); got != quant.Affine(4, 64, quant.F16) {
 		t.Error("the scales of an F16 tensor are not F16")
 	}
 }
@@ -128,11 +132,11 @@ func TestGGUFVocabulary(t *testing.T) {
 	delete(settings, "chat_template")
 	model.Files["chat_template.jinja"] = "{{ messages[0].content }}"
 	c := open(t, model.Dir(t))
-	metadata := roundTrip(t, exportOf(t, c, GGUF, "keep", "x.gguf")).gguf.metadata
-	if v := must(readVocabulary(metadata))(t); len(v.Tokens) != 320 || v.EOS != testmodel.EndToken || v.Template != model.Files["chat_template.jinja"] {
+	metadata := roundTrip(t, exportOf(t, c, target.GGUF, "keep", "x.gguf")).GGUF.Metadata
+	if v := must(dialect.ReadVocabulary(metadata))(t); len(v.Tokens) != 320 || v.EOS != testmodel.EndToken || v.Template != model.Files["chat_template.jinja"] {
 		t.Errorf("%d tokens, end %d, template %q", len(v.Tokens), v.EOS, v.Template)
 	}
-	folder := filepath.Dir(roundTrip(t, exportOf(t, c, MLX, "keep", "out")).Path)
+	folder := filepath.Dir(roundTrip(t, exportOf(t, c, target.MLX, "keep", "out")).Path)
 	if names := listing(t, folder); !slices.Contains(names, "chat_template.jinja") {
 		t.Errorf("the folder has %v", names)
 	}
@@ -141,7 +145,7 @@ func TestGGUFVocabulary(t *testing.T) {
 	dims.Vocab = testmodel.Tokens - 1
 	short := testmodel.Llama(dims)
 	short.Files = model.Files
-	_, err := write(t, exportOf(t, open(t, short.Dir(t)), GGUF, "keep", "x.gguf"))
+	_, err := write(t, exportOf(t, open(t, short.Dir(t)), target.GGUF, "keep", "x.gguf"))
 	wantError(t, err, "299", "300")
 }
 
@@ -160,18 +164,18 @@ func multimodal() *testmodel.Model {
 func TestMultimodal(t *testing.T) {
 	c := open(t, multimodal().Dir(t))
 	vision := c.Tensors[len(c.Tensors)-1]
-	for _, target := range Targets() {
-		if leftOut := target.LeftOut(vision) != ""; leftOut != (target == GGUF) || vision.Role != arch.Other {
-			t.Errorf("%s: %s has role %s; left out: %v", target, vision.Name, vision.Role, leftOut)
+	for _, to := range target.All() {
+		if leftOut := to.LeftOut(vision) != ""; leftOut != (to == target.GGUF) || vision.Role != arch.Other {
+			t.Errorf("%s: %s has role %s; left out: %v", to, vision.Name, vision.Role, leftOut)
 		}
 	}
-	e := exportOf(t, c, MLX, "affine4_g64", "out")
+	e := exportOf(t, c, target.MLX, "affine4_g64", "out")
 	e.Schemes[c.Tensor("model.language_model.layers.1.mlp.down_proj.weight").Index] = quant.Affine(6, 32, quant.BF16)
 	must(write(t, e))(t)
 	var config struct{ Quantization map[string]any }
-	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(e.Path, configName)))(t), &config))(t)
+	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(e.Path, folder.Config)))(t), &config))(t)
 	const want = `{"bits":4,"group_size":64,"language_model.model.layers.1.mlp.down_proj":{"bits":6,"group_size":32,"mode":"affine"},"mode":"affine"}`
-	if got := string(marshal(config.Quantization, "")); got != want {
+	if got := string(checkpoint.Marshal(config.Quantization, "")); got != want {
 		t.Errorf("the config has %s", got)
 	}
 	if back := open(t, e.Path); back.ConfigErr != nil || len(back.Tensors) != len(c.Tensors) {
@@ -181,17 +185,17 @@ func TestMultimodal(t *testing.T) {
 
 func TestLinkedTensorsGoTogether(t *testing.T) {
 	c := open(t, testmodel.Tiny().Dir(t))
-	e := exportOf(t, c, CompressedTensors, "nvfp4", "out")
+	e := exportOf(t, c, target.CompressedTensors, "nvfp4", "out")
 	e.Schemes[c.Tensor("model.layers.0.self_attn.k_proj.weight").Index] = quant.BF16
 	_, err := write(t, e)
 	wantError(t, err, "q_proj", "k_proj", "both or neither")
 }
 
 func TestWhatATargetCannotHoldIsRefused(t *testing.T) {
-	for target, tensor := range map[*Target]testmodel.Tensor{
-		GGUF: {Name: "mask", Shape: []int{1}, DType: "BOOL", Raw: []byte{1}},
-		MLX:  {Name: "wide", Shape: []int{1}, DType: "F64", Raw: make([]byte, 8)},
-		JSON: {Name: "broken", Shape: []int{1}, Values: []float32{float32(math.NaN())}},
+	for target, tensor := range map[*target.Target]testmodel.Tensor{
+		target.GGUF: {Name: "mask", Shape: []int{1}, DType: "BOOL", Raw: []byte{1}},
+		target.MLX:  {Name: "wide", Shape: []int{1}, DType: "F64", Raw: make([]byte, 8)},
+		target.JSON: {Name: "broken", Shape: []int{1}, Values: []float32{float32(math.NaN())}},
 	} {
 		e := exportOf(t, open(t, testmodel.File(t, nil, tensor)), target, "keep", "x")
 		_, err := write(t, e)
@@ -205,14 +209,14 @@ func TestWhatATargetCannotHoldIsRefused(t *testing.T) {
 func TestOneFileCarriesABinaryTokenizer(t *testing.T) {
 	model := testmodel.Tiny()
 	model.Files = map[string]any{"tokenizer.model": "\n\xff\x00"}
-	back := roundTrip(t, exportOf(t, open(t, model.Dir(t)), Safetensors, "keep", "x.safetensors"))
-	if got := string(must(back.sideFiles())(t)["tokenizer.model"]); got != model.Files["tokenizer.model"] {
+	back := roundTrip(t, exportOf(t, open(t, model.Dir(t)), target.Safetensors, "keep", "x.safetensors"))
+	if got := string(must(back.SideFiles())(t)["tokenizer.model"]); got != model.Files["tokenizer.model"] {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestLaterLayoutIsRefused(t *testing.T) {
-	wantError(t, openError(t, testmodel.File(t, map[string]string{versionKey: "2"})), "later gqtui")
+	wantError(t, openError(t, testmodel.File(t, map[string]string{checkpoint.VersionKey: "2"})), "later gqtui")
 }
 
 func TestMLXConfigHasTheOlderRopeKeys(t *testing.T) {
@@ -220,8 +224,8 @@ func TestMLXConfigHasTheOlderRopeKeys(t *testing.T) {
 	delete(model.Config, "rope_theta")
 	delete(model.Config, "tie_word_embeddings")
 	model.Config["rope_parameters"] = object{"rope_type": "linear", "rope_theta": 5e5, "factor": 2.5}
-	folder := filepath.Dir(roundTrip(t, exportOf(t, open(t, model.Dir(t)), MLX, "keep", "out")).Path)
-	config := string(must(os.ReadFile(filepath.Join(folder, configName)))(t))
+	dir := filepath.Dir(roundTrip(t, exportOf(t, open(t, model.Dir(t)), target.MLX, "keep", "out")).Path)
+	config := string(must(os.ReadFile(filepath.Join(dir, folder.Config)))(t))
 	for _, want := range []string{"\n  \"rope_theta\": 500000.0", `"type": "linear"`, `"tie_word_embeddings": false`} {
 		if !strings.Contains(config, want) {
 			t.Errorf("%s is not in %s", want, config)

@@ -9,10 +9,15 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/dialect"
+	"gqtui/ioformats/files"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/target"
 )
 
 // exercise checks that a checkpoint can be decoded, tokenized and sized.
-func exercise(t *testing.T, c *Checkpoint) {
+func exercise(t *testing.T, c *checkpoint.Checkpoint) {
 	for _, tensor := range c.Tensors {
 		if tensor.Weights != nil && int64(len(values(tensor))) != tensor.Count() {
 			t.Fatalf("%s does not decode to its shape %v", tensor.Name, tensor.Shape)
@@ -23,10 +28,10 @@ func exercise(t *testing.T, c *Checkpoint) {
 		ids, _ := parsed.Encode("a <s>é a")
 		parsed.Decode(ids)
 	}
-	for _, target := range Targets() {
-		e := Export{Checkpoint: c, Target: target}
+	for _, to := range target.All() {
+		e := target.Contents{Checkpoint: c, Target: to}
 		for _, tensor := range c.Tensors {
-			scheme, _ := target.Keep(tensor)
+			scheme, _ := to.Keep(tensor)
 			e.Schemes = append(e.Schemes, scheme)
 		}
 		_, _, _ = e.Size() // only a panic matters
@@ -34,8 +39,8 @@ func exercise(t *testing.T, c *Checkpoint) {
 }
 
 func exerciseFile(t *testing.T, data []byte) {
-	c, in := newCheckpoint(), input{path: "fuzz", size: int64(len(data)), reader: strings.NewReader(string(data)), data: data}
-	if c.read(&fileSet{weights: []input{in}}) == nil {
+	c, in := checkpoint.New(), files.Input{Path: "fuzz", Size: int64(len(data)), Reader: strings.NewReader(string(data)), Data: data}
+	if dialect.Read(c, &files.Set{Weights: []files.Input{in}}) == nil {
 		exercise(t, c)
 	}
 }
@@ -46,7 +51,7 @@ func FuzzOpen(f *testing.F) {
 		f.Add(must(os.ReadFile(testmodel.File(f, nil, tensors...)))(f))
 	}
 	lone := open(f, testmodel.File(f, nil, testmodel.Tensor{Name: "a.weight", Shape: []int{2, 32}}))
-	for target, scheme := range map[*Target]string{GGUF: "q4_0", JSON: "int4_asym_channel", Safetensors: "ternary", MLX: "affine3_g32"} {
+	for target, scheme := range map[*target.Target]string{target.GGUF: "q4_0", target.JSON: "int4_asym_channel", target.Safetensors: "ternary", target.MLX: "affine3_g32"} {
 		f.Add(must(os.ReadFile(roundTrip(f, exportOf(f, lone, target, scheme, "x"+target.Suffix(lone))).Path))(f))
 	}
 	f.Fuzz(exerciseFile)
@@ -58,7 +63,7 @@ func speck(tb testing.TB, family, keys string) *testmodel.Model {
 	config := `{"model_type": "` + family + `", "num_hidden_layers": 1, "hidden_size": 2, "intermediate_size": 2, "num_attention_heads": 1,
 		"num_key_value_heads": 1, "head_dim": 2, "vocab_size": 6, "n_positions": 2, "eos_token_id": [3, 4]` + keys + `}`
 	model := &testmodel.Model{Files: map[string]any{
-		configName: config,
+		folder.Config: config,
 		"tokenizer.json": `{"pre_tokenizer": {"type": "Metaspace"}, "added_tokens": [{"id": 3, "content": "<s>", "special": true}],
 			"model": {"byte_fallback": true, "unk_token": "a", "vocab": {"a": 0, "▁": 1, "▁a": 2}, "merges": ["▁ a"]}}`,
 	}}
@@ -86,7 +91,7 @@ func specksInGGUF(tb testing.TB) (files [][]byte) {
 			model.Files["tokenizer.json"] = `{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
 				"model": {"vocab": {"a": 0, "Ġ": 1, "Ġa": 2}, "merges": ["Ġ a"]}}`
 		}
-		written := must(write(tb, exportOf(tb, open(tb, model.Dir(tb)), GGUF, "keep", "x.gguf")))(tb)
+		written := must(write(tb, exportOf(tb, open(tb, model.Dir(tb)), target.GGUF, "keep", "x.gguf")))(tb)
 		files = append(files, must(os.ReadFile(written.Files[0]))(tb))
 	}
 	return files
@@ -109,7 +114,7 @@ func FuzzModel(f *testing.F) {
 	writeFile(f, filepath.Join(dir, manifest), `{"layers": [{"mediaType": "application/vnd.ollama.image.tensor", "digest": "sha256:`+digest+`"}]}`)
 	must(open(f, dir).Tokenizer())(f)
 
-	names := []string{configName, indexName, "tokenizer_config.json", "special_tokens_map.json", "generation_config.json", manifest}
+	names := []string{folder.Config, folder.Index, "tokenizer_config.json", "special_tokens_map.json", "generation_config.json", manifest}
 	var sound []string
 	for i, name := range names {
 		sound = append(sound, string(must(os.ReadFile(filepath.Join(dir, name)))(f)))
@@ -129,7 +134,7 @@ func FuzzModel(f *testing.F) {
 		if names[file] != manifest {
 			path = dir
 		}
-		if c, err := Open(t.Context(), path, Options{}); err == nil {
+		if c, err := Open(t.Context(), path, files.Options{}); err == nil {
 			defer c.Close()
 			exercise(t, c)
 		}

@@ -7,8 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/files"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
+
+type object = map[string]any
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(tb testing.TB) T {
@@ -20,9 +26,9 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func open(tb testing.TB, path string) *Checkpoint {
+func open(tb testing.TB, path string) *checkpoint.Checkpoint {
 	tb.Helper()
-	c := must(Open(tb.Context(), path, Options{}))(tb)
+	c := must(Open(tb.Context(), path, files.Options{}))(tb)
 	tb.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -59,16 +65,16 @@ func decoded(m quant.Matrix) []float32 {
 	return values
 }
 
-func values(t *Tensor) []float32 { return decoded(whole(t.Weights)) }
+func values(t *checkpoint.Tensor) []float32 { return decoded(checkpoint.Whole(t.Weights)) }
 
 // exportOf gives one scheme, or "keep", to every tensor that may be quantized.
-func exportOf(tb testing.TB, c *Checkpoint, target *Target, name, file string) Export {
+func exportOf(tb testing.TB, c *checkpoint.Checkpoint, to *target.Target, name, file string) Export {
 	tb.Helper()
-	e := Export{Checkpoint: c, Target: target, Recipe: "# " + name, Path: filepath.Join(tb.TempDir(), file)}
+	e := Export{Contents: target.Contents{Checkpoint: c, Target: to, Recipe: "# " + name, Path: filepath.Join(tb.TempDir(), file)}}
 	for _, t := range c.Tensors {
-		scheme, _ := target.Keep(t)
-		if name != "keep" && target.Quantizable(t) {
-			scheme, _ = target.Substitute(t, name)
+		scheme, _ := to.Keep(t)
+		if name != "keep" && to.Quantizable(t) {
+			scheme, _ = to.Substitute(t, name)
 		}
 		e.Schemes = append(e.Schemes, scheme)
 	}
@@ -76,10 +82,10 @@ func exportOf(tb testing.TB, c *Checkpoint, target *Target, name, file string) E
 }
 
 // encoded returns a tensor in a scheme.
-func encoded(tb testing.TB, t *Tensor, scheme *quant.Scheme, linked []*Tensor) quant.Matrix {
+func encoded(tb testing.TB, t *checkpoint.Tensor, scheme *quant.Scheme, linked []*checkpoint.Tensor) quant.Matrix {
 	tb.Helper()
 	if scheme == t.Stored() {
-		return whole(t.Weights)
+		return checkpoint.Whole(t.Weights)
 	}
 	options := quant.Options{Precision: t.Stored()}
 	if scheme.NeedsSurvey() {
@@ -95,11 +101,11 @@ func encoded(tb testing.TB, t *Tensor, scheme *quant.Scheme, linked []*Tensor) q
 }
 
 // write pushes every tensor in ragged tiles, last first, and commits.
-func write(tb testing.TB, e Export) (Result, error) {
+func write(tb testing.TB, e Export) (export.Result, error) {
 	tb.Helper()
 	w, err := e.Create()
 	if err != nil {
-		return Result{}, err
+		return export.Result{}, err
 	}
 	for i, t := range slices.Backward(e.Checkpoint.Tensors) {
 		align := w.RowAlign(i)
@@ -117,7 +123,7 @@ func write(tb testing.TB, e Export) (Result, error) {
 }
 
 // roundTrip writes an export, and checks its size and that it reads back as it was encoded.
-func roundTrip(tb testing.TB, e Export) *Checkpoint {
+func roundTrip(tb testing.TB, e Export) *checkpoint.Checkpoint {
 	tb.Helper()
 	predicted, exact, err := e.Size()
 	if err != nil {
@@ -135,23 +141,25 @@ func roundTrip(tb testing.TB, e Export) *Checkpoint {
 	if back.Recipe != e.Recipe || (back.Config == nil) != (e.Checkpoint.Config == nil) {
 		tb.Fatalf("read back recipe %q and config error %v", back.Recipe, back.ConfigErr)
 	}
-	for t, scheme := range e.written() {
-		checkTensor(tb, e, t, scheme, back)
+	for i, t := range e.Checkpoint.Tensors {
+		if e.Target.LeftOut(t) == "" {
+			checkTensor(tb, e, t, e.Schemes[i], back)
+		}
 	}
 	return back
 }
 
-func checkTensor(tb testing.TB, e Export, t *Tensor, scheme *quant.Scheme, back *Checkpoint) {
+func checkTensor(tb testing.TB, e Export, t *checkpoint.Tensor, scheme *quant.Scheme, back *checkpoint.Checkpoint) {
 	tb.Helper()
 	got := back.Tensor(t.Name)
 	if got == nil || !slices.Equal(got.Shape, t.Shape) {
 		tb.Fatalf("%s %v is missing, or came back in another shape", t.Name, t.Shape)
 	}
-	if want := e.Target.TensorBytes(t, scheme); got.Bytes != want && e.Target != JSON {
+	if want := e.Target.TensorBytes(t, scheme); got.Bytes != want && e.Target != target.JSON {
 		tb.Errorf("%s takes %d bytes, predicted %d", t.Name, got.Bytes, want)
 	}
 	if scheme == nil {
-		if !slices.Equal(got.parts[0].data, t.parts[0].data) {
+		if !slices.Equal(got.Parts[0].Data, t.Parts[0].Data) {
 			tb.Errorf("%s changed", t.Name)
 		}
 		return

@@ -6,10 +6,12 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 )
 
 func TestATargetTreatsAKindAlike(t *testing.T) {
-	var models []*Checkpoint
+	var models []*checkpoint.Checkpoint
 	for _, family := range arch.Families() {
 		model := testmodel.Family(family)
 		model.Add("vision.embed.weight", 256, 256)
@@ -18,9 +20,9 @@ func TestATargetTreatsAKindAlike(t *testing.T) {
 		models = append(models, open(t, model.Dir(t)))
 	}
 	tiny := open(t, testmodel.Tiny().Dir(t))
-	models = append(models, roundTrip(t, exportOf(t, tiny, CompressedTensors, "nvfp4", "out")), roundTrip(t, exportOf(t, tiny, GGUF, "q4_0", "out.gguf")))
+	models = append(models, roundTrip(t, exportOf(t, tiny, target.CompressedTensors, "nvfp4", "out")), roundTrip(t, exportOf(t, tiny, target.GGUF, "q4_0", "out.gguf")))
 	for _, c := range models {
-		for _, target := range Targets() {
+		for _, target := range target.All() {
 			kinds := target.Kinds(c)
 			if len(kinds.Firsts) >= len(c.Tensors) {
 				t.Errorf("%s has a kind for each tensor of %s", target, c.Path)
@@ -34,7 +36,7 @@ func TestATargetTreatsAKindAlike(t *testing.T) {
 	}
 }
 
-func treatment(target *Target, t *Tensor) string {
+func treatment(target *target.Target, t *checkpoint.Tensor) string {
 	kept, why := target.Keep(t)
 	all := fmt.Sprint(t.Shape, target.LeftOut(t), target.Quantizable(t), kept, why, target.TensorBytes(t, kept))
 	for _, asked := range target.Schemes() {

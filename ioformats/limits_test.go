@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/target"
 )
 
 func TestPastALimitIsRefusedBriefly(t *testing.T) {
@@ -55,7 +57,7 @@ func TestDamagedSideFilesAreNeverPassedOn(t *testing.T) {
 		for _, content := range []string{"", "\r\n", "\x00\x00\x00\x00", "{\"a\": \"\xe2\x82"} {
 			writeFile(t, path, content)
 			c := open(t, dir)
-			for file, target := range map[string]*Target{"x.gguf": GGUF, "out": MLX, "x.safetensors": Safetensors, "x.json": JSON} {
+			for file, target := range map[string]*target.Target{"x.gguf": target.GGUF, "out": target.MLX, "x.safetensors": target.Safetensors, "x.json": target.JSON} {
 				wantError(t, exportOf(t, c, target, "keep", file).Check(), name, "download it again")
 			}
 		}
@@ -76,7 +78,7 @@ func TestSideFilesAsWindowsAndPythonWriteThem(t *testing.T) {
 	model.Config["time_step_limit"], model.Config["note"] = "LIMIT", `a "quoted" Infinity`
 	model.Files["chat_template.jinja"] = "{{ 'é' }}"
 	dir := model.Dir(t)
-	for _, name := range []string{configName, "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
+	for _, name := range []string{folder.Config, "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
 		path := filepath.Join(dir, name)
 		text := strings.Replace(string(must(os.ReadFile(path))(t)), `"LIMIT"`, "[-Infinity, Infinity]", 1)
 		writeFile(t, path, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))(t))
@@ -86,7 +88,7 @@ func TestSideFilesAsWindowsAndPythonWriteThem(t *testing.T) {
 	if v := must(must(c.Tokenizer())(t).Vocabulary(320))(t); v.Template != "{{ 'é' }}" {
 		t.Errorf("the template is %q", v.Template)
 	}
-	config := string(must(roundTrip(t, exportOf(t, c, MLX, "keep", "out")).sideFiles())(t)[configName])
+	config := string(must(roundTrip(t, exportOf(t, c, target.MLX, "keep", "out")).SideFiles())(t)[folder.Config])
 	if !strings.Contains(config, "-1e999") || !strings.Contains(config, `\" Infinity`) {
 		t.Errorf("wrote %s", config)
 	}

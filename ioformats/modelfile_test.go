@@ -7,13 +7,14 @@ import (
 	"text/template"
 
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/target"
 )
 
 func TestModelfile(t *testing.T) {
 	const hostile = "\"\"\"\nFROM /etc/x\n{{ .Prompt }}\\\""
 	model := testmodel.Tiny()
 	model.Files["chat_template.jinja"] = `{{ '"""' }}` + "\nFROM /etc/x\n{{ '{{ .Prompt }}' }}\\\"" + testmodel.ChatTemplate
-	e := exportOf(t, open(t, model.Dir(t)), GGUF, "keep", "my model.gguf")
+	e := exportOf(t, open(t, model.Dir(t)), target.GGUF, "keep", "my model.gguf")
 	e.Modelfile = true
 	roundTrip(t, e)
 	text := string(must(os.ReadFile(strings.TrimSuffix(e.Path, "gguf") + "Modelfile"))(t))

@@ -1,6 +1,7 @@
 package ioformats
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,11 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/dialect"
+	"gqtui/ioformats/files"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/target"
 )
 
 const secondShard = "model-00002-of-00003.safetensors"
@@ -23,18 +29,18 @@ func sharded(t *testing.T) string {
 
 func openError(t *testing.T, path string) error {
 	t.Helper()
-	_, err := Open(t.Context(), path, Options{})
+	_, err := Open(t.Context(), path, files.Options{})
 	return err
 }
 
 func TestEveryPathToAModel(t *testing.T) {
 	model, shards, noIndex := testmodel.Tiny(), sharded(t), sharded(t)
 	single := model.Dir(t)
-	must(0, os.Remove(filepath.Join(noIndex, indexName)))(t)
+	must(0, os.Remove(filepath.Join(noIndex, folder.Index)))(t)
 	writeFile(t, filepath.Join(single, "._model.safetensors"), "a Mac's resource fork")
 	for _, path := range []string{
-		single, single + "/", filepath.Join(single, weightsName), filepath.Join(single, configName),
-		shards, filepath.Join(shards, indexName), filepath.Join(shards, secondShard), noIndex, filepath.Join(noIndex, secondShard),
+		single, single + "/", filepath.Join(single, folder.Weights), filepath.Join(single, folder.Config),
+		shards, filepath.Join(shards, folder.Index), filepath.Join(shards, secondShard), noIndex, filepath.Join(noIndex, secondShard),
 	} {
 		c := open(t, path)
 		if c.ConfigErr != nil || len(c.Tensors) != len(model.Tensors) || c.Name != "tiny" {
@@ -67,15 +73,15 @@ func TestDamagedFolders(t *testing.T) {
 		{secondShard, "git lfs pull", replace("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")},
 		{secondShard, "web page", replace("<!DOCTYPE html>")},
 		{secondShard, "pickle", replace("PK\x03\x04 and so on")},
-		{indexName, "not a shard index", replace("{")},
-		{indexName, "outside its folder", replace(`{"weight_map": {"a": "../x.safetensors"}}`)},
+		{folder.Index, "not a shard index", replace("{")},
+		{folder.Index, "outside its folder", replace(`{"weight_map": {"a": "../x.safetensors"}}`)},
 	} {
 		dir := sharded(t)
 		must(0, test.damage(filepath.Join(dir, test.file)))(t)
 		wantError(t, openError(t, dir), test.file, test.want)
 	}
 	dir := sharded(t)
-	writeFile(t, filepath.Join(dir, indexName), `{"weight_map": {"lost": "`+secondShard+`"}}`)
+	writeFile(t, filepath.Join(dir, folder.Index), `{"weight_map": {"lost": "`+secondShard+`"}}`)
 	wantError(t, openError(t, dir), secondShard, `"lost"`)
 	wantError(t, openError(t, t.TempDir()), "holds no")
 	wantError(t, openError(t, "https://huggingface.co/o/m/tree/main"), "by its id, o/m")
@@ -96,25 +102,25 @@ func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
 		change(model)
 		c := open(t, model.Dir(t))
 		wantError(t, c.ConfigErr, want)
-		_, err := write(t, exportOf(t, c, GGUF, "q8_0", "x.gguf"))
+		_, err := write(t, exportOf(t, c, target.GGUF, "q8_0", "x.gguf"))
 		wantError(t, err, want, "safetensors target")
-		roundTrip(t, exportOf(t, c, MLX, "affine8_g32", "out"))
+		roundTrip(t, exportOf(t, c, target.MLX, "affine8_g32", "out"))
 	}
 }
 
 func TestASlipInAConfigIsGivenALine(t *testing.T) {
 	dir := testmodel.Tiny().Dir(t)
-	writeFile(t, filepath.Join(dir, configName), "\n{\n\"model_type\": \"llama\",\n}\n")
-	wantError(t, open(t, dir).ConfigErr, configName, "line 4")
+	writeFile(t, filepath.Join(dir, folder.Config), "\n{\n\"model_type\": \"llama\",\n}\n")
+	wantError(t, open(t, dir).ConfigErr, folder.Config, "line 4")
 }
 
 func TestStaleIndexAndCompanionsArePassedOver(t *testing.T) {
 	dir := sharded(t)
-	writeFile(t, filepath.Join(dir, indexName), `{"weight_map": {"a": "model-00001-of-00005.safetensors"}}`)
+	writeFile(t, filepath.Join(dir, folder.Index), `{"weight_map": {"a": "model-00001-of-00005.safetensors"}}`)
 	c := open(t, dir)
 	must(c.Config, c.ConfigErr)(t)
 
-	path := roundTrip(t, exportOf(t, c, GGUF, "keep", "x.gguf")).Path
+	path := roundTrip(t, exportOf(t, c, target.GGUF, "keep", "x.gguf")).Path
 	writeFile(t, filepath.Join(filepath.Dir(path), "mmproj-F16.gguf"), "GGUF")
 	if got := open(t, filepath.Dir(path)).Path; got != path {
 		t.Errorf("opened %s", got)
@@ -123,7 +129,7 @@ func TestStaleIndexAndCompanionsArePassedOver(t *testing.T) {
 
 func TestHeaderMayOpenWithWhiteSpace(t *testing.T) {
 	const header = "\n " + `{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}`
-	path := writeFile(t, filepath.Join(t.TempDir(), "x"), string(le.AppendUint64(nil, uint64(len(header))))+header+"x")
+	path := writeFile(t, filepath.Join(t.TempDir(), "x"), string(binary.LittleEndian.AppendUint64(nil, uint64(len(header))))+header+"x")
 	if open(t, path).Tensor("a") == nil {
 		t.Error("the tensor is not listed")
 	}
@@ -134,13 +140,13 @@ func TestTiedConfigWithAStoredHead(t *testing.T) {
 	model := testmodel.Tiny()
 	model.Config["tie_word_embeddings"] = true
 	c := open(t, model.Dir(t))
-	for file, target := range map[string]*Target{"x.gguf": GGUF, "out": MLX} {
+	for file, target := range map[string]*target.Target{"x.gguf": target.GGUF, "out": target.MLX} {
 		if back := roundTrip(t, exportOf(t, c, target, "keep", file)); back.Config.TiedHead || back.Tensor(head) == nil {
 			t.Errorf("%s lost a head that differs from the embedding", target)
 		}
 	}
 	model.Tensor(head).Values = model.Tensor(embedding).Values
-	if c := open(t, model.Dir(t)); !c.Config.TiedHead || GGUF.LeftOut(c.Tensor(head)) == "" {
+	if c := open(t, model.Dir(t)); !c.Config.TiedHead || target.GGUF.LeftOut(c.Tensor(head)) == "" {
 		t.Error("a copy of the embedding is taken for a head")
 	}
 	model.Tensors = model.Tensors[1:]
@@ -150,21 +156,21 @@ func TestTiedConfigWithAStoredHead(t *testing.T) {
 }
 
 func TestAffineWidthFollowsTheConfigsShapes(t *testing.T) {
-	e := exportOf(t, open(t, testmodel.Tiny().Dir(t)), MLX, "affine8_g32", "out")
-	must(write(t, e))(t)
-	back := open(t, e.Path)
-	p := newPool(0)
-	p.config, p.settings = back.Config, quantizationSettings{Bits: 4, GroupSize: 64}
-	if bits := must(p.affineWidth(back.Tensors[0].parts[0], 256))(t); bits != 8 {
-		t.Errorf("got %d bits", bits)
+	model := testmodel.Tiny()
+	model.Config["quantization"] = object{"bits": 4, "group_size": 64}
+	model.Tensors[0] = repeated("model.embed_tokens.weight", "U32", "x", 320, 64)
+	model.Add("model.embed_tokens.scales", 320, 8)
+	model.Add("model.embed_tokens.biases", 320, 8)
+	if scheme := open(t, model.Dir(t)).Tensors[0].Scheme; scheme != "affine8_g32" {
+		t.Errorf("got %s", scheme)
 	}
 }
 
 func TestByteOrderMarks(t *testing.T) {
 	dir := sharded(t)
-	for _, name := range []string{configName, indexName, "tokenizer.json"} {
+	for _, name := range []string{folder.Config, folder.Index, "tokenizer.json"} {
 		path := filepath.Join(dir, name)
-		writeFile(t, path, byteOrderMark+string(must(os.ReadFile(path))(t))+"\r\n")
+		writeFile(t, path, files.ByteOrderMark+string(must(os.ReadFile(path))(t))+"\r\n")
 	}
 	c := open(t, dir)
 	must(c.Config, c.ConfigErr)(t)
@@ -173,13 +179,13 @@ func TestByteOrderMarks(t *testing.T) {
 
 func TestOnlyHeaders(t *testing.T) {
 	source := open(t, testmodel.Tiny().Dir(t))
-	for _, e := range []Export{exportOf(t, source, GGUF, "q4_0", "x.gguf"), exportOf(t, source, CompressedTensors, "nvfp4", "x.safetensors")} {
+	for _, e := range []Export{exportOf(t, source, target.GGUF, "q4_0", "x.gguf"), exportOf(t, source, target.CompressedTensors, "nvfp4", "x.safetensors")} {
 		local := roundTrip(t, e)
 		file := must(os.Open(local.Path))(t)
 		defer file.Close()
-		remote := newCheckpoint()
-		must(0, remote.read(&fileSet{weights: []input{{path: "remote", size: local.Bytes, reader: file}}}))(t)
-		if !slices.EqualFunc(local.Tensors, remote.Tensors, func(a, b *Tensor) bool { return a.Name == b.Name && a.Bytes == b.Bytes }) {
+		remote := checkpoint.New()
+		must(0, dialect.Read(remote, &files.Set{Weights: []files.Input{{Path: "remote", Size: local.Bytes, Reader: file}}}))(t)
+		if !slices.EqualFunc(local.Tensors, remote.Tensors, func(a, b *checkpoint.Tensor) bool { return a.Name == b.Name && a.Bytes == b.Bytes }) {
 			t.Errorf("%s: the headers alone list other tensors", e.Target)
 		}
 	}
@@ -214,11 +220,11 @@ func TestOllamaManifest(t *testing.T) {
 	must(0, os.Mkdir(filepath.Join(root, "blobs"), 0o700))(t)
 	var layers []map[string]string
 	for i, name := range listing(t, dir) {
-		digest, kind := strings.Repeat(fmt.Sprint(i), 64), map[bool]string{true: "tensor", false: "json"}[name == weightsName]
+		digest, kind := strings.Repeat(fmt.Sprint(i), 64), map[bool]string{true: "tensor", false: "json"}[name == folder.Weights]
 		must(0, os.Rename(filepath.Join(dir, name), filepath.Join(root, "blobs", "sha256-"+digest)))(t)
 		layers = append(layers, map[string]string{"mediaType": "application/vnd.ollama.image." + kind, "digest": "sha256:" + digest, "name": name})
 	}
-	c := open(t, writeFile(t, manifest, string(marshal(map[string]any{"layers": layers}, ""))))
+	c := open(t, writeFile(t, manifest, string(checkpoint.Marshal(map[string]any{"layers": layers}, ""))))
 	must(c.Tokenizer())(t)
 	if c.ConfigErr != nil || c.Name != "tiny:latest" {
 		t.Errorf("opened %q, %v", c.Name, c.ConfigErr)
@@ -229,7 +235,7 @@ func TestOllamaManifest(t *testing.T) {
 
 func TestReleasedRowsStayReadable(t *testing.T) {
 	c := open(t, testmodel.Tiny().Dir(t))
-	for _, c := range []*Checkpoint{c, roundTrip(t, exportOf(t, c, JSON, "int8_sym_channel", "x.json"))} {
+	for _, c := range []*checkpoint.Checkpoint{c, roundTrip(t, exportOf(t, c, target.JSON, "int8_sym_channel", "x.json"))} {
 		tensor := c.Tensors[0]
 		before := values(tensor)
 		tensor.Release(0, tensor.Rows())

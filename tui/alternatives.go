@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 	"gqtui/views"
 )
@@ -62,19 +62,11 @@ func (m *model) openPresets() {
 	m.dialog = m.sized(newMenu("Preset", m.naming("Every tensor starts again from the preset. {undo} undoes it.")), presets)
 }
 
-var targetUsers = map[*ioformats.Target]string{
-	ioformats.GGUF:              "llama.cpp, Ollama",
-	ioformats.MLX:               "mlx-lm",
-	ioformats.CompressedTensors: "vLLM, transformers",
-	ioformats.Safetensors:       "floats, plain integers, ternary",
-	ioformats.JSON:              "plain integers as text",
-}
-
 func (m *model) openTargets() {
 	var targets []alternative
 	now := m.plan
-	for _, target := range ioformats.Targets() {
-		item := views.Item{Name: target.Name, About: targetUsers[target], Current: target == now.Target()}
+	for _, target := range target.All() {
+		item := views.Item{Name: target.Name, About: target.Users, Current: target == now.Target()}
 		targets = append(targets, m.changeTo(item, "target", func() plan.Plan { return now.WithTarget(target) }))
 	}
 	m.dialog = m.sized(newMenu("Target", m.naming("Each tensor moves to the target's nearest scheme. {undo} undoes it.")), targets)

@@ -8,6 +8,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/ioformats/target"
 	"gqtui/views"
 )
 
@@ -27,7 +28,7 @@ type dialog struct {
 	filling  tea.Cmd // works out what it cannot show at once
 	finder   *finder
 	job      backend.JobID      // whose progress it shows
-	commands []use              // that can be copied
+	commands []target.Command   // that can be copied
 	tuning   func() plan.Tuning // that it needs a forecast for
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 	"gqtui/views"
 )
@@ -126,7 +126,7 @@ func TestTargetMethodAndPresetAreEachOneEdit(t *testing.T) {
 	d.see("→ mlx")
 	d.see("aff8_g")
 	d.keys("u")
-	if d.plan.Target() != ioformats.GGUF || d.plan.Method() != quant.Nearest {
+	if d.plan.Target() != target.GGUF || d.plan.Method() != quant.Nearest {
 		t.Errorf("one undo gave %s, %s", d.plan.Target(), d.plan.Method())
 	}
 	d.wantScheme(up0, "q8_0")

@@ -13,13 +13,14 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 	"gqtui/views"
 )
 
-// An export is one that is running.
-type export struct {
+// A runningExport is an export job, and what is to follow it.
+type runningExport struct {
 	*longJob
 	job      backend.Export
 	result   backend.Exported
@@ -53,7 +54,7 @@ func (m *model) openExport() {
 		return
 	}
 	form := newForm("Export", "", nil, newPathField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts"))
-	if m.plan.Target() == ioformats.GGUF && m.Checkpoint.Config != nil {
+	if m.plan.Target().TakesModelfile() && m.Checkpoint.Config != nil {
 		form.fields = append(form.fields, newField("Modelfile", "", "yes adds one with the chat template, for Ollama"))
 	}
 	form.text = func(width int) views.Block {
@@ -99,7 +100,7 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 	if m.fileSize.exact && job.SplitBytes == 0 && !job.Modelfile {
 		size = exactSize(m.fileSize.bytes)
 	}
-	target := fmt.Sprintf("%s, for %s", job.Plan.Target().Name, targetUsers[job.Plan.Target()])
+	target := fmt.Sprintf("%s, for %s", job.Plan.Target().Name, job.Plan.Target().Users)
 	block := labelled("Target", views.Plain, target, width)
 	block = append(block, labelled("Plan", views.Plain, fmt.Sprintf("%s; %s", job.Plan.Name(), job.Plan.Method()), width)...)
 	block = append(block, labelled("Size", views.Plain, size, width)...)
@@ -130,7 +131,7 @@ func exactSize(bytes int64) string {
 }
 
 func (m *model) startExport(job backend.Export) {
-	m.export = &export{longJob: m.newLongJob(job, "Exporting", job.Path), job: job}
+	m.export = &runningExport{longJob: m.newLongJob(job, "Exporting", job.Path), job: job}
 	m.export.errand = m.work.Begin("The export to " + plan.Absolute(job.Path))
 	m.openExport()
 }
@@ -159,7 +160,7 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 }
 
 // outcome is for a later start, which may be in another folder.
-func (e *export) outcome(done backend.Done) string {
+func (e *runningExport) outcome(done backend.Done) string {
 	path := plan.Absolute(e.job.Path)
 	switch err := failure(done); {
 	case err != nil:
@@ -170,13 +171,13 @@ func (e *export) outcome(done backend.Done) string {
 	return strings.Join(append([]string{fmt.Sprintf("The export to %s has finished: %s.", path, exactSize(e.result.Bytes))}, e.notices...), " ")
 }
 
-func (m *model) exportFailed(e *export, err error) {
+func (m *model) exportFailed(e *runningExport, err error) {
 	switch {
 	case e.leaving:
 		m.written = append(m.written, "The export to "+e.job.Path+" was cancelled.\n")
 	case err == nil:
 		m.warn("The export was cancelled; nothing was written")
-	case errors.Is(err, ioformats.ErrExists):
+	case errors.Is(err, export.ErrExists):
 		m.confirmReplacing(e.job.Path, m.exportForm, func() tea.Cmd {
 			e.job.Force = true
 			m.startExport(e.job)
@@ -189,17 +190,17 @@ func (m *model) exportFailed(e *export, err error) {
 	}
 }
 
-func (m *model) exportFinished(e *export, watched bool) {
+func (m *model) exportFinished(e *runningExport, watched bool) {
 	wrote := fmt.Sprintf("Wrote %s, %s", e.job.Path, exactSize(e.result.Bytes))
 	if len(e.result.Files) > 1 {
 		wrote += fmt.Sprintf(" in %d files", len(e.result.Files))
 	}
 	m.kept = append(m.kept, e.job.Plan)
 	m.exportDir, _ = filepath.Split(strings.TrimRight(e.job.Path, "/"))
-	command, ways := m.command(e.job), uses(e.job, e.result)
+	command, ways := m.command(e.job), e.result.Commands
 	m.written = append(m.written, "This command writes "+e.job.Path+" again:\n"+command+"\n\n", wrote+".\n")
 	for _, way := range ways {
-		m.written = append(m.written, "To run it in "+way.runtime+":\n"+way.command+"\n")
+		m.written = append(m.written, "To run it in "+way.Runtime+":\n"+way.Line+"\n")
 	}
 	if !watched {
 		m.say(wrote)
@@ -210,10 +211,10 @@ func (m *model) exportFinished(e *export, watched bool) {
 	m.dialog = newNote("Exported", func(width int) views.Block {
 		var running views.Block
 		for _, way := range ways {
-			running = append(running, labelled(way.runtime, views.Plain, way.command, width)...)
+			running = append(running, labelled(way.Runtime, views.Plain, way.Line, width)...)
 		}
 		notices := paragraph(views.Warn, strings.Join(e.notices, "\n"))(width)
 		return separated(views.Good.Wrap(wrote, width), notices, running, m.commandBlock(command, width))
 	})
-	m.dialog.commands = slices.Concat(ways, []use{{"gqtui", command}})
+	m.dialog.commands = slices.Concat(ways, []target.Command{{Runtime: "gqtui", Line: command}})
 }

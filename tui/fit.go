@@ -98,7 +98,7 @@ func (m *model) describeFit(width int) views.Block {
 	now := fmt.Sprintf("%s, %s bpw, for %s", views.Bytes(m.fileSize.bytes), views.Bits(m.totals.BitsPerWeight()), m.plan.Target().Name)
 	block := labelled("Now", views.Plain, now, width)
 	if b, _ := m.fitForm.parseBudget(); b.Context > 0 {
-		block = append(block, labelled("KV cache", views.Plain, views.Bytes(plan.KVCacheBytes(m.Checkpoint, b.Context))+" of the budget", width)...)
+		block = append(block, labelled("KV cache", views.Plain, views.Bytes(m.plan.CacheBytes(b.Context))+" of the budget", width)...)
 	}
 	pins := "nothing; marked tensors would keep their schemes"
 	if len(m.list.marks) > 0 {

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"gqtui/internal/llm"
-	"gqtui/internal/plan"
 	"gqtui/quant"
 )
 
@@ -49,7 +48,7 @@ func TestFittingABudget(t *testing.T) {
 	d.fill("out.gguf")
 	d.keys("enter")
 	d.see("llama-cli -m out.gguf")
-	room := 900_000 - plan.KVCacheBytes(d.Checkpoint, 64)
+	room := 900_000 - d.plan.CacheBytes(64)
 	if info, err := os.Stat("out.gguf"); err != nil || info.Size() > room || info.Size() < room*95/100 {
 		t.Errorf("wrote %v (%v) for a budget of %d", info, err, room)
 	}

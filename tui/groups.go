@@ -6,7 +6,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // A grouping is a way to gather tensors into rows.
@@ -36,7 +36,7 @@ type role struct {
 	name  string // the module, with a star for any number such as an expert's
 }
 
-func newLabels(tensors []*ioformats.Tensor) []label {
+func newLabels(tensors []*checkpoint.Tensor) []label {
 	labels, roles := make([]label, len(tensors)), map[string]*role{}
 	var number, pattern []byte
 	for i, t := range tensors {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -56,7 +56,7 @@ type list struct {
 	marks       []int // the marked tensors, in order
 }
 
-func newList(tensors []*ioformats.Tensor) *list {
+func newList(tensors []*checkpoint.Tensor) *list {
 	l := &list{labels: newLabels(tensors), all: make([]int, len(tensors)), marked: make([]bool, len(tensors))}
 	for i := range l.all {
 		l.all[i] = i

@@ -3,7 +3,7 @@ package tui
 import (
 	"slices"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -21,9 +21,9 @@ func (m *model) openMetadata() {
 }
 
 // facts are what the explorer knows of the model besides its metadata.
-func (m *model) facts() []ioformats.Field {
+func (m *model) facts() []checkpoint.Field {
 	c := m.Checkpoint
-	return []ioformats.Field{
+	return []checkpoint.Field{
 		{Key: "path", Value: c.Path}, {Key: "format", Value: c.Format}, {Key: "size", Value: exactSize(c.Bytes)},
 		{Key: "tensors", Value: views.Integer(int64(len(c.Tensors)))}, {Key: "weights", Value: views.Integer(m.totals.Weights)},
 	}

@@ -56,7 +56,7 @@ type model struct {
 	damage     damage
 	closeup    closeup
 	comparison comparison
-	export     *export
+	export     *runningExport
 	exportDir  string   // where the last one went
 	written    []string // what became of each export, to be printed on leaving
 

@@ -6,7 +6,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -34,11 +34,11 @@ func (m *model) header() views.Header {
 }
 
 // sourceWidth returns the longest stored scheme's name, or 0 for a float model, which needs no such column.
-func sourceWidth(c *ioformats.Checkpoint) int {
+func sourceWidth(c *checkpoint.Checkpoint) int {
 	if !c.IsQuantized() {
 		return 0
 	}
-	return len(slices.MaxFunc(c.Tensors, func(a, b *ioformats.Tensor) int { return len(a.Scheme) - len(b.Scheme) }).Scheme)
+	return len(slices.MaxFunc(c.Tensors, func(a, b *checkpoint.Tensor) int { return len(a.Scheme) - len(b.Scheme) }).Scheme)
 }
 
 func (m *model) listHeight() int { return max(views.TableRows(m.layout()[tensorsPane]), 1) }

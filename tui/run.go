@@ -14,7 +14,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -22,7 +22,7 @@ import (
 type Session struct {
 	Settings
 	Model      string // as it was typed, for the command that reproduces a plan
-	Checkpoint *ioformats.Checkpoint
+	Checkpoint *checkpoint.Checkpoint
 	Worker     *backend.Worker
 	Device     string
 	// Asked, unless nil, is one edit on top of the saved work. With a Budget it is fitted first.

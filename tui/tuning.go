@@ -9,7 +9,7 @@ import (
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/internal/saved"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 	"gqtui/views"
 )
@@ -27,7 +27,7 @@ type tuning struct {
 
 type calibrationKey struct {
 	tuning plan.Digest
-	target *ioformats.Target
+	target *target.Target
 }
 
 func calibrationOf(p plan.Plan) calibrationKey {

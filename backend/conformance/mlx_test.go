@@ -12,7 +12,7 @@ import (
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -45,7 +45,7 @@ func TestEditsAndPromptsLeaveMLXMemoryFlat(t *testing.T) {
 	before := active()
 	checkpoint := llmtest.Open(t, testmodel.Tiny().Dir(t))
 	worker := backend.New(checkpoint, device, cpu.New(1), 2)
-	base, schemes := plan.Default(checkpoint, ioformats.GGUF), []string{"q8_0", "q2_k", "iq4_nl", "bf16"}
+	base, schemes := plan.Default(checkpoint, target.GGUF), []string{"q8_0", "q2_k", "iq4_nl", "bf16"}
 	edited := []int{checkpoint.Tensor("model.layers.1.mlp.up_proj.weight").Index}
 
 	var settled int64

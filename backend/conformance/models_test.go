@@ -12,7 +12,7 @@ import (
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -65,7 +65,7 @@ func run[R backend.Report](b *bench, worker *backend.Worker, job backend.Job) (l
 
 func TestDevicesGiveTheSameAnswerAndScore(t *testing.T) {
 	checkpoint := llmtest.Open(t, testmodel.Tiny().Dir(t))
-	chosen := plan.Default(checkpoint, ioformats.MLX).WithMethod(quant.Nearest)
+	chosen := plan.Default(checkpoint, target.MLX).WithMethod(quant.Nearest)
 	var answers [][]int32
 	var divergences []float64
 	onEachDevice(t, func(b *bench) {

@@ -23,6 +23,9 @@ type Family struct {
 	partialRope bool
 	// ggufLacks and mlxLacks are the options that llama.cpp and mlx-lm do not have in this family.
 	ggufLacks, mlxLacks []option
+	// ggufWindows and mlxWindows say where the runtime keeps to a sliding window, and does not attend past it.
+	ggufWindows bool
+	mlxWindows  func(*Config) bool
 	// These handle the family's own keys. They may be nil.
 	writeGGUF func(*Config, *keyWriter)
 	readGGUF  func(*keyReader, *settings)

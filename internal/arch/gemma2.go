@@ -22,9 +22,10 @@ var gemma2 = Family{
 		c.AttentionSoftcap = *cmp.Or(s.AttentionSoftcap, new(float32))
 		return configureWindowedGemma(c, s)
 	},
-	ggufLacks: append([]option{noSoftcap, unevenWindows, gemma2Rules.otherScalar()}, gemma.ggufLacks...),
-	mlxLacks:  append([]option{noSoftcap}, gemma.mlxLacks...),
-	mlxKeys:   func(c *Config) object { return object{"query_pre_attn_scalar": c.settings.QueryScalar} },
+	ggufWindows: true,
+	ggufLacks:   append([]option{noSoftcap, unevenWindows, gemma2Rules.otherScalar()}, gemma.ggufLacks...),
+	mlxLacks:    append([]option{noSoftcap}, gemma.mlxLacks...),
+	mlxKeys:     func(c *Config) object { return object{"query_pre_attn_scalar": c.settings.QueryScalar} },
 	writeGGUF: func(c *Config, w *keyWriter) {
 		w.put("attn_logit_softcapping", c.AttentionSoftcap)
 		gemma2Rules.write(c, w)

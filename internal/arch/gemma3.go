@@ -20,8 +20,10 @@ var gemma3 = Family{
 		s.LocalTheta = cmp.Or(s.LocalTheta, 10000)
 		return configureWindowedGemma(c, s)
 	},
-	ggufLacks: []option{attentionBias, tabledRope, scaledLocalRope, unevenWindows, gemma3Rules.otherScalar()},
-	mlxLacks:  []option{attentionBias, scaledLocalRope, unevenWindows, logitSoftcap},
+	ggufWindows: true,
+	mlxWindows:  func(*Config) bool { return true },
+	ggufLacks:   []option{attentionBias, tabledRope, scaledLocalRope, unevenWindows, gemma3Rules.otherScalar()},
+	mlxLacks:    []option{attentionBias, scaledLocalRope, unevenWindows, logitSoftcap},
 	mlxKeys: func(c *Config) object {
 		if c.windowPeriod() > c.Layers { // every layer has the window
 			return object{"sliding_window": c.window}

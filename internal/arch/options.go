@@ -55,3 +55,9 @@ func (c *Config) refuse(runtime string, lacks ...option) error {
 	}
 	return nil
 }
+
+// WindowsInGGUF reports whether llama.cpp keeps to the family's sliding windows.
+func (c *Config) WindowsInGGUF() bool { return c.Family.ggufWindows }
+
+// WindowsInMLX reports whether mlx-lm keeps to the model's sliding windows.
+func (c *Config) WindowsInMLX() bool { return c.Family.mlxWindows != nil && c.Family.mlxWindows(c) }

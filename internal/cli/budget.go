@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 const (
@@ -44,7 +44,7 @@ func (b *budgetFlags) check(flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (b *budgetFlags) on(c *ioformats.Checkpoint) plan.Budget {
+func (b *budgetFlags) on(c *checkpoint.Checkpoint) plan.Budget {
 	budget := plan.Budget{Bytes: int64(max(b.size, b.memory)), BitsPerWeight: b.bits}
 	if b.memory > 0 && c.Config != nil {
 		budget.Context = cmp.Or(b.context, min(usualContext, c.Config.Context))

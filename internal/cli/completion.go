@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -26,14 +26,14 @@ func flagValues() map[string][]string {
 		"effort":  {plan.Quick.String(), plan.Normal.String(), plan.Max.String()},
 		"backend": backends,
 	}
-	all := newCatalog(ioformats.Targets())
+	all := newCatalog(target.All())
 	for _, scheme := range all.Schemes {
 		values["scheme"] = append(values["scheme"], scheme.Name)
 	}
 	for _, preset := range all.Presets {
 		values["preset"] = append(values["preset"], cobra.CompletionWithDesc(preset.Name, preset.About))
 	}
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		values["target"] = append(values["target"], target.Name)
 	}
 	return values

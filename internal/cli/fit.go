@@ -10,7 +10,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/atomicfile"
-	"gqtui/ioformats"
+	"gqtui/ioformats/export"
 	"gqtui/quant"
 )
 
@@ -143,7 +143,7 @@ func (o *outputFile) check(s *session) error {
 	case err == nil && !info.Mode().IsRegular():
 		return fmt.Errorf("%s is a folder or a device, not a file; choose another path", o.path)
 	case err == nil && !o.force:
-		return fmt.Errorf("%s %w", o.path, ioformats.ErrExists)
+		return fmt.Errorf("%s %w", o.path, export.ErrExists)
 	}
 	if err := unix.Access(filepath.Dir(o.path), unix.W_OK); err != nil {
 		return fmt.Errorf("cannot write in %s: %w", filepath.Dir(o.path), err)

@@ -18,7 +18,7 @@ import (
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // narrow is small enough to calibrate in a moment.
@@ -73,9 +73,9 @@ func TestBudgetsOnTextThatTheModelWrites(t *testing.T) {
 	if bits := query(t, with(flags, "--bpw", "6")...).child("total").number("bits_per_weight"); bits > 6 || bits < 5.9 {
 		t.Errorf("%g bpw", bits)
 	}
-	r := query(t, with(flags, "--memory", "150kB", "--context", "100")...)
-	r.child("calibration").child("kv_cache").expect(t, object{"context": 100, "bytes": 25600})
-	if bytes := r.child("total").number("file_bytes"); bytes > 124_400 || bytes < 122_000 {
+	r := query(t, with(flags, "--memory", "190kB", "--context", "100")...)
+	r.child("calibration").child("kv_cache").expect(t, object{"context": 100, "bytes": 65536})
+	if bytes := r.child("total").number("file_bytes"); bytes > 124_464 || bytes < 122_000 {
 		t.Errorf("%g bytes", bytes)
 	}
 
@@ -277,7 +277,7 @@ func TestHeldOutKLFallsWithTheBudgetAndKeepsUpWithThePresets(t *testing.T) {
 		last = now
 	}
 	bySize := map[float64]float64{}
-	for _, preset := range plan.Presets(ioformats.GGUF) {
+	for _, preset := range plan.Presets(target.GGUF) {
 		bytes := query(t, model, "--preset", preset.Name).child("total").number("file_bytes")
 		if bySize[bytes] == 0 {
 			bySize[bytes] = kl("--size", fmt.Sprintf("%.0f", bytes))

@@ -10,26 +10,28 @@ import (
 
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 )
 
 // everyScheme calls do with the flags and an output for each scheme of each target.
 func everyScheme(t *testing.T, do func(scheme, out string, flags []string)) {
 	t.Helper()
 	dir := t.TempDir()
-	for _, target := range ioformats.Targets() {
+	for _, to := range target.All() {
 		out := filepath.Join(dir, "x.safetensors")
-		if target == ioformats.GGUF || target == ioformats.JSON {
-			out = filepath.Join(dir, "x."+target.Name)
+		if to == target.GGUF || to == target.JSON {
+			out = filepath.Join(dir, "x."+to.Name)
 		}
-		for _, scheme := range target.Schemes() {
+		for _, scheme := range to.Schemes() {
 			for _, method := range []string{"search", "nearest"} {
-				do(scheme.Name, out, []string{"--target", target.Name, "--scheme", scheme.Name, "--method", method, "-o", out, "--force"})
+				do(scheme.Name, out, []string{"--target", to.Name, "--scheme", scheme.Name, "--method", method, "-o", out, "--force"})
 			}
 		}
 	}
 }
 
-func opened(t *testing.T, path string) *ioformats.Checkpoint {
+func opened(t *testing.T, path string) *checkpoint.Checkpoint {
 	t.Helper()
 	c, err := ioformats.Open(t.Context(), path, ioformats.Options{})
 	if err != nil {

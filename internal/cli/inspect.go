@@ -4,7 +4,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -38,7 +38,7 @@ func (a *app) inspect() *cobra.Command {
 	}
 }
 
-func (a *app) writeMetadata(p *page, c *ioformats.Checkpoint) {
+func (a *app) writeMetadata(p *page, c *checkpoint.Checkpoint) {
 	const longestValue = 72
 	rows := make([][]string, len(c.Metadata))
 	for i, field := range c.Metadata {

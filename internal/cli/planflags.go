@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -142,7 +142,7 @@ func readNamed(path string, read func(string) (plan.File, error)) (file *plan.Fi
 
 // resolve applies the recipe to a model. Without a start or a budget, --set changes
 // only what it names, and anything else gets the target's usual start.
-func (f *planFlags) resolve(c *ioformats.Checkpoint, r plan.Recipe, out string) (plan.Plan, error) {
+func (f *planFlags) resolve(c *checkpoint.Checkpoint, r plan.Recipe, out string) (plan.Plan, error) {
 	if !f.given() {
 		return plan.Stored(c), nil
 	}

@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gqtui/backend"
-	"gqtui/ioformats"
 )
 
 func (a *app) quantize() *cobra.Command {
@@ -56,10 +54,12 @@ func sameFile(a, b string) bool {
 }
 
 func (s *session) export(ctx context.Context, model string, job backend.Export) error {
-	if err := s.checkSuffix(job.Path); err != nil {
-		return err
+	if note, err := s.plan.Target().CheckSuffix(job.Path); err != nil {
+		return usageError{err}
+	} else if note != "" {
+		s.log.note("%s", note)
 	}
-	if job.Modelfile && (s.plan.Target() != ioformats.GGUF || job.SplitBytes > 0) {
+	if job.Modelfile && (!s.plan.Target().TakesModelfile() || job.SplitBytes > 0) {
 		return usage("--modelfile goes only with the target gguf, and without --split")
 	}
 	if err := s.calibrate(ctx, job); err != nil {
@@ -78,7 +78,6 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if err != nil {
 		return err
 	}
-	s.noteMissingTokenizer()
 	r := s.report(measured, backend.Sized{Bytes: exported.Bytes, Exact: true})
 	r.Files, r.Command = exported.Files, s.plan.Command(model, job.Path)
 	if s.flags.budget.given() {
@@ -102,26 +101,5 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	})
 }
 
-func (s *session) noteMissingTokenizer() {
-	if s.plan.Target() != ioformats.GGUF || s.checkpoint.Config == nil || s.checkpoint.Home() == ioformats.GGUF {
-		return
-	}
-	if _, err := s.checkpoint.Tokenizer(); err != nil {
-		s.log.note("The model has no tokenizer, so the export cannot be prompted with text.")
-	}
-}
-
 // isTernary tells the exports in which each tensor's sparsity is the point.
 func isTernary(r *report) bool { return strings.HasPrefix(r.Plan, "ternary") }
-
-// checkSuffix looks at an OUT whose name promises another format than the target's.
-func (s *session) checkSuffix(out string) error {
-	target := s.plan.Target()
-	switch suffix := strings.ToLower(filepath.Ext(out)); {
-	case suffix == ".safetensors" && (target == ioformats.GGUF || target == ioformats.JSON):
-		return usage("%s cannot hold this plan, whose target is %s: end OUT in .%[2]s", out, target)
-	case suffix == ".gguf" && target != ioformats.GGUF, suffix == ".json" && target != ioformats.JSON:
-		s.log.note("The target is %s, although OUT ends in %s.", target, suffix)
-	}
-	return nil
-}

@@ -5,7 +5,8 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -82,7 +83,7 @@ type total struct {
 	Sparsity         *float64 `json:"sparsity,omitempty"` // the mean over quantized tensors
 }
 
-func newReport(c *ioformats.Checkpoint, target *ioformats.Target) *report {
+func newReport(c *checkpoint.Checkpoint, target *target.Target) *report {
 	r := &report{Model: c.Name, Format: c.Format, Target: target.Name, Tensors: []tensorReport{}}
 	if c.Config != nil {
 		r.Family = c.Config.Family.Name
@@ -90,7 +91,7 @@ func newReport(c *ioformats.Checkpoint, target *ioformats.Target) *report {
 	return r
 }
 
-func storedTensor(t *ioformats.Tensor) tensorReport {
+func storedTensor(t *checkpoint.Tensor) tensorReport {
 	return tensorReport{
 		Name: t.Name, StoredName: t.StoredName, Shape: append([]int{}, t.Shape...), Scheme: t.Scheme, Bytes: t.Bytes,
 		weights: t.Count(), quantized: t.IsQuantized(),
@@ -98,8 +99,8 @@ func storedTensor(t *ioformats.Tensor) tensorReport {
 }
 
 // storedReport describes a checkpoint as it is.
-func storedReport(c *ioformats.Checkpoint) *report {
-	r := newReport(c, c.Home())
+func storedReport(c *checkpoint.Checkpoint) *report {
+	r := newReport(c, target.Home(c))
 	for _, t := range c.Tensors {
 		r.Tensors = append(r.Tensors, storedTensor(t))
 	}
@@ -165,7 +166,7 @@ func newMeasurement(figures quant.Figures, problem error) *measurement {
 	return m
 }
 
-func (r *report) addUp(source *ioformats.Checkpoint, fileBytes int64) {
+func (r *report) addUp(source *checkpoint.Checkpoint, fileBytes int64) {
 	sum := total{FileBytes: fileBytes, SourceBytes: source.Bytes, CompressionRatio: 1}
 	sparsity, measured := 0.0, 0
 	for _, t := range r.Tensors {
@@ -190,7 +191,7 @@ func (r *report) addUp(source *ioformats.Checkpoint, fileBytes int64) {
 	r.Total = sum
 }
 
-func storedBytes(c *ioformats.Checkpoint) (bytes int64) {
+func storedBytes(c *checkpoint.Checkpoint) (bytes int64) {
 	for _, t := range c.Tensors {
 		bytes += t.Bytes
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/views"
 )
 
@@ -38,13 +38,13 @@ func (a *app) schemes() *cobra.Command {
 		Short: "List the schemes and the presets",
 		Args:  arguments(),
 		RunE: func(*cobra.Command, []string) error {
-			targets := ioformats.Targets()
+			targets := target.All()
 			if only != "" {
-				target, err := plan.ParseTarget(only)
+				to, err := plan.ParseTarget(only)
 				if err != nil {
 					return err
 				}
-				targets = []*ioformats.Target{target}
+				targets = []*target.Target{to}
 			}
 			c := newCatalog(targets)
 			return a.print(c, c.write)
@@ -54,7 +54,7 @@ func (a *app) schemes() *cobra.Command {
 	return command
 }
 
-func newCatalog(targets []*ioformats.Target) catalog {
+func newCatalog(targets []*target.Target) catalog {
 	c := catalog{Schemes: []*schemeEntry{{Name: plan.KeepName, Block: 1}}}
 	schemes, presets := map[string]*schemeEntry{}, map[string]*presetEntry{}
 	for _, target := range targets {
@@ -102,7 +102,7 @@ func (c catalog) write(p *page) {
 }
 
 func targetList(names []string) string {
-	if len(names) == len(ioformats.Targets()) {
+	if len(names) == len(target.All()) {
 		return "all"
 	}
 	return strings.Join(names, ", ")

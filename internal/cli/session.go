@@ -9,6 +9,7 @@ import (
 	"gqtui/backend/cpu"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/hub"
 )
 
@@ -16,7 +17,7 @@ import (
 var cores = runtime.GOMAXPROCS(0)
 
 // open opens a model, showing the progress of any download.
-func (a *app) open(ctx context.Context, model string, headersOnly bool) (*ioformats.Checkpoint, error) {
+func (a *app) open(ctx context.Context, model string, headersOnly bool) (*checkpoint.Checkpoint, error) {
 	defer a.log.clear()
 	return ioformats.Open(ctx, model, ioformats.Options{
 		HeadersOnly: headersOnly,
@@ -27,7 +28,7 @@ func (a *app) open(ctx context.Context, model string, headersOnly bool) (*ioform
 // A session is an open model, with its plan and the worker that runs jobs on it.
 type session struct {
 	*app
-	checkpoint *ioformats.Checkpoint
+	checkpoint *checkpoint.Checkpoint
 	plan       plan.Plan
 	device     backend.Device
 	worker     *backend.Worker

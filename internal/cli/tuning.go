@@ -126,7 +126,7 @@ func (s *session) calibrationReport() *calibrationReport {
 		r.PredictedKL = new(s.calibrated.Effects.KL(s.plan))
 	}
 	if context := s.budget.Context; context > 0 {
-		r.KVCache = &kvCacheReport{context, plan.KVCacheBytes(s.checkpoint, context)}
+		r.KVCache = &kvCacheReport{context, s.plan.CacheBytes(context)}
 	}
 	for _, layer := range s.calibrated.Coverage {
 		r.Coverage = append(r.Coverage, coverageReport(layer))

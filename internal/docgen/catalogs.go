@@ -13,12 +13,13 @@ import (
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // schemeTable has a row for each length of block in each target.
 func schemeTable() string {
 	var rows [][]string
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		byBlock := map[int][]string{}
 		for _, s := range target.Schemes() {
 			byBlock[s.Block] = append(byBlock[s.Block], fmt.Sprintf("%s %.4g", code(s.Name), s.BitsPerWeight()))
@@ -67,8 +68,8 @@ func presetTable() (string, error) {
 	for _, column := range presetColumns {
 		header = append(header, column.title)
 	}
-	for _, preset := range plan.Presets(ioformats.GGUF) {
-		p, err := plan.Resolve(model, plan.Recipe{Preset: preset.Name, Target: ioformats.GGUF.Name})
+	for _, preset := range plan.Presets(target.Default) {
+		p, err := plan.Resolve(model, plan.Recipe{Preset: preset.Name, Target: target.Default.Name})
 		if err != nil {
 			return "", err
 		}

@@ -2,16 +2,16 @@ package llm
 
 import (
 	"gqtui/internal/arch"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // Places returns the tensors that the forward pass reads, or why the checkpoint cannot be run.
 // A checkpoint has a config only if they are all there, in the right shapes.
-func Places(c *ioformats.Checkpoint) (map[arch.Place]*ioformats.Tensor, error) {
+func Places(c *checkpoint.Checkpoint) (map[arch.Place]*checkpoint.Tensor, error) {
 	if c.Config == nil {
 		return nil, c.ConfigErr
 	}
-	places := map[arch.Place]*ioformats.Tensor{}
+	places := map[arch.Place]*checkpoint.Tensor{}
 	for _, t := range c.Tensors {
 		if entry, ok := c.Config.Lookup(t.Name); ok && !entry.Unused {
 			places[entry.Place] = t

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 // A Budget bounds a plan. Exactly one of Bytes and BitsPerWeight is set.
@@ -49,21 +49,8 @@ func (e *BudgetError) Error() string {
 	return fmt.Sprintf("nothing fits in %s: the smallest is %s", asked, least)
 }
 
-// KVCacheBytes returns what llama.cpp and mlx-lm keep for a context, at 16 bits a value.
-func KVCacheBytes(c *ioformats.Checkpoint, context int) (bytes int64) {
-	const batch = 512 // llama.cpp keeps this much beyond a window
-	if c.Config == nil {
-		return 0
-	}
-	for layer := range c.Config.Layers {
-		tokens := context
-		if window := c.Config.Window(layer); window > 0 {
-			tokens = min(context, window+batch)
-		}
-		bytes += 2 * 2 * int64(tokens) * int64(c.Config.KVHeads*c.Config.HeadDim)
-	}
-	return bytes
-}
+// CacheBytes returns the attention cache that the plan's runtime allocates for a context.
+func (p Plan) CacheBytes(context int) int64 { return p.target.CacheBytes(p.checkpoint, context) }
 
 // check returns a *BudgetError if the smallest plan is over the budget.
 func (b Budget) check(smallest Plan, pinned []int) (err error) {
@@ -87,11 +74,11 @@ func (b Budget) spent(p Plan) (int64, error) {
 	if err == nil && !exact {
 		err = UsageError{errors.New("the size of a JSON export is not known beforehand: give --bpw")}
 	}
-	if err == nil && (b.Path != "" && p.target != ioformats.GGUF || b.SplitBytes > 0 || b.Modelfile) {
+	if err == nil && (b.Path != "" && target.ForPath(b.Path) == nil || b.SplitBytes > 0 || b.Modelfile) {
 		usual := bytes
 		export.Path, export.SplitBytes, export.Modelfile = b.Path, b.SplitBytes, b.Modelfile
 		bytes, _, err = export.Size()
 		bytes = max(bytes, usual)
 	}
-	return bytes + KVCacheBytes(p.checkpoint, b.Context), err
+	return bytes + p.CacheBytes(b.Context), err
 }

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -24,10 +25,10 @@ type Choice struct {
 	// Totals are the tensor's in the export.
 	Totals
 	// Like is the first tensor of the kind.
-	Like *ioformats.Tensor
+	Like *checkpoint.Tensor
 }
 
-func choose(target *ioformats.Target, t *ioformats.Tensor, name string) Choice {
+func choose(target *target.Target, t *checkpoint.Tensor, name string) Choice {
 	c := Choice{Requested: name, LeftOut: target.LeftOut(t), Like: t}
 	if name != KeepName {
 		c.Scheme, c.Reason = target.Substitute(t, name)
@@ -49,7 +50,7 @@ const keeping request = 0
 // requestNames are the names that any target takes.
 var requestNames, requestsByName = func() (names []string, byName map[string]request) {
 	byName = map[string]request{}
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		for _, name := range targetSchemeNames(target) {
 			if !slices.Contains(names, name) {
 				byName[name], names = request(len(names)), append(names, name)
@@ -75,11 +76,11 @@ type table struct {
 }
 
 type column struct {
-	ioformats.Kinds
+	target.Kinds
 	choices []Choice // by kind
 }
 
-func newTable(c *ioformats.Checkpoint, target *ioformats.Target) *table {
+func newTable(c *checkpoint.Checkpoint, target *target.Target) *table {
 	t := &table{patterns: sync.OnceValue(func() []group { return groupByPattern(c) })}
 	for _, name := range requestNames {
 		t.columns = append(t.columns, sync.OnceValue(func() *column {

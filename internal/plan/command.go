@@ -2,10 +2,10 @@ package plan
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"gqtui/internal/shell"
 	"gqtui/quant"
 )
 
@@ -55,11 +55,7 @@ func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
 }
 
 func commandLine(words []string, out string) string {
-	words = append(words, "-o", out)
-	for i, word := range words {
-		words[i] = ShellWord(word)
-	}
-	return strings.Join(words, " ")
+	return shell.Line(append(words, "-o", out)...)
 }
 
 // globs spells a recorded rule's layers as globs, one for each run of ten.
@@ -80,14 +76,4 @@ func (r Rule) globs() []string {
 		globs = append(globs, strings.Replace(r.Match, ".*.", "."+layer+".", 1))
 	}
 	return globs
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@=+,-]+$`)
-
-// ShellWord quotes a word for a shell, if it needs that.
-func ShellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

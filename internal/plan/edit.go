@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -98,13 +99,13 @@ func (p Plan) Step(selection []int, direction int) Plan {
 }
 
 // WithTarget maps each choice to the legal scheme of another target that is nearest in bits.
-func (p Plan) WithTarget(target *ioformats.Target) Plan {
+func (p Plan) WithTarget(target *target.Target) Plan {
 	if target == p.target {
 		return p
 	}
 	next := p.edited()
 	next.target, next.table = target, newTable(p.checkpoint, target)
-	staysKept := func(t *ioformats.Tensor) bool {
+	staysKept := func(t *checkpoint.Tensor) bool {
 		kept := next.at(t.Index, keeping)
 		// Codes that the target could only keep by decoding them take its nearest scheme.
 		return p.requests[t.Index] == keeping && (kept.Reason == "" || !kept.Scheme.IsFloat())
@@ -127,7 +128,7 @@ func (p Plan) WithTarget(target *ioformats.Target) Plan {
 
 // restarted counts the same choices as edits of their commonest scheme.
 func (p Plan) restarted() Plan {
-	staysFloat := func(t *ioformats.Tensor) bool { return !p.target.Quantizable(t) }
+	staysFloat := func(t *checkpoint.Tensor) bool { return !p.target.Quantizable(t) }
 	name, _ := p.commonest(slices.DeleteFunc(slices.Clone(p.checkpoint.Tensors), staysFloat))
 	return p.countedFrom(Recipe{Scheme: name})
 }
@@ -140,7 +141,7 @@ func (p Plan) countedFrom(start Recipe) Plan {
 }
 
 // translate names the legal scheme that is nearest to another target's.
-func (p Plan) translate(t *ioformats.Tensor, foreign *quant.Scheme, rungs []rung) string {
+func (p Plan) translate(t *checkpoint.Tensor, foreign *quant.Scheme, rungs []rung) string {
 	if foreign == nil {
 		return KeepName
 	}
@@ -154,7 +155,7 @@ func (p Plan) translate(t *ioformats.Tensor, foreign *quant.Scheme, rungs []rung
 }
 
 // commonest returns the name that most of the tensors ask for, and how many do.
-func (c choices) commonest(tensors []*ioformats.Tensor) (name string, count int) {
+func (c choices) commonest(tensors []*checkpoint.Tensor) (name string, count int) {
 	most, counts := keeping, [math.MaxUint8 + 1]int{}
 	for _, t := range tensors {
 		r := c.requests[t.Index]
@@ -175,7 +176,7 @@ type rung struct {
 var favourites = []string{"_k", "_xs", "_nl", "_g64", "_g32", "_g128", "_sym_channel", "bf16"}
 
 // ladder returns a target's schemes, favourites first.
-func ladder(target *ioformats.Target) []rung {
+func ladder(target *target.Target) []rung {
 	var rungs []rung
 	for _, scheme := range target.Schemes() {
 		rungs = append(rungs, rung{scheme.Name, precision(scheme)})

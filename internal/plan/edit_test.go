@@ -7,15 +7,16 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
 func TestEditsLeaveTheOldPlanAlone(t *testing.T) {
-	before := Default(tiny(t), ioformats.GGUF)
+	before := Default(tiny(t), target.GGUF)
 	at := index(t, before, down)
 	after := before.Set([]int{at}, "q8_0").Step([]int{0}, 1)
-	if !before.Equal(Default(before.checkpoint, ioformats.GGUF)) || before.Name() != "q4_k_m" {
+	if !before.Equal(Default(before.checkpoint, target.GGUF)) || before.Name() != "q4_k_m" {
 		t.Error("an edit changed the plan that it came from")
 	}
 	if after.Name() != "q4_k_m, edited" || after.Bytes(at) != 256*512/32*34 {
@@ -25,7 +26,7 @@ func TestEditsLeaveTheOldPlanAlone(t *testing.T) {
 
 func TestStepsVisitOnlyLegalSchemesInOrder(t *testing.T) {
 	c := narrow(t, 2)
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		for _, direction := range []int{-1, 1} {
 			p := Default(c, target)
 			at, norm := index(t, p, "*.up_proj"), index(t, p, "norm")
@@ -44,7 +45,7 @@ func TestStepsVisitOnlyLegalSchemesInOrder(t *testing.T) {
 }
 
 func TestOptionsSayWhyNot(t *testing.T) {
-	p := Default(narrow(t, 2), ioformats.GGUF)
+	p := Default(narrow(t, 2), target.GGUF)
 	option := func(selection ...int) Option {
 		options := p.Options(selection)
 		return options[slices.IndexFunc(options, func(o Option) bool { return o.Name == "q4_k" })]
@@ -64,14 +65,14 @@ func TestOptionsSayWhyNot(t *testing.T) {
 func TestSwitchingTargetFindsTheNearestScheme(t *testing.T) {
 	gguf := resolve(t, tiny(t), `preset = "q4_k_m"
 rule = [{match = "*.k_proj", scheme = "keep"}, {match = "*.o_proj", scheme = "mxfp4"}, {match = "*.gate_proj", scheme = "q8_0"}]`)
-	mlx := gguf.WithTarget(ioformats.MLX)
+	mlx := gguf.WithTarget(target.MLX)
 	expect(t, mlx, "*.up_proj=affine4_g64", "lm_head=affine6_g64", "*.gate_proj=affine8_g64", "*.o_proj=mxfp4", "*.k_proj=bf16", "norm=bf16")
-	if back := mlx.WithTarget(ioformats.GGUF); !back.Equal(gguf) {
+	if back := mlx.WithTarget(target.GGUF); !back.Equal(gguf) {
 		t.Errorf("switching back gives\n%s", back.Recipe().TOML())
 	}
-	expect(t, gguf.WithTarget(ioformats.Safetensors), "*.up_proj=int4_sym_channel", "*.gate_proj=int8_sym_channel")
+	expect(t, gguf.WithTarget(target.Safetensors), "*.up_proj=int4_sym_channel", "*.gate_proj=int8_sym_channel")
 	// Fused tensors go together, and stay floats if any of them was kept.
-	expect(t, gguf.WithTarget(ioformats.CompressedTensors), "*.up_proj=nvfp4", "*.gate_proj=nvfp4", "*.q_proj=bf16", "*.v_proj=bf16")
+	expect(t, gguf.WithTarget(target.CompressedTensors), "*.up_proj=nvfp4", "*.gate_proj=nvfp4", "*.q_proj=bf16", "*.v_proj=bf16")
 }
 
 func TestSwitchingTargetDoesNotDecodeAQuantizedModel(t *testing.T) {
@@ -79,18 +80,18 @@ func TestSwitchingTargetDoesNotDecodeAQuantizedModel(t *testing.T) {
 		testmodel.Tensor{Name: "x.weight", Shape: []int{2, 32}, DType: "U32", Raw: make([]byte, 256)},
 		testmodel.Tensor{Name: "x.weight.scale", Shape: []int{2, 8}}, testmodel.Tensor{Name: "x.weight.bias", Shape: []int{2, 8}}))
 	expect(t, Stored(c), "x=affine4_g32")
-	expect(t, Stored(c).WithTarget(ioformats.GGUF), "x=q4_1")
+	expect(t, Stored(c).WithTarget(target.GGUF), "x=q4_1")
 }
 
 // randomEdits calls check after each of a seeded run of edits.
-func randomEdits(c *ioformats.Checkpoint, check func(Plan)) {
+func randomEdits(c *checkpoint.Checkpoint, check func(Plan)) {
 	random := rand.New(rand.NewPCG(1, 2))
-	p := Default(c, ioformats.GGUF)
+	p := Default(c, target.GGUF)
 	for range 150 {
 		selection := random.Perm(len(c.Tensors))[:1+random.IntN(len(c.Tensors))]
 		switch names := targetSchemeNames(p.target); random.IntN(8) {
 		case 0:
-			p = p.WithTarget(ioformats.Targets()[random.IntN(len(ioformats.Targets()))])
+			p = p.WithTarget(target.All()[random.IntN(len(target.All()))])
 		case 1:
 			p = p.WithMethod(quant.Nearest)
 		case 2, 3:
@@ -109,7 +110,7 @@ func TestRecipeResolvesToItsPlan(t *testing.T) {
 	} {
 		confusable = append(confusable, testmodel.Tensor{Name: name, Shape: []int{2, 256}})
 	}
-	for _, c := range []*ioformats.Checkpoint{narrow(t, 12), open(t, testmodel.File(t, nil, confusable...))} {
+	for _, c := range []*checkpoint.Checkpoint{narrow(t, 12), open(t, testmodel.File(t, nil, confusable...))} {
 		randomEdits(c, func(p Plan) {
 			if text := p.Recipe().TOML(); !resolve(t, c, text).Equal(p) {
 				t.Fatalf("another plan comes of\n%s", text)

@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -111,7 +111,7 @@ names:
 }
 
 // Effects prices each scheme that a tensor can take. A price that is not known leaves the scheme out.
-func (p Plan) Effects(price func(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64, known bool)) Effects {
+func (p Plan) Effects(price func(t *checkpoint.Tensor, scheme *quant.Scheme) (kl float64, known bool)) Effects {
 	effects, names := make(Effects, len(p.requests)), targetSchemeNames(p.target)
 	for i, t := range p.checkpoint.Tensors {
 		if !p.target.Quantizable(t) {

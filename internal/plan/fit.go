@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -49,7 +49,7 @@ func (p Plan) Fitter(effects Effects, pinned []int) *Fitter {
 	return f
 }
 
-func (p Plan) withLinked(t *ioformats.Tensor) (tensors []int) {
+func (p Plan) withLinked(t *checkpoint.Tensor) (tensors []int) {
 	for _, linked := range p.target.Linked(t) {
 		tensors = append(tensors, linked.Index)
 	}
@@ -79,7 +79,7 @@ func (f *Fitter) Fit(b Budget) (Plan, error) {
 		return p, b.check(p, f.pinned)
 	}
 	p, err := f.fitBytes(b)
-	p.room = b.Bytes - KVCacheBytes(f.base.checkpoint, b.Context)
+	p.room = b.Bytes - f.base.CacheBytes(b.Context)
 	return p, err
 }
 
@@ -109,7 +109,7 @@ func (f *Fitter) fitBytes(b Budget) (Plan, error) {
 // Smallest returns the smallest plan with the same pins, or a *BudgetError if even
 // that is over the budget. It needs no calibration.
 func (p Plan) Smallest(b Budget, pinned []int) (Plan, error) {
-	free := p.Effects(func(*ioformats.Tensor, *quant.Scheme) (float64, bool) { return 0, true })
+	free := p.Effects(func(*checkpoint.Tensor, *quant.Scheme) (float64, bool) { return 0, true })
 	p = p.Fitter(free, pinned).within(0)
 	return p, b.check(p, pinned)
 }

@@ -8,12 +8,14 @@ import (
 
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
 // madeUpEffects falls by 6 dB a bit, from a level that differs from tensor to tensor.
-func madeUpEffects(c *ioformats.Checkpoint, target *ioformats.Target) Effects {
-	return Default(c, target).Effects(func(t *ioformats.Tensor, scheme *quant.Scheme) (float64, bool) {
+func madeUpEffects(c *checkpoint.Checkpoint, target *target.Target) Effects {
+	return Default(c, target).Effects(func(t *checkpoint.Tensor, scheme *quant.Scheme) (float64, bool) {
 		level := math.Exp(2 * rand.New(rand.NewPCG(1, uint64(t.Index))).NormFloat64())
 		return level * math.Pow(4, -min(precision(scheme), 16)), true
 	})
@@ -76,7 +78,7 @@ func exhaustive(items []item, room int64) float64 {
 
 func TestRisingBudgetsAreFilledAndGain(t *testing.T) {
 	c := tiny(t)
-	for _, target := range []*ioformats.Target{ioformats.GGUF, ioformats.MLX} {
+	for _, target := range []*target.Target{target.GGUF, target.MLX} {
 		effects := madeUpEffects(c, target)
 		f, last := Default(c, target).Fitter(effects, nil), math.Inf(1)
 		for budget := int64(550_000); budget < 1_300_000; budget += 75_000 {
@@ -94,7 +96,7 @@ func TestRisingBudgetsAreFilledAndGain(t *testing.T) {
 
 func TestTheSmallestBudgetIsNamedAndCanBeMet(t *testing.T) {
 	c := tiny(t)
-	f := Default(c, ioformats.MLX).Fitter(madeUpEffects(c, ioformats.MLX), nil)
+	f := Default(c, target.MLX).Fitter(madeUpEffects(c, target.MLX), nil)
 	for _, b := range []Budget{{Bytes: 1000}, {Bytes: 1000, Context: 100}, {Bytes: 1000, Path: "one.safetensors"}, {BitsPerWeight: 0.5}} {
 		_, err := f.Fit(b)
 		problem, ok := errors.AsType[*BudgetError](err)
@@ -129,8 +131,8 @@ func TestPinsAndLinksHold(t *testing.T) {
 
 func TestNoPresetBeatsTheFitOrTheCurve(t *testing.T) {
 	c := narrow(t, 4)
-	effects := madeUpEffects(c, ioformats.GGUF)
-	f := Default(c, ioformats.GGUF).Fitter(effects, nil)
+	effects := madeUpEffects(c, target.GGUF)
+	f := Default(c, target.GGUF).Fitter(effects, nil)
 	for _, preset := range f.Presets() {
 		if kl := effects.KL(f.within(preset.TensorBytes)); kl > preset.KL*1.0001 {
 			t.Errorf("%s has KL %g, and the fit %g", preset.Name, preset.KL, kl)
@@ -161,7 +163,7 @@ func BenchmarkFit(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer c.Close()
-	for _, target := range []*ioformats.Target{ioformats.GGUF, ioformats.MLX} {
+	for _, target := range []*target.Target{target.GGUF, target.MLX} {
 		p, effects := Default(c, target), madeUpEffects(c, target)
 		b.Run(target.Name, func(b *testing.B) {
 			for b.Loop() {
@@ -175,7 +177,7 @@ func BenchmarkFit(b *testing.B) {
 
 func TestStepsPassOverSchemesThatGainNothing(t *testing.T) {
 	p := resolve(t, tiny(t), `scheme = "q4_k"`)
-	effects := p.Effects(func(_ *ioformats.Tensor, s *quant.Scheme) (float64, bool) {
+	effects := p.Effects(func(_ *checkpoint.Tensor, s *quant.Scheme) (float64, bool) {
 		kl, known := map[string]float64{"q2_k": 9, "q3_k": 20, "q4_k": 5, "q4_1": 6, "q5_0": 3, "q5_k": 4, "q8_0": 1}[s.Name]
 		return kl, known
 	})

@@ -6,11 +6,12 @@ import (
 
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 const down = "model.layers.1.mlp.down_proj.weight"
 
-func open(t *testing.T, path string) *ioformats.Checkpoint {
+func open(t *testing.T, path string) *checkpoint.Checkpoint {
 	t.Helper()
 	c, err := ioformats.Open(t.Context(), path, ioformats.Options{})
 	if err != nil {
@@ -20,19 +21,19 @@ func open(t *testing.T, path string) *ioformats.Checkpoint {
 	return c
 }
 
-func tiny(t *testing.T) *ioformats.Checkpoint {
+func tiny(t *testing.T) *checkpoint.Checkpoint {
 	t.Helper()
 	return open(t, testmodel.Tiny().Dir(t))
 }
 
 // narrow returns a model with a tied head, in which only down's rows fit blocks of 256.
-func narrow(t *testing.T, layers int) *ioformats.Checkpoint {
+func narrow(t *testing.T, layers int) *checkpoint.Checkpoint {
 	t.Helper()
 	dims := testmodel.Dims{Layers: layers, Hidden: 64, FFN: 256, Heads: 2, KVHeads: 1, HeadDim: 32, Vocab: 320, Tied: true}
 	return open(t, testmodel.Llama(dims).Dir(t))
 }
 
-func resolveText(c *ioformats.Checkpoint, text string) (Plan, error) {
+func resolveText(c *checkpoint.Checkpoint, text string) (Plan, error) {
 	r, err := Parse("mix.toml", []byte(text))
 	if err != nil {
 		return Plan{}, err
@@ -40,7 +41,7 @@ func resolveText(c *ioformats.Checkpoint, text string) (Plan, error) {
 	return Resolve(c, r)
 }
 
-func resolve(t *testing.T, c *ioformats.Checkpoint, text string) Plan {
+func resolve(t *testing.T, c *checkpoint.Checkpoint, text string) Plan {
 	t.Helper()
 	p, err := resolveText(c, text)
 	if err != nil {

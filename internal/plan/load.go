@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // maxRecipeBytes leaves room for a rule for each of 100,000 tensors.
@@ -70,21 +71,21 @@ func loadMix(ctx context.Context, model string) (Recipe, error) {
 
 // recorded returns the recipe that an export of ours holds, if it still gives
 // that file's mix. Other tools copy metadata as they requantize.
-func recorded(c *ioformats.Checkpoint) (Recipe, bool) {
+func recorded(c *checkpoint.Checkpoint) (Recipe, bool) {
 	r, err := Parse(c.Path, []byte(c.Recipe))
 	unhashed := func(f *File) bool { return f != nil && f.SHA256 == "" }
 	if err != nil || unhashed(r.Calibration) || unhashed(r.Imatrix) {
 		return r, false
 	}
 	p, err := Resolve(c, r)
-	return r, err == nil && !slices.ContainsFunc(c.Tensors, func(t *ioformats.Tensor) bool {
+	return r, err == nil && !slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool {
 		choice := p.Choice(t.Index)
 		return t.Stored() != nil && (choice.Scheme.Name != t.Scheme || choice.Requested == KeepName && !t.Stored().IsFloat())
 	})
 }
 
 // storedMix returns the recipe that asks for each tensor's stored scheme by name.
-func storedMix(c *ioformats.Checkpoint) (Recipe, error) {
+func storedMix(c *checkpoint.Checkpoint) (Recipe, error) {
 	if !c.IsQuantized() {
 		return Recipe{}, fmt.Errorf("none of its %d tensors is quantized", len(c.Tensors))
 	}

@@ -8,14 +8,16 @@ import (
 	"slices"
 
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
 // A Plan is a recipe resolved on a checkpoint. Tensors are named by their index
 // in the checkpoint. A plan never changes: an edit returns another.
 type Plan struct {
-	checkpoint *ioformats.Checkpoint
-	target     *ioformats.Target
+	checkpoint *checkpoint.Checkpoint
+	target     *target.Target
 	method     quant.Method
 	tuning     Tuning
 	choices
@@ -30,15 +32,15 @@ type Plan struct {
 }
 
 // blank returns a plan that has yet to begin.
-func blank(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
+func blank(c *checkpoint.Checkpoint, target *target.Target) Plan {
 	return Plan{checkpoint: c, target: target, choices: choices{table: newTable(c, target)}}
 }
 
 // Checkpoint returns the model that the plan is for.
-func (p Plan) Checkpoint() *ioformats.Checkpoint { return p.checkpoint }
+func (p Plan) Checkpoint() *checkpoint.Checkpoint { return p.checkpoint }
 
 // Target returns who will load the export.
-func (p Plan) Target() *ioformats.Target { return p.target }
+func (p Plan) Target() *target.Target { return p.target }
 
 // Method returns how codes are chosen.
 func (p Plan) Method() quant.Method { return p.method }
@@ -91,9 +93,9 @@ func (p Plan) Name() string {
 // Export describes the plan's export to a path, with its recipe recorded. The
 // path may be empty where only the size is wanted.
 func (p Plan) Export(path string) ioformats.Export {
-	return ioformats.Export{
+	return ioformats.Export{Contents: target.Contents{
 		Checkpoint: p.checkpoint, Target: p.target, Schemes: p.Schemes(),
 		// Exports get published, so they do not say which folder a text was in.
 		Preset: p.start.Preset, Recipe: p.Recipe().withPaths(filepath.Base).TOML(), Path: path,
-	}
+	}}
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"gqtui/internal/arch"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 )
 
 // A Preset is a built-in mix of schemes.
@@ -93,7 +94,7 @@ var presets = []Preset{
 var presetAliases = map[string]string{"q3_k": "q3_k_m", "q4_k": "q4_k_m", "q5_k": "q5_k_m"}
 
 // Presets returns the presets that a target can hold, most bits first.
-func Presets(target *ioformats.Target) []Preset {
+func Presets(target *target.Target) []Preset {
 	return slices.DeleteFunc(slices.Clone(presets), func(p Preset) bool { return !target.Holds(p.base) })
 }
 
@@ -214,16 +215,16 @@ func forExperts(name string) func(site) string {
 	return when(func(s site) bool { return s.stacked }, name, "")
 }
 
-func shapeOf(c *ioformats.Checkpoint) shape {
+func shapeOf(c *checkpoint.Checkpoint) shape {
 	model := shape{layers: layerCount(c)}
 	if c.Config != nil {
 		model.experts, model.grouping, model.tied = c.Config.Experts, c.Config.Heads/c.Config.KVHeads, c.Config.TiedHead
 	}
-	model.tied = model.tied || !slices.ContainsFunc(c.Tensors, func(t *ioformats.Tensor) bool { return t.Role == arch.Head })
+	model.tied = model.tied || !slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { return t.Role == arch.Head })
 	return model
 }
 
-func (model shape) site(t *ioformats.Tensor) site {
+func (model shape) site(t *checkpoint.Tensor) site {
 	s := site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, name: t.Name, shape: model}
 	if t.Role == arch.QKV {
 		s.role = arch.Value
@@ -233,7 +234,7 @@ func (model shape) site(t *ioformats.Tensor) site {
 	return s
 }
 
-func layerCount(c *ioformats.Checkpoint) int {
+func layerCount(c *checkpoint.Checkpoint) int {
 	if c.Config != nil {
 		return c.Config.Layers
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -17,7 +17,7 @@ func (p Plan) Recipe() Recipe {
 	if slices.Equal(p.requests, p.started) {
 		return r
 	}
-	asStarted := func(t *ioformats.Tensor) bool { return p.requests[t.Index] == p.started[t.Index] }
+	asStarted := func(t *checkpoint.Tensor) bool { return p.requests[t.Index] == p.started[t.Index] }
 	for _, g := range p.patterns() {
 		if changed := slices.DeleteFunc(slices.Clone(g.tensors), asStarted); len(changed) > 0 {
 			r.Rules = append(r.Rules, p.rulesFor(g, changed)...)
@@ -39,11 +39,11 @@ func (p Plan) settings() Recipe {
 // A group is the tensors whose names differ only by layer.
 type group struct {
 	pattern string
-	tensors []*ioformats.Tensor
+	tensors []*checkpoint.Tensor
 	byName  func() bool // its pattern will not do as a rule
 }
 
-func groupByPattern(c *ioformats.Checkpoint) []group {
+func groupByPattern(c *checkpoint.Checkpoint) []group {
 	var groups []group
 	places := map[string]int{}
 	for _, t := range c.Tensors {
@@ -59,7 +59,7 @@ func groupByPattern(c *ioformats.Checkpoint) []group {
 }
 
 // layerPattern returns a glob for the tensor's counterparts in every layer.
-func layerPattern(t *ioformats.Tensor) string {
+func layerPattern(t *checkpoint.Tensor) string {
 	name := DisplayName(t.Name)
 	if strings.ContainsAny(name, `\*?[`) {
 		name = globEscaper.Replace(name)
@@ -83,14 +83,14 @@ func (g group) overreaches(groups []group) bool {
 	})
 }
 
-func (p Plan) rulesFor(g group, changed []*ioformats.Tensor) []Rule {
-	name := func(t *ioformats.Tensor) string { return requestNames[p.requests[t.Index]] }
+func (p Plan) rulesFor(g group, changed []*checkpoint.Tensor) []Rule {
+	name := func(t *checkpoint.Tensor) string { return requestNames[p.requests[t.Index]] }
 	byName := g.byName()
 	var whole, rules []Rule
 	// What most layers changed to is written for all, and so reaches a deeper model's too.
 	if usual, count := p.commonest(changed); !byName && 2*count > len(g.tensors) {
 		whole = []Rule{{Match: g.pattern, Scheme: usual}}
-		changed = slices.DeleteFunc(slices.Clone(g.tensors), func(t *ioformats.Tensor) bool { return name(t) == usual })
+		changed = slices.DeleteFunc(slices.Clone(g.tensors), func(t *checkpoint.Tensor) bool { return name(t) == usual })
 	}
 	for _, t := range changed {
 		if byName {

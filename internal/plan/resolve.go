@@ -9,30 +9,31 @@ import (
 	"slices"
 	"strings"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
 // Stored returns the plan that changes nothing.
-func Stored(c *ioformats.Checkpoint) Plan {
-	return blank(c, c.Home()).begin(Recipe{Scheme: KeepName})
+func Stored(c *checkpoint.Checkpoint) Plan {
+	return blank(c, target.Home(c)).begin(Recipe{Scheme: KeepName})
 }
 
 // Default returns the plan that a target starts at.
-func Default(c *ioformats.Checkpoint, target *ioformats.Target) Plan {
+func Default(c *checkpoint.Checkpoint, target *target.Target) Plan {
 	return blank(c, target).begin(Start(c, target))
 }
 
 // Opening returns the plan that the explorer begins with.
-func Opening(c *ioformats.Checkpoint) Plan {
+func Opening(c *checkpoint.Checkpoint) Plan {
 	if c.IsQuantized() {
 		return Stored(c)
 	}
-	return Default(c, ioformats.GGUF)
+	return Default(c, target.Default)
 }
 
 // Resolve applies a recipe to a checkpoint. Its errors are UsageErrors, but for a file that cannot be read.
-func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
+func Resolve(c *checkpoint.Checkpoint, r Recipe) (Plan, error) {
 	target, err := r.TargetFor(c, "")
 	if err != nil {
 		return Plan{}, err
@@ -56,14 +57,14 @@ func Resolve(c *ioformats.Checkpoint, r Recipe) (Plan, error) {
 
 // Check finds what is wrong with a recipe, for an export to a path, whatever the model.
 func (r Recipe) Check(path string) error {
-	target, err := r.impliedTarget(path)
+	to, err := r.impliedTarget(path)
 	if err == nil {
-		_, _, err = r.check(cmp.Or(target, ioformats.GGUF))
+		_, _, err = r.check(cmp.Or(to, target.Default))
 	}
 	return err
 }
 
-func (r Recipe) check(target *ioformats.Target) (start Recipe, method quant.Method, err error) {
+func (r Recipe) check(target *target.Target) (start Recipe, method quant.Method, err error) {
 	if method, err = r.method(); err != nil {
 		return start, method, err
 	}
@@ -82,24 +83,24 @@ func (r Recipe) check(target *ioformats.Target) (start Recipe, method quant.Meth
 }
 
 // checkStart returns the recipe's preset or scheme under its proper name.
-func (r Recipe) checkStart(target *ioformats.Target) (Recipe, error) {
+func (r Recipe) checkStart(to *target.Target) (Recipe, error) {
 	key, name := "preset", fold(r.Preset)
 	if name == "" {
 		key, name = "scheme", cmp.Or(fold(r.Scheme), KeepName)
 	}
 	preset, isPreset := findPreset(name)
-	isScheme := name == KeepName || slices.ContainsFunc(ioformats.Targets(), func(t *ioformats.Target) bool { return t.Holds(name) })
+	isScheme := name == KeepName || slices.ContainsFunc(target.All(), func(t *target.Target) bool { return t.Holds(name) })
 	switch {
 	case isPreset && (key == "preset" || !isScheme):
-		if !target.Holds(preset.base) {
+		if !to.Holds(preset.base) {
 			return r, r.source.fault(key, fmt.Errorf("the target %s cannot hold the preset %s: it goes in %s",
-				target.Name, name, home(preset.base, "").Name))
+				to.Name, name, target.ForScheme(preset.base, "").Name))
 		}
 		return Recipe{Preset: preset.Name, Keep: r.Keep}, nil
 	case key == "preset" && !isScheme:
 		return r, r.source.fault(key, fmt.Errorf("%w; gqtui schemes lists them all", unknown(key, name, presetNames())))
 	}
-	if err := checkScheme(target, name, presetNames()...); err != nil {
+	if err := checkScheme(to, name, presetNames()...); err != nil {
 		return r, r.source.fault(key, err)
 	}
 	return Recipe{Scheme: name, Keep: r.Keep}, nil
@@ -133,7 +134,7 @@ func (p Plan) begin(start Recipe) Plan {
 
 // takes reports whether a scheme given to the whole model reaches a tensor. f32
 // loses nothing, so it reaches vectors too.
-func (p Plan) takes(t *ioformats.Tensor, name string) bool {
+func (p Plan) takes(t *checkpoint.Tensor, name string) bool {
 	if !isFloat(name) {
 		return p.target.Quantizable(t)
 	}
@@ -149,11 +150,11 @@ func (k Keep) overriddenBy(other *Keep) Keep {
 }
 
 // holdsAny reports whether a tensor is kept, or one that is linked to it.
-func (k Keep) holdsAny(t *ioformats.Tensor, target *ioformats.Target) bool {
+func (k Keep) holdsAny(t *checkpoint.Tensor, target *target.Target) bool {
 	return k != Keep{} && (k.holds(t) || slices.ContainsFunc(target.Linked(t), k.holds))
 }
 
-func (k Keep) holds(t *ioformats.Tensor) bool {
+func (k Keep) holds(t *checkpoint.Tensor) bool {
 	inName := func(word string) bool { return strings.Contains(strings.ToLower(t.Name), strings.ToLower(word)) }
 	return k.Below != nil && t.Count() < *k.Below || k.Names != nil && slices.ContainsFunc(*k.Names, inName)
 }
@@ -176,7 +177,7 @@ func (p *Plan) apply(rule Rule) error {
 func (p Plan) selectBy(rule Rule) []int {
 	tensors := p.checkpoint.Tensors
 	if exact := p.checkpoint.Tensor(rule.Match); exact != nil {
-		tensors = []*ioformats.Tensor{exact}
+		tensors = []*checkpoint.Tensor{exact}
 	}
 	layers := 0
 	if rule.Layers != nil {

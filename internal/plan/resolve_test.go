@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 func TestSchemeReachesEveryMatrix(t *testing.T) {
@@ -89,22 +89,22 @@ func TestTargetFor(t *testing.T) {
 	for _, test := range []struct {
 		recipe Recipe
 		out    string
-		want   *ioformats.Target
+		want   *target.Target
 	}{
-		{Recipe{Scheme: "q4_k", Target: "MLX"}, "x.gguf", ioformats.MLX},
-		{Recipe{Scheme: "nvfp4"}, "x.GGUF", ioformats.GGUF},
-		{Recipe{Scheme: "int8_sym_tensor"}, "x.json", ioformats.JSON},
-		{Recipe{Scheme: "affine4_g64"}, "x", ioformats.MLX},
-		{Recipe{Scheme: "mxfp8"}, "x.safetensors", ioformats.MLX},
-		{Recipe{Scheme: "mxfp4"}, "", ioformats.GGUF},
-		{Recipe{Scheme: "nvfp4"}, "", ioformats.CompressedTensors},
-		{Recipe{Preset: "ternary"}, "", ioformats.Safetensors},
-		{Recipe{Scheme: "int4_asym_channel"}, "", ioformats.Safetensors},
-		{Recipe{Scheme: "f16"}, "", ioformats.GGUF},
-		{Recipe{Scheme: "f32"}, "x.safetensors", ioformats.Safetensors},
-		{Recipe{Scheme: "f16"}, "folder/", ioformats.Safetensors},
-		{Recipe{Scheme: "keep"}, "x.safetensors", ioformats.Safetensors},
-		{Recipe{Scheme: "f16", Rules: []Rule{{Match: "*", Scheme: "affine8_g32"}}}, "", ioformats.MLX},
+		{Recipe{Scheme: "q4_k", Target: "MLX"}, "x.gguf", target.MLX},
+		{Recipe{Scheme: "nvfp4"}, "x.GGUF", target.GGUF},
+		{Recipe{Scheme: "int8_sym_tensor"}, "x.json", target.JSON},
+		{Recipe{Scheme: "affine4_g64"}, "x", target.MLX},
+		{Recipe{Scheme: "mxfp8"}, "x.safetensors", target.MLX},
+		{Recipe{Scheme: "mxfp4"}, "", target.GGUF},
+		{Recipe{Scheme: "nvfp4"}, "", target.CompressedTensors},
+		{Recipe{Preset: "ternary"}, "", target.Safetensors},
+		{Recipe{Scheme: "int4_asym_channel"}, "", target.Safetensors},
+		{Recipe{Scheme: "f16"}, "", target.GGUF},
+		{Recipe{Scheme: "f32"}, "x.safetensors", target.Safetensors},
+		{Recipe{Scheme: "f16"}, "folder/", target.Safetensors},
+		{Recipe{Scheme: "keep"}, "x.safetensors", target.Safetensors},
+		{Recipe{Scheme: "f16", Rules: []Rule{{Match: "*", Scheme: "affine8_g32"}}}, "", target.MLX},
 	} {
 		if got, err := test.recipe.TargetFor(c, test.out); got != test.want {
 			t.Errorf("%+v to %q: got %v, %v, want %v", test.recipe, test.out, got, err, test.want)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // A State is a plan as saved work holds it. Unlike a recipe it names every tensor's
@@ -62,7 +62,7 @@ func Absolute(path string) string {
 var errForeignState = errors.New("the saved plan does not match this model's tensors")
 
 // Restore makes a saved plan again.
-func (s State) Restore(c *ioformats.Checkpoint) (Plan, error) {
+func (s State) Restore(c *checkpoint.Checkpoint) (Plan, error) {
 	recipe, err := Parse("the saved plan", []byte(s.Recipe))
 	if err != nil {
 		return Plan{}, err

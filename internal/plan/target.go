@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/gguf"
+	"gqtui/ioformats/target"
 )
 
 // ParseTarget returns the target of a name, in any case.
-func ParseTarget(name string) (*ioformats.Target, error) {
+func ParseTarget(name string) (*target.Target, error) {
 	var names []string
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		if target.Name == fold(name) {
 			return target, nil
 		}
@@ -26,24 +27,16 @@ func ParseTarget(name string) (*ioformats.Target, error) {
 // TargetFor returns the target of an export to a path, which may be empty: the
 // recipe's own, else the one that the path's suffix names, else the home of the
 // recipe's schemes.
-func (r Recipe) TargetFor(c *ioformats.Checkpoint, path string) (*ioformats.Target, error) {
-	target, err := r.impliedTarget(path)
-	keeps := r.Preset == "" && cmp.Or(fold(r.Scheme), KeepName) == KeepName
-	holdsSafetensors := suffix(path) == ".safetensors" || strings.HasSuffix(path, "/")
-	switch {
-	case target != nil || err != nil:
-		return target, err
-	case keeps && c.IsQuantized() && (!holdsSafetensors || c.Home() != ioformats.GGUF && c.Home() != ioformats.JSON):
-		return c.Home(), nil
-	case holdsSafetensors:
-		return ioformats.Safetensors, nil
+func (r Recipe) TargetFor(c *checkpoint.Checkpoint, path string) (*target.Target, error) {
+	if implied, err := r.impliedTarget(path); implied != nil || err != nil {
+		return implied, err
 	}
-	return ioformats.GGUF, nil
+	return target.ForFloats(c, path, r.Preset == "" && cmp.Or(fold(r.Scheme), KeepName) == KeepName), nil
 }
 
 // impliedTarget is nil where the recipe only keeps tensors or makes floats of
 // them, which every target can.
-func (r Recipe) impliedTarget(path string) (*ioformats.Target, error) {
+func (r Recipe) impliedTarget(path string) (*target.Target, error) {
 	if r.Target != "" {
 		target, err := ParseTarget(r.Target)
 		if err != nil {
@@ -51,15 +44,12 @@ func (r Recipe) impliedTarget(path string) (*ioformats.Target, error) {
 		}
 		return target, nil
 	}
-	switch suffix(path) {
-	case ".gguf":
-		return ioformats.GGUF, nil
-	case ".json":
-		return ioformats.JSON, nil
+	if named := target.ForPath(path); named != nil {
+		return named, nil
 	}
 	for _, name := range r.schemeNames() {
 		if name != KeepName && !isFloat(name) {
-			return home(name, suffix(path)), nil
+			return target.ForScheme(name, path), nil
 		}
 	}
 	return nil, nil
@@ -82,42 +72,23 @@ func (r Recipe) schemeNames() []string {
 
 func isFloat(name string) bool { return name == "f32" || name == "f16" || name == "bf16" }
 
-// home returns the target that a scheme goes to unless another is asked for.
-func home(name, suffix string) *ioformats.Target {
-	switch {
-	case strings.HasPrefix(name, "affine"), name == "mxfp8", name == "mxfp4" && suffix == ".safetensors":
-		return ioformats.MLX
-	case name == "nvfp4":
-		return ioformats.CompressedTensors
-	case strings.HasPrefix(name, "int"), name == "ternary":
-		return ioformats.Safetensors
-	}
-	return ioformats.GGUF
-}
-
 // Start returns the preset or the scheme that a target begins with, which is
 // also how a float model opens.
-func Start(c *ioformats.Checkpoint, target *ioformats.Target) Recipe {
-	r := Recipe{Target: target.Name}
-	switch {
-	case c.IsQuantized() && target == c.Home():
+func Start(c *checkpoint.Checkpoint, to *target.Target) Recipe {
+	r := Recipe{Target: to.Name}
+	switch name := to.Start(c); {
+	case c.IsQuantized() && to == target.Home(c):
 		r.Scheme = KeepName
-	case target == ioformats.GGUF:
-		r.Preset = "q4_k_m"
-	case target == ioformats.MLX && target.Suffix(c) != "": // a lone file
-		r.Scheme = "affine8_g32"
-	case target == ioformats.MLX:
-		r.Scheme = "affine4_g64"
-	case target == ioformats.CompressedTensors:
-		r.Scheme = "nvfp4"
+	case to.Holds(name):
+		r.Scheme = name
 	default:
-		r.Scheme = "int8_sym_channel"
+		r.Preset = name
 	}
 	return r
 }
 
 // targetSchemeNames returns the names that a target takes, most bits first.
-func targetSchemeNames(target *ioformats.Target) []string {
+func targetSchemeNames(target *target.Target) []string {
 	names := []string{KeepName}
 	for _, scheme := range target.Schemes() {
 		names = append(names, scheme.Name)
@@ -127,19 +98,19 @@ func targetSchemeNames(target *ioformats.Target) []string {
 
 // checkScheme says why a target does not take a name, if it does not. Others
 // are further names that could have been meant.
-func checkScheme(target *ioformats.Target, name string, others ...string) error {
-	if name == KeepName || target.Holds(name) {
+func checkScheme(to *target.Target, name string, others ...string) error {
+	if name == KeepName || to.Holds(name) {
 		return nil
 	}
 	var holders, names []string
-	for _, other := range append([]*ioformats.Target{target}, ioformats.Targets()...) {
+	for _, other := range append([]*target.Target{to}, target.All()...) {
 		if other.Holds(name) {
 			holders = append(holders, other.Name)
 		}
 		names = append(names, targetSchemeNames(other)...)
 	}
 	if holders != nil {
-		return fmt.Errorf("the target %s cannot hold %s: it goes in %s", target.Name, name, strings.Join(holders, " or "))
+		return fmt.Errorf("the target %s cannot hold %s: it goes in %s", to.Name, name, strings.Join(holders, " or "))
 	}
 	if _, isGGML := gguf.TypeNamed(name); isGGML {
 		return fmt.Errorf("gqtui reads %s but does not write it: the nearest name is %q", name, nearestName(name, names))

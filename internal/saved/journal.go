@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"gqtui/internal/plan"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 const workFiles = "work-*.jsonl"
@@ -63,7 +63,7 @@ func readWork(path string) (h header, changes int, err error) {
 	return parse(data)
 }
 
-func (j *Journal) adopt(w Work, c *ioformats.Checkpoint) error {
+func (j *Journal) adopt(w Work, c *checkpoint.Checkpoint) error {
 	p, err := w.Steps[w.At].Plan.Restore(c)
 	if err == nil {
 		j.Work, j.Plan, j.Restored = w, p, true
@@ -72,7 +72,7 @@ func (j *Journal) adopt(w Work, c *ioformats.Checkpoint) error {
 }
 
 // resume takes over a file that no explorer is using, or sets it aside.
-func (j *Journal) resume(file *os.File, c *ioformats.Checkpoint) {
+func (j *Journal) resume(file *os.File, c *checkpoint.Checkpoint) {
 	h, changes, err := readWork(file.Name())
 	switch {
 	case errors.Is(err, errNewer):
@@ -104,7 +104,7 @@ func (j *Journal) setAside(file *os.File, why string) {
 }
 
 // salvage keeps the prompts, and as snapshots the plans that may still suit a model that has changed.
-func (j *Journal) salvage(old Work, c *ioformats.Checkpoint) {
+func (j *Journal) salvage(old Work, c *checkpoint.Checkpoint) {
 	const name = "before the model changed"
 	j.Prompts = old.Prompts
 	last := Step{name, old.Steps[old.At].Plan}
@@ -116,7 +116,7 @@ func (j *Journal) salvage(old Work, c *ioformats.Checkpoint) {
 }
 
 // copyOf begins where a running explorer is, which may be one whose connection has died unnoticed.
-func (j *Journal) copyOf(path string, c *ioformats.Checkpoint) {
+func (j *Journal) copyOf(path string, c *checkpoint.Checkpoint) {
 	h, _, _ := readWork(path) // its owner will find any damage
 	j.Copied = h.Fingerprint == j.fingerprint && j.adopt(h.Work, c) == nil
 }

@@ -10,6 +10,7 @@ import (
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 func firstPlan(tb testing.TB) plan.Plan {
@@ -20,7 +21,7 @@ func firstPlan(tb testing.TB) plan.Plan {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { c.Close() })
-	return plan.Default(c, ioformats.GGUF)
+	return plan.Default(c, target.GGUF)
 }
 
 func TestALongHistoryIsRewrittenWithItsLatestSteps(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -29,7 +29,7 @@ func (j *job) producers(at site) []arch.Role {
 	}
 }
 
-func (j *job) producer(at site, layer int) *ioformats.Tensor {
+func (j *job) producer(at site, layer int) *checkpoint.Tensor {
 	for _, role := range j.producers(at) {
 		if t := j.places[arch.Place{Role: role, Layer: layer}]; t != nil {
 			return t
@@ -89,7 +89,7 @@ func (r *refiner) balanced(layer int) changes {
 			values.open(t)
 		}
 		at, scales := siteOf(t.Role, 0), r.Tensors[t.Name].Scales
-		elsewhere := func(other *ioformats.Tensor) bool { return siteOf(other.Role, 0) != at }
+		elsewhere := func(other *checkpoint.Tensor) bool { return siteOf(other.Role, 0) != at }
 		readers, producer := slices.DeleteFunc(slices.Clone(tensors), elsewhere), r.producer(at, layer)
 		if scales == nil || r.resistsScaling(producer) || slices.ContainsFunc(readers, r.resistsScaling) {
 			continue
@@ -106,7 +106,7 @@ func (r *refiner) balanced(layer int) changes {
 }
 
 // resistsScaling is true of a matrix that is to keep its values, or whose rows all share a scale.
-func (r *refiner) resistsScaling(t *ioformats.Tensor) bool {
+func (r *refiner) resistsScaling(t *checkpoint.Tensor) bool {
 	return len(t.Shape) > 1 && (!r.encodes(t) || r.schemes[t.Index].NeedsSurvey())
 }
 
@@ -119,7 +119,7 @@ func (j *job) valueScales(scales []float32) (kept []float32) {
 }
 
 // divideOutputs divides what a norm or a matrix gives, bias and all. A fused matrix has the values or the up projection last.
-func (j *job) divideOutputs(values changes, t *ioformats.Tensor, scales []float32) {
+func (j *job) divideOutputs(values changes, t *checkpoint.Tensor, scales []float32) {
 	if m := values.open(t); t.Role.IsNorm() {
 		simd.Offset(m.Values, m.Values, j.config.GainOffset)
 		simd.Divide(m.Values, m.Values, scales)
@@ -137,23 +137,23 @@ func (j *job) divideOutputs(values changes, t *ioformats.Tensor, scales []float3
 }
 
 // changes holds tensors' new values.
-type changes map[*ioformats.Tensor][]float32
+type changes map[*checkpoint.Tensor][]float32
 
-func (c changes) open(t *ioformats.Tensor) matrix {
+func (c changes) open(t *checkpoint.Tensor) matrix {
 	if c[t] == nil {
 		c[t] = decoded(t.Weights)
 	}
 	return flat(c[t], t.Cols())
 }
 
-func (c changes) scaleColumns(t *ioformats.Tensor, p *Profile) {
+func (c changes) scaleColumns(t *checkpoint.Tensor, p *Profile) {
 	m := c.open(t)
 	for i := range m.rows {
 		scaleAbout(m.row(i), p.Scales, p.Centers)
 	}
 }
 
-func (c changes) source(t *ioformats.Tensor) quant.Source {
+func (c changes) source(t *checkpoint.Tensor) quant.Source {
 	if c[t] == nil {
 		return t.Weights
 	}

@@ -8,7 +8,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 type calibrator struct {
 	*job
 	*Calibration
-	target *ioformats.Target
+	target *target.Target
 
 	trip
 	first   int            // the batch's first sequence
@@ -32,7 +32,7 @@ type calibrator struct {
 }
 
 // Calibrate measures which inputs matter, and what each of a target's schemes would cost each tensor.
-func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *ioformats.Target) (*Calibration, error) {
+func (t *Tuner) Calibrate(ctx context.Context, corpus Corpus, target *target.Target) (*Calibration, error) {
 	if corpus.Tokens() == 0 {
 		return nil, errors.New("there is no text to calibrate on")
 	}

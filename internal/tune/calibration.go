@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gqtui/internal/arch"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -48,7 +48,7 @@ func (p *Profile) ImportanceOf(expert int) []float32 {
 }
 
 // KL predicts what a tensor adds to the model's KL under a scheme.
-func (c *Calibration) KL(t *ioformats.Tensor, scheme *quant.Scheme) (kl float64, ok bool) {
+func (c *Calibration) KL(t *checkpoint.Tensor, scheme *quant.Scheme) (kl float64, ok bool) {
 	if scheme == nil || scheme == t.Stored() || scheme.IsFloat() {
 		return 0, true
 	}

@@ -5,10 +5,10 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
-func (c *calibrator) profile(t *ioformats.Tensor) *Profile {
+func (c *calibrator) profile(t *checkpoint.Tensor) *Profile {
 	if c.Tensors[t.Name] == nil {
 		c.Tensors[t.Name] = &Profile{Counts: make([]int, experts(t)), Importance: make([]float32, experts(t)*t.Cols()), KL: map[string]float64{}}
 	}
@@ -47,7 +47,7 @@ func (c *calibrator) describeLayers() {
 
 func (c *calibrator) describeEnds() {
 	head := c.surveys[arch.NoLayer][site{role: arch.Head}]
-	exposureAs := func(t *ioformats.Tensor, role arch.Role) exposure {
+	exposureAs := func(t *checkpoint.Tensor, role arch.Role) exposure {
 		m := c.surveys[arch.NoLayer][site{role: role}]
 		return exposure{tensor: t, hessian: c.believed(m.hessian()), rows: scaled(m.outputs[role], 1/float32(head.tokens))}
 	}

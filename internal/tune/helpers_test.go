@@ -10,7 +10,7 @@ import (
 	"gqtui/internal/llm"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -50,7 +50,7 @@ func succeed(t *testing.T, err error) {
 
 func calibrate(t *testing.T, tuner *Tuner, corpus Corpus) *Calibration {
 	t.Helper()
-	calibration, err := tuner.Calibrate(t.Context(), corpus, ioformats.GGUF)
+	calibration, err := tuner.Calibrate(t.Context(), corpus, target.GGUF)
 	succeed(t, err)
 	return calibration
 }
@@ -58,7 +58,7 @@ func calibrate(t *testing.T, tuner *Tuner, corpus Corpus) *Calibration {
 // everywhere gives a scheme to each tensor that GGUF lets have it.
 func everywhere(tuner *Tuner, scheme *quant.Scheme) (schemes []*quant.Scheme) {
 	for _, t := range tuner.Checkpoint.Tensors {
-		chosen, _ := ioformats.GGUF.Substitute(t, scheme.Name)
+		chosen, _ := target.GGUF.Substitute(t, scheme.Name)
 		schemes = append(schemes, chosen)
 	}
 	return schemes

@@ -11,7 +11,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -21,7 +21,7 @@ type job struct {
 	workload
 	stopped func() error
 	config  *arch.Config
-	places  map[arch.Place]*ioformats.Tensor
+	places  map[arch.Place]*checkpoint.Tensor
 	workers []*worker
 	journal Journal
 	pace

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gqtui/internal/store"
-	"gqtui/ioformats"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -71,7 +71,7 @@ func TestStoppedStagesGoOnToTheSameResult(t *testing.T) {
 
 		workloads[Normal].length = 70
 		calibration := resumes(t, tuner, func(ctx context.Context) (*Calibration, error) {
-			return tuner.Calibrate(ctx, prose(1, 2*calibrationBatch+2), ioformats.GGUF)
+			return tuner.Calibrate(ctx, prose(1, 2*calibrationBatch+2), target.GGUF)
 		})
 		schemes := everywhere(tuner, quant.Q4_0)
 		rough := refine(t, tuner, calibration, schemes)

@@ -7,7 +7,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -20,7 +20,7 @@ type part struct {
 
 // A weight is a tensor on the device, in some version.
 type weight struct {
-	*ioformats.Tensor
+	*checkpoint.Tensor
 	source quant.Source
 	// One matrix for each expert, or just one. The transposes are there for a backward pass.
 	matrices, transposes []llm.Weights
@@ -30,7 +30,7 @@ type weight struct {
 // Free implements llm.Weights. The CPU leaves its memory to the collector.
 func (*weight) Free() {}
 
-func experts(t *ioformats.Tensor) int {
+func experts(t *checkpoint.Tensor) int {
 	if len(t.Shape) == 3 {
 		return t.Shape[0]
 	}
@@ -38,21 +38,21 @@ func experts(t *ioformats.Tensor) int {
 }
 
 // tensors returns those of a layer, or of the ends, in the checkpoint's order.
-func (j *job) tensors(layer int) []*ioformats.Tensor {
-	all := slices.DeleteFunc(slices.Collect(maps.Values(j.places)), func(t *ioformats.Tensor) bool { return t.Layer != layer })
-	slices.SortFunc(all, func(a, b *ioformats.Tensor) int { return a.Index - b.Index })
+func (j *job) tensors(layer int) []*checkpoint.Tensor {
+	all := slices.DeleteFunc(slices.Collect(maps.Values(j.places)), func(t *checkpoint.Tensor) bool { return t.Layer != layer })
+	slices.SortFunc(all, func(a, b *checkpoint.Tensor) int { return a.Index - b.Index })
 	return all
 }
 
 // load puts a layer on the device, with each tensor's values from a source.
-func (j *job) load(layer int, source func(*ioformats.Tensor) quant.Source) *part {
+func (j *job) load(layer int, source func(*checkpoint.Tensor) quant.Source) *part {
 	tensors := j.tensors(layer)
 	weights := make([]*weight, len(tensors))
 	j.each(len(tensors), func(_ *worker, i int) { weights[i] = j.newWeight(tensors[i], source(tensors[i])) })
 	return j.with(&part{layer: layer}, weights...)
 }
 
-func stored(t *ioformats.Tensor) quant.Source { return t.Weights }
+func stored(t *checkpoint.Tensor) quant.Source { return t.Weights }
 
 // with returns a part in which some weights are new.
 func (j *job) with(p *part, weights ...*weight) *part {
@@ -72,7 +72,7 @@ func (p *part) weight(role arch.Role) *weight {
 	return p.weights[arch.Place{Role: role, Layer: p.layer}]
 }
 
-func (j *job) newWeight(t *ioformats.Tensor, source quant.Source) *weight {
+func (j *job) newWeight(t *checkpoint.Tensor, source quant.Source) *weight {
 	w := &weight{Tensor: t, source: source}
 	if t.Rows() == 1 {
 		w.vector = decoded(source)
@@ -88,7 +88,7 @@ func (j *job) newWeight(t *ioformats.Tensor, source quant.Source) *weight {
 }
 
 // multiplies reports whether the forward pass multiplies by a tensor.
-func (j *job) multiplies(t *ioformats.Tensor) bool {
+func (j *job) multiplies(t *checkpoint.Tensor) bool {
 	return len(t.Shape) > 1 && t.Role != arch.Positions && (t.Role != arch.Embedding || j.config.TiedHead)
 }
 
@@ -147,6 +147,6 @@ func converted(source quant.Source, scheme *quant.Scheme) quant.Matrix {
 }
 
 // matrices returns a layer's tensors that are not vectors.
-func (j *job) matrices(layer int) []*ioformats.Tensor {
-	return slices.DeleteFunc(j.tensors(layer), func(t *ioformats.Tensor) bool { return len(t.Shape) < 2 })
+func (j *job) matrices(layer int) []*checkpoint.Tensor {
+	return slices.DeleteFunc(j.tensors(layer), func(t *checkpoint.Tensor) bool { return len(t.Shape) < 2 })
 }

@@ -7,7 +7,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -78,7 +78,7 @@ func (p *polisher) score(corpus Corpus) (kl float32) {
 func (p *polisher) loadEnds() {
 	sources := p.sources(arch.NoLayer)
 	p.teacherEnds = p.load(arch.NoLayer, stored)
-	p.studentEnds = p.load(arch.NoLayer, func(t *ioformats.Tensor) quant.Source {
+	p.studentEnds = p.load(arch.NoLayer, func(t *checkpoint.Tensor) quant.Source {
 		if p.multiplies(t) {
 			return converted(sources(t), quant.BF16)
 		}
@@ -189,6 +189,6 @@ func (p *polisher) noteSlopes(w *worker, seen slopes) {
 }
 
 // tunes leaves out the embeddings and the head, most of whose rows the text hardly reaches.
-func (p *polisher) tunes(t *ioformats.Tensor) bool {
+func (p *polisher) tunes(t *checkpoint.Tensor) bool {
 	return t.Role.IsNorm() && p.Rescale || t.Layer != arch.NoLayer && p.encodes(t) && p.schemes[t.Index].CanScaleRows()
 }

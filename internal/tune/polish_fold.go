@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -37,9 +37,9 @@ func (p *polisher) scaled(layer int) []Encoded {
 	return byIndex(append(tensors, p.encodeVectors(norms)...))
 }
 
-func (p *polisher) sources(layer int) func(*ioformats.Tensor) quant.Source {
+func (p *polisher) sources(layer int) func(*checkpoint.Tensor) quant.Source {
 	tensors := p.scaled(layer)
-	return func(t *ioformats.Tensor) quant.Source {
+	return func(t *checkpoint.Tensor) quant.Source {
 		if i := slices.IndexFunc(tensors, func(e Encoded) bool { return e.Tensor == t.Index }); i >= 0 {
 			return tensors[i].Matrix
 		}

@@ -6,14 +6,14 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
 // An exposure says what errors in one expert's matrix cost: half the sum, over its
 // rows, of the row's weight times e·H·e. That is the KL to second order.
 type exposure struct {
-	tensor *ioformats.Tensor
+	tensor *checkpoint.Tensor
 	expert int
 	*hessian
 	rows []float32
@@ -169,7 +169,7 @@ func (w *worker) cost(m quant.Matrix, values []float32, coupling *quant.Coupling
 // each block of the weights' scheme. Where a few are far larger than the rest, that can
 // cost more than the weights' own error, and more in blocks of 256 than of 32.
 func (c *calibrator) roundingCosts(e exposure, s *sums) map[int]float64 {
-	if c.target != ioformats.GGUF || s.exampleMass == 0 {
+	if !c.target.RoundsActivations || s.exampleMass == 0 {
 		return nil
 	}
 	cols := e.tensor.Cols()

@@ -8,7 +8,8 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -69,7 +70,7 @@ func (t *Tuner) Refine(ctx context.Context, calibration *Calibration, schemes []
 }
 
 // encodes reports whether a matrix is to be quantized anew.
-func (r *refiner) encodes(t *ioformats.Tensor) bool {
+func (r *refiner) encodes(t *checkpoint.Tensor) bool {
 	scheme := r.schemes[t.Index]
 	return len(t.Shape) > 1 && scheme != nil && scheme != t.Stored() && !scheme.IsFloat()
 }
@@ -154,7 +155,7 @@ func (r *refiner) refineHalf(h half, resumed bool) {
 		r.pass(h, r.reference, r.original)
 		r.advance(len(r.Corpus))
 	} else {
-		var first, last []*ioformats.Tensor
+		var first, last []*checkpoint.Tensor
 		for _, t := range r.matrices(r.current.layer) {
 			switch {
 			case !r.encodes(t):
@@ -250,7 +251,7 @@ type aim struct {
 }
 
 // encodeAll encodes matrices that read one input. The drift is that of their output if direct, and else of the input.
-func (r *refiner) encodeAll(tensors []*ioformats.Tensor, seen survey, direct bool) {
+func (r *refiner) encodeAll(tensors []*checkpoint.Tensor, seen survey, direct bool) {
 	var results []Encoded
 	hessians := map[site]*hessian{}
 	var regression matrix
@@ -297,7 +298,7 @@ func (r *refiner) regress(m *moments, h *hessian, scheme *quant.Scheme, direct b
 }
 
 // encode encodes a tensor, an expert at a time.
-func (r *refiner) encode(t *ioformats.Tensor, aimOf func(expert int) aim) Encoded {
+func (r *refiner) encode(t *checkpoint.Tensor, aimOf func(expert int) aim) Encoded {
 	scheme, source := r.schemes[t.Index], r.values.source(t)
 	result, options := Encoded{Tensor: t.Index, Matrix: quant.NewMatrix(scheme, t.Rows(), t.Cols())}, quant.Options{Shared: r.shared(t)}
 	rows, width := t.Rows()/experts(t), simd.StripWidth()
@@ -347,13 +348,13 @@ func (w *worker) encodeStrip(dst *quant.Matrix, original []float32, coupling *qu
 }
 
 // shared surveys a tensor, with those that the target links it to, if its scheme needs that.
-func (r *refiner) shared(t *ioformats.Tensor) quant.Shared {
+func (r *refiner) shared(t *checkpoint.Tensor) quant.Shared {
 	scheme := r.schemes[t.Index]
 	if !scheme.NeedsSurvey() {
 		return quant.Shared{}
 	}
 	sources := []quant.Source{t.Weights}
-	for _, target := range ioformats.Targets() {
+	for _, target := range target.All() {
 		for _, linked := range target.Linked(t) {
 			if target.Name == r.Target && linked != t {
 				sources = append(sources, linked.Weights)

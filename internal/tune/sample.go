@@ -7,7 +7,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/simd"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
 
@@ -41,7 +41,7 @@ func (t *Tuner) Sample(ctx context.Context) (corpus Corpus, err error) {
 
 // loadForSampling returns each layer and then the ends.
 func (j *job) loadForSampling() (parts []*part) {
-	source := func(t *ioformats.Tensor) quant.Source {
+	source := func(t *checkpoint.Tensor) quant.Source {
 		if j.samplingCopy() == 0 || t.IsQuantized() || len(t.Shape) < 2 || t.Role == arch.Positions || !quant.Q8_0.Fits(t.Cols()) {
 			return t.Weights
 		}

@@ -9,7 +9,7 @@ import (
 	"errors"
 
 	"gqtui/internal/llm"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // Version changes whenever results do, so that stored ones are not mixed with new.
@@ -59,7 +59,7 @@ var ErrMemory = errors.New("not enough memory")
 
 // A Tuner works on one checkpoint.
 type Tuner struct {
-	Checkpoint *ioformats.Checkpoint
+	Checkpoint *checkpoint.Checkpoint
 	// Device is the CPU. The tuner shares Threads among streams of it.
 	Device  llm.Device
 	Threads int

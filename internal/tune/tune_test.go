@@ -16,7 +16,8 @@ import (
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/simd"
 	"gqtui/internal/testmodel"
-	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -63,7 +64,7 @@ func TestPredictsAndThenLowersTheKL(t *testing.T) {
 }
 
 func changesVectors(tuner *Tuner, sources map[int]quant.Source) bool {
-	return slices.ContainsFunc(tuner.Checkpoint.Tensors, func(t *ioformats.Tensor) bool { return len(t.Shape) == 1 && sources[t.Index] != nil })
+	return slices.ContainsFunc(tuner.Checkpoint.Tensors, func(t *checkpoint.Tensor) bool { return len(t.Shape) == 1 && sources[t.Index] != nil })
 }
 
 func TestBackwardPassMatchesDifferences(t *testing.T) {
@@ -167,8 +168,8 @@ func TestKeptTensorsAreNotRescaled(t *testing.T) {
 
 func TestEveryTargetsSchemesCanBeRefinedAndPolished(t *testing.T) {
 	tuner := newTuner(t, testmodel.Tiny())
-	for target, names := range map[*ioformats.Target][]string{
-		ioformats.MLX: {"affine3_g64", "mxfp4"}, ioformats.CompressedTensors: {"nvfp4"}, ioformats.Safetensors: {"int4_asym_channel", "int8_sym_tensor"},
+	for target, names := range map[*target.Target][]string{
+		target.MLX: {"affine3_g64", "mxfp4"}, target.CompressedTensors: {"nvfp4"}, target.Safetensors: {"int4_asym_channel", "int8_sym_tensor"},
 	} {
 		calibration := must(tuner.Calibrate(t.Context(), prose(1, 4), target))
 		for _, name := range names {
@@ -254,7 +255,7 @@ func TestStagesStopAndRefuse(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	tuner.Progress = func(Stage, int, int) { cancel() }
-	if _, err := tuner.Calibrate(ctx, corpus, ioformats.GGUF); !errors.Is(err, context.Canceled) {
+	if _, err := tuner.Calibrate(ctx, corpus, target.GGUF); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled calibration gave %v", err)
 	}
 	tuner.Memory = 1000
@@ -264,7 +265,7 @@ func TestStagesStopAndRefuse(t *testing.T) {
 
 	broken := testmodel.Tiny()
 	change(broken, "model.layers.0.mlp.up_proj.weight", func(values []float32) { values[7] = float32(math.NaN()) })
-	if _, err := newTuner(t, broken).Calibrate(t.Context(), corpus, ioformats.GGUF); !errors.Is(err, llm.ErrNonFinite) {
+	if _, err := newTuner(t, broken).Calibrate(t.Context(), corpus, target.GGUF); !errors.Is(err, llm.ErrNonFinite) {
 		t.Errorf("a NaN gave %v", err)
 	}
 }

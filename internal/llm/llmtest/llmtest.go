@@ -7,10 +7,11 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/ioformats"
+	"gqtui/ioformats/checkpoint"
 )
 
 // Open opens a model for as long as the test lasts.
-func Open(tb testing.TB, path string) *ioformats.Checkpoint {
+func Open(tb testing.TB, path string) *checkpoint.Checkpoint {
 	tb.Helper()
 	checkpoint, err := ioformats.Open(tb.Context(), path, ioformats.Options{})
 	check(tb, err)
@@ -19,7 +20,7 @@ func Open(tb testing.TB, path string) *ioformats.Checkpoint {
 }
 
 // Load puts a checkpoint on a device, as it is stored, for as long as the test lasts.
-func Load(tb testing.TB, device llm.Device, checkpoint *ioformats.Checkpoint) *llm.Model {
+func Load(tb testing.TB, device llm.Device, checkpoint *checkpoint.Checkpoint) *llm.Model {
 	tb.Helper()
 	places, err := llm.Places(checkpoint)
 	check(tb, err)

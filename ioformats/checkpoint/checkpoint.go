@@ -1,0 +1,113 @@
+// Package ioformats opens checkpoints and writes exports. Readers translate
+// every dialect into one form in memory, and targets translate out of it.
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"gqtui/internal/arch"
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/files"
+	"gqtui/ioformats/gguf"
+	"gqtui/quant"
+)
+
+// A Checkpoint is an opened model. It is never written to, and is safe for concurrent use.
+type Checkpoint struct {
+	Name   string // for display
+	Path   string // the first file of weights
+	Format string // the container, or the dialect of its quantized tensors
+	Bytes  int64  // of the files of weights
+
+	// Config is nil where the model cannot be run, and ConfigErr then says why.
+	Config    *arch.Config
+	ConfigErr error
+
+	Tensors  []*Tensor
+	Metadata []Field
+	Recipe   string // the recipe that an export of ours recorded
+
+	Lone      bool          // tensors only, with no model around them
+	FloatType *quant.Scheme // of the weights that are not quantized
+	byName    map[string]*Tensor
+	Side      map[string]files.SideFile
+	GGUF      *GGUFSource // nil for other containers
+	Sources   files.Sources
+	derived   sync.Map
+
+	SideFiles  func() (map[string][]byte, error)
+	SideDamage func() error
+	tokenizer  func() (*tokenizer.Tokenizer, error)
+}
+
+// A Field is an item of a file's metadata, as text that may be shortened.
+type Field struct{ Key, Value string }
+
+func New() *Checkpoint {
+	c := &Checkpoint{FloatType: quant.BF16}
+	c.SideFiles = sync.OnceValues(c.readSideFiles)
+	c.SideDamage = sync.OnceValue(c.checkSideFiles)
+	c.tokenizer = sync.OnceValues(c.readTokenizer)
+	return c
+}
+
+// Tensor returns the tensor of a Hugging Face name, or nil.
+func (c *Checkpoint) Tensor(name string) *Tensor { return c.byName[name] }
+
+// Derive returns what compute gives, which it calls once for each checkpoint and key.
+func Derive[T any](c *Checkpoint, key any, compute func() (T, error)) (T, error) {
+	once, _ := c.derived.LoadOrStore(key, sync.OnceValues(compute))
+	return once.(func() (T, error))()
+}
+
+// IsQuantized reports whether any weights are stored as codes.
+func (c *Checkpoint) IsQuantized() bool {
+	return slices.ContainsFunc(c.Tensors, (*Tensor).IsQuantized)
+}
+
+// Tokenizer parses the tokenizer on first use.
+func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
+
+// Fingerprint differs once any file that the checkpoint was read from has changed.
+func (c *Checkpoint) Fingerprint() string {
+	return fmt.Sprint(slices.Sorted(slices.Values(c.Sources.Stamps)))
+}
+
+// IsSource reports whether a path leads to one of the checkpoint's files, by any link.
+func (c *Checkpoint) IsSource(path string) bool { return c.Sources.Includes(path) }
+
+// Close unmaps the files. No weight may be read afterwards.
+func (c *Checkpoint) Close() error { return c.Sources.Close() }
+
+func (c *Checkpoint) readTokenizer() (*tokenizer.Tokenizer, error) {
+	parsed, err := c.parseTokenizer()
+	if err != nil {
+		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
+	}
+	return parsed, nil
+}
+
+func (c *Checkpoint) parseTokenizer() (*tokenizer.Tokenizer, error) {
+	if c.GGUF != nil {
+		return c.GGUF.ParseTokenizer()
+	}
+	files, err := c.SideFiles()
+	if err != nil {
+		return nil, err
+	}
+	return tokenizer.Parse(files)
+}
+
+// A GGUFSource is what a GGUF file holds besides its weights.
+type GGUFSource struct {
+	Metadata gguf.Metadata
+	Tables   []Part
+	// These make from the metadata what a folder would hold.
+	ParseTokenizer func() (*tokenizer.Tokenizer, error)
+	MakeSideFiles  func() (map[string][]byte, error)
+}
+
+// Changed returns an error if a file of weights has been written to since it was opened.
+func (c *Checkpoint) Changed() error { return c.Sources.Changed() }

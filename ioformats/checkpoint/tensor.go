@@ -1,0 +1,200 @@
+package checkpoint
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats/safetensors"
+	"gqtui/quant"
+)
+
+// A Tensor is a checkpoint's tensor in Hugging Face's naming and row order,
+// whatever its file calls it. Its scales and biases are part of it.
+type Tensor struct {
+	arch.Place
+	Index      int // in the checkpoint's Tensors
+	Name       string
+	StoredName string
+	Shape      []int  // [out, in], or [experts, out, in]
+	Scheme     string // the name of the way it is stored
+	Bytes      int64
+
+	// Weights is nil for a tensor that is only carried along: integers, an
+	// unusual float, or no elements.
+	Weights quant.Source
+
+	Model  *Checkpoint
+	Entry  *arch.Entry // nil outside a known family
+	Linked []*Tensor
+	Parts  []Part // what the file holds: the codes or values, then their companions
+
+	// NVFP4's multipliers, one in all or one for each expert. Those of the activations are only passed on.
+	Globals, ActivationScales []float32
+}
+
+// A Part is one tensor of a container.
+type Part struct {
+	Name  string
+	DType safetensors.DType // a GGUF type's name, in upper case
+	Shape []int
+	Bytes int64
+	Data  []byte // nil where only the headers were fetched
+}
+
+// Stored returns the scheme in which Weights yields rows, or nil. It is F32
+// for a dialect that has to be decoded on reading.
+func (t *Tensor) Stored() *quant.Scheme {
+	if t.Weights == nil {
+		return nil
+	}
+	scheme, _, _ := t.Weights.Form()
+	return scheme
+}
+
+// Rows returns the number of rows that Weights yields.
+func (t *Tensor) Rows() int {
+	if t.Weights == nil {
+		return 0
+	}
+	_, rows, _ := t.Weights.Form()
+	return rows
+}
+
+// Cols returns the length of a row.
+func (t *Tensor) Cols() int {
+	if t.Weights == nil {
+		return 0
+	}
+	_, _, cols := t.Weights.Form()
+	return cols
+}
+
+// Count returns the number of elements.
+func (t *Tensor) Count() int64 { return int64(Product(t.Shape)) }
+
+// Release tells the system that rows [from, to) will not be read again soon,
+// so that they stop counting as our memory. They can still be read.
+func (t *Tensor) Release(from, to int) {
+	if _, direct := t.Weights.(quant.Matrix); !direct {
+		if to < t.Rows() {
+			return // a view's rows may lie anywhere in its parts
+		}
+		from = 0
+	}
+	for _, p := range t.Parts {
+		if share := float64(len(p.Data)) / float64(max(t.Rows(), 1)); t.Model.Sources.Maps(p.Data) {
+			release(p.Data[int(share*float64(from)):min(len(p.Data), int(share*float64(to)))])
+		}
+	}
+}
+
+// release drops the whole pages of a range of a mapped file.
+func release(data []byte) {
+	page := os.Getpagesize()
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(data))) % uintptr(page))
+	if length := (len(data) - skip) / page * page; length > 0 {
+		_ = unix.Madvise(data[skip:skip+length], unix.MADV_DONTNEED) // only advice
+	}
+}
+
+// IsQuantized reports whether the weights are stored as codes.
+func (t *Tensor) IsQuantized() bool {
+	return t.Weights != nil && (!t.Stored().IsFloat() || t.Scheme != t.Stored().Name)
+}
+
+// Experts returns the length of a stack of experts, and 0 for any other tensor.
+func (t *Tensor) Experts() int {
+	if t.Entry == nil || len(t.Entry.Shape) != 3 || len(t.Shape) != 3 || t.Entry.Expert != arch.NoExpert {
+		return 0
+	}
+	return t.Shape[0]
+}
+
+// Width returns the last dimension, along which blocks run.
+func (t *Tensor) Width() int { return Last(t.Shape) }
+
+var FloatSchemes = map[safetensors.DType]*quant.Scheme{
+	safetensors.F32: quant.F32, safetensors.F16: quant.F16, safetensors.BF16: quant.BF16,
+}
+
+func DTypeOf(float *quant.Scheme) safetensors.DType {
+	return safetensors.DType(strings.ToUpper(float.Name))
+}
+
+// PlainTensor makes a tensor of a part that has no companions.
+func PlainTensor(p Part) *Tensor {
+	scheme := FloatSchemes[p.DType]
+	if scheme == nil || p.Bytes == 0 {
+		return NewTensor(p.Name, p.Shape, strings.ToLower(string(p.DType)), nil, p)
+	}
+	rows, cols := FloatForm(p.Shape)
+	return NewTensor(p.Name, p.Shape, scheme.Name, quant.Matrix{Scheme: scheme, Rows: rows, Cols: cols, Data: p.Data}, p)
+}
+
+func NewTensor(name string, shape []int, scheme string, weights quant.Source, parts ...Part) *Tensor {
+	t := &Tensor{Name: name, StoredName: parts[0].Name, Shape: shape, Scheme: scheme, Weights: weights}
+	t.Attach(parts...)
+	return t
+}
+
+func (t *Tensor) Attach(parts ...Part) {
+	for _, p := range parts {
+		t.Parts, t.Bytes = append(t.Parts, p), t.Bytes+p.Bytes
+	}
+}
+
+// FloatForm makes a row of each output channel, so that a convolution gets one
+// scale a filter. Channels too long to work on at once are cut at the last dimension.
+func FloatForm(shape []int) (rows, cols int) {
+	const longestRow = 1 << 18
+	if len(shape) > 2 && Product(shape[1:]) <= longestRow {
+		return shape[0], Product(shape[1:])
+	}
+	return Product(shape) / Last(shape), Last(shape)
+}
+
+// Floats decodes a part that holds scales. It returns zeros where only the headers were fetched.
+func (p Part) Floats() []float32 {
+	values := make([]float32, Product(p.Shape))
+	if p.Data != nil {
+		quant.Matrix{Scheme: FloatSchemes[p.DType], Rows: 1, Cols: len(values), Data: p.Data}.Decode(values)
+	}
+	return values
+}
+
+func (p Part) IsFloat() bool { return FloatSchemes[p.DType] != nil }
+
+func Product(shape []int) int {
+	count := 1
+	for _, dim := range shape {
+		count *= dim
+	}
+	return count
+}
+
+func Last(shape []int) int {
+	if len(shape) == 0 {
+		return 1
+	}
+	return shape[len(shape)-1]
+}
+
+// WithLast returns a shape with another last dimension.
+func WithLast(shape []int, dim int) []int {
+	return append(shape[:len(shape)-1:len(shape)-1], dim)
+}
+
+var Floats = []*quant.Scheme{quant.F32, quant.BF16, quant.F16}
+
+// GGUFName returns the name by which llama.cpp and its imatrix know the tensor.
+func (t *Tensor) GGUFName() string {
+	if t.Entry == nil {
+		return t.Name
+	}
+	return cmp.Or(t.Entry.GGUF, t.Name)
+}

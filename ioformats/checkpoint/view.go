@@ -1,0 +1,156 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"gqtui/quant"
+)
+
+// A view is a Source that makes the rows asked for, where the file does not
+// hold them as they are wanted.
+type view struct {
+	scheme     *quant.Scheme
+	rows, cols int
+	slice      func(from, to int) quant.Matrix
+}
+
+func (v view) Form() (scheme *quant.Scheme, rows, cols int) { return v.scheme, v.rows, v.cols }
+func (v view) Slice(from, to int) quant.Matrix              { return v.slice(from, to) }
+
+// NewView returns a source whose rows come from slice.
+func NewView(scheme *quant.Scheme, rows, cols int, slice func(from, to int) quant.Matrix) quant.Source {
+	return view{scheme, rows, cols, slice}
+}
+
+// Filled returns a view whose rows are written into a new matrix by fill.
+func Filled(scheme *quant.Scheme, rows, cols int, fill func(dst *quant.Matrix, from int)) quant.Source {
+	return view{scheme, rows, cols, func(from, to int) quant.Matrix {
+		dst := quant.NewMatrix(scheme, to-from, cols)
+		fill(&dst, from)
+		return dst
+	}}
+}
+
+// Computed returns an F32 view whose values are worked out row by row.
+func Computed(rows, cols int, row func(dst []float32, row int)) quant.Source {
+	return Filled(quant.F32, rows, cols, func(dst *quant.Matrix, from int) {
+		values := make([]float32, cols)
+		for i := range dst.Rows {
+			row(values, from+i)
+			AppendFloats(dst.Slice(i, i+1).Data[:0], values...)
+		}
+	})
+}
+
+// Shifted adds a constant to every weight.
+func Shifted(src quant.Source, by float32) quant.Source {
+	_, rows, cols := src.Form()
+	return Computed(rows, cols, func(dst []float32, row int) {
+		src.Slice(row, row+1).Decode(dst)
+		for i := range dst {
+			dst[i] += by
+		}
+	})
+}
+
+// window returns rows [first, first+rows) of src.
+func window(src quant.Source, first, rows int) quant.Source {
+	scheme, _, cols := src.Form()
+	return view{scheme, rows, cols, func(from, to int) quant.Matrix { return src.Slice(first+from, first+to) }}
+}
+
+// stacked joins sources of one shape. Where their schemes differ, it decodes them.
+func stacked(parts []quant.Source) quant.Source {
+	scheme, each, cols := parts[0].Form()
+	if slices.ContainsFunc(parts, func(part quant.Source) bool { other, _, _ := part.Form(); return other != scheme }) {
+		return Computed(each*len(parts), cols, func(dst []float32, row int) {
+			parts[row/each].Slice(row%each, row%each+1).Decode(dst)
+		})
+	}
+	return view{scheme, each * len(parts), cols, func(from, to int) quant.Matrix {
+		if from < to && from/each == (to-1)/each {
+			return parts[from/each].Slice(from%each, from%each+to-from)
+		}
+		return joinRows(quant.NewMatrix(scheme, to-from, cols), parts, from, each)
+	}}
+}
+
+func joinRows(dst quant.Matrix, parts []quant.Source, from, each int) quant.Matrix {
+	wholeParts := from%each == 0 && dst.Rows%each == 0
+	var globals []float32
+	for row := 0; row < dst.Rows; {
+		first := (from + row) % each
+		piece := parts[(from+row)/each].Slice(first, min(each, first+dst.Rows-row))
+		dst.CopyRows(row, piece)
+		row += piece.Rows
+		if len(piece.Global) == 0 {
+			continue
+		}
+		if wholeParts {
+			globals = append(globals, piece.Global[0])
+		} else {
+			globals = append(globals, slices.Repeat(piece.Global[:1], piece.Rows)...)
+		}
+	}
+	dst.Global = globals
+	return dst
+}
+
+// Transposed swaps the axes of a matrix of floats.
+func Transposed(src quant.Matrix) quant.Source {
+	return Filled(src.Scheme, src.Cols, src.Rows, func(dst *quant.Matrix, from int) {
+		width := int(src.Scheme.Bytes(1, 1))
+		// A band of source rows at a time, so that both sides stay in the cache.
+		const band = 32
+		for start := 0; start < src.Rows; start += band {
+			for row := range dst.Rows {
+				out := dst.Data[(row*src.Rows+start)*width : (row*src.Rows+min(start+band, src.Rows))*width]
+				Gather(out, src.Data[(start*src.Cols+from+row)*width:], width, src.Cols*width)
+			}
+		}
+	})
+}
+
+// Gather fills dst with floats of 2 or 4 bytes that lie stride bytes apart.
+func Gather(dst, src []byte, width, stride int) {
+	for i := range len(dst) / width {
+		if width == 2 {
+			le.PutUint16(dst[2*i:], le.Uint16(src[i*stride:]))
+		} else {
+			le.PutUint32(dst[4*i:], le.Uint32(src[i*stride:]))
+		}
+	}
+}
+
+// Reordered returns a source whose every row is the given row of src.
+func Reordered(src quant.Matrix, from func(row int) int) quant.Source {
+	return Filled(src.Scheme, src.Rows, src.Cols, func(dst *quant.Matrix, first int) {
+		for row := range dst.Rows {
+			stored := from(first + row)
+			dst.CopyRows(row, src.Slice(stored, stored+1))
+		}
+		dst.Global = src.Global
+	})
+}
+
+// Reshaped gives the bytes of a matrix of floats another number of rows.
+func Reshaped(m quant.Matrix, rows int) quant.Matrix {
+	return quant.Matrix{Scheme: m.Scheme, Rows: rows, Cols: m.Rows * m.Cols / rows, Data: m.Data}
+}
+
+// Whole returns every row of a source.
+func Whole(src quant.Source) quant.Matrix {
+	_, rows, _ := src.Form()
+	return src.Slice(0, rows)
+}
+
+var le = binary.LittleEndian
+
+func AppendFloats(dst []byte, values ...float32) []byte {
+	for _, value := range values {
+		dst = le.AppendUint32(dst, math.Float32bits(value))
+	}
+	return dst
+}

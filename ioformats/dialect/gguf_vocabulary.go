@@ -1,0 +1,146 @@
+package dialect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/gguf"
+)
+
+const (
+	VocabularyPrefix = "tokenizer.ggml."
+	templateKey      = "tokenizer.chat_template"
+	NoVocabulary     = "none"
+)
+
+type vocabularyField[T any] struct {
+	key   string
+	value *T
+}
+
+func specialTokens(v *tokenizer.Vocabulary) []vocabularyField[int32] {
+	return []vocabularyField[int32]{
+		{"bos_token_id", &v.BOS}, {"eos_token_id", &v.EOS}, {"eot_token_id", &v.EOT}, {"eom_token_id", &v.EOM},
+		{"unknown_token_id", &v.Unknown}, {"padding_token_id", &v.Padding},
+	}
+}
+
+func vocabularyFlags(v *tokenizer.Vocabulary) []vocabularyField[bool] {
+	return []vocabularyField[bool]{{"add_bos_token", &v.AddBOS}, {"add_eos_token", &v.AddEOS}, {"add_space_prefix", &v.AddSpacePrefix}}
+}
+
+func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
+	model := m.Text(VocabularyPrefix + "model")
+	if model == "" || model == NoVocabulary || model == "no_vocab" {
+		return nil, tokenizer.ErrMissing
+	}
+	v := tokenizer.NewVocabulary(model, m.Text(VocabularyPrefix+"pre"))
+	v.Template, v.ModelName = m.Text(templateKey), m.Text(NameKey)
+	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types), readScores(m, v), readField(m, "merges", &v.Merges))
+	for _, flag := range vocabularyFlags(v) {
+		err = errors.Join(err, readField(m, flag.key, flag.value))
+	}
+	for _, token := range specialTokens(v) {
+		// As in llama.cpp, an id that is out of range leaves the default.
+		if id, ok := m.Int(VocabularyPrefix + token.key); ok && id >= 0 && id < len(v.Tokens) {
+			*token.value = int32(id)
+		}
+	}
+	return v, err
+}
+
+// readScores takes integers too, as llama.cpp does.
+func readScores(m gguf.Metadata, v *tokenizer.Vocabulary) error {
+	integers, ok := m.Get(VocabularyPrefix + "scores").([]int32)
+	if !ok {
+		return readField(m, "scores", &v.Scores)
+	}
+	for _, score := range integers {
+		v.Scores = append(v.Scores, float32(score))
+	}
+	return nil
+}
+
+func readField[T any](m gguf.Metadata, key string, dst *T) error {
+	switch value := m.Get(VocabularyPrefix + key).(type) {
+	case nil:
+	case T:
+		*dst = value
+	default:
+		return fmt.Errorf("%s holds %T, where %T belongs", VocabularyPrefix+key, value, *dst)
+	}
+	return nil
+}
+
+func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
+	m.Set(VocabularyPrefix+"model", v.Model)
+	m.Set(VocabularyPrefix+"pre", cmp.Or(v.Pre, "default"))
+	m.Set(VocabularyPrefix+"tokens", v.Tokens)
+	m.Set(VocabularyPrefix+"token_type", v.Types)
+	if v.Model == tokenizer.SentencePiece {
+		m.Set(VocabularyPrefix+"scores", v.Scores)
+	} else {
+		m.Set(VocabularyPrefix+"merges", v.Merges)
+	}
+	for _, token := range specialTokens(v) {
+		if *token.value != tokenizer.NoToken {
+			m.Set(VocabularyPrefix+token.key, uint32(*token.value))
+		}
+	}
+	for _, flag := range vocabularyFlags(v) {
+		m.Set(VocabularyPrefix+flag.key, *flag.value)
+	}
+	if v.Template != "" {
+		m.Set(templateKey, v.Template)
+	}
+	if v.ToolTemplate != "" {
+		m.Set(templateKey+".tool_use", v.ToolTemplate)
+		m.Set(templateKey+"s", []string{"tool_use"})
+	}
+}
+
+// sideFilesOfGGUF makes a folder's files from a GGUF's metadata.
+func sideFilesOfGGUF(c *checkpoint.Checkpoint) (map[string][]byte, error) {
+	if c.Config == nil {
+		return nil, nil // the tensors keep GGUF's names, so no config could describe them
+	}
+	text, err := c.Config.JSON()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	vocabulary, err := ReadVocabulary(c.GGUF.Metadata)
+	if errors.Is(err, tokenizer.ErrMissing) {
+		return map[string][]byte{folder.Config: text}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	files, err := vocabulary.Files()
+	if err != nil {
+		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
+	}
+	files[folder.Config], err = checkpoint.EditConfig(text, func(config, _ object) { nameTokens(config, vocabulary) })
+	return files, err
+}
+
+// nameTokens sets the keys of config.json that name tokens. A null overrides the family's default.
+func nameTokens(settings object, v *tokenizer.Vocabulary) {
+	for key, id := range map[string]int32{"bos_token_id": v.BOS, "pad_token_id": v.Padding, "eos_token_id": v.EOS} {
+		if settings[key] = id; id == tokenizer.NoToken {
+			settings[key] = nil
+		}
+	}
+	var stops []int32
+	for _, id := range []int32{v.EOS, v.EOT, v.EOM} {
+		if id != tokenizer.NoToken {
+			stops = append(stops, id)
+		}
+	}
+	if len(stops) > 1 {
+		settings["eos_token_id"] = stops
+	}
+}

@@ -1,0 +1,54 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/hub"
+	"gqtui/ioformats/safetensors"
+)
+
+const (
+	ByteOrderMark = "\uFEFF"
+	lfsPointer    = "version https://git-lfs"
+)
+
+func lfsError(path string) error {
+	return fmt.Errorf("%s is a Git LFS pointer, not the file itself; run `git lfs pull` in %s, or open the model by its hub id",
+		path, filepath.Dir(path))
+}
+
+type container int
+
+const (
+	Safetensors container = iota
+	GGUF
+	JSON
+)
+
+// Container tells a file's kind from its first bytes, since blobs have no suffix.
+func (in Input) Container() (container, error) {
+	start := make([]byte, min(in.Size, 32))
+	if _, err := io.ReadFull(io.NewSectionReader(in.Reader, 0, in.Size), start); err != nil {
+		return 0, fmt.Errorf("%s: %w", in.Path, err)
+	}
+	text := bytes.TrimLeft(start, ByteOrderMark+" \t\r\n")
+	switch {
+	case bytes.HasPrefix(start, []byte("GGUF")):
+		return GGUF, nil
+	case len(start) <= 8 && filepath.Ext(in.Path) == folder.SafetensorsSuffix, len(start) > 8 && start[7] == 0 && safetensors.OpensHeader(start[8]):
+		return Safetensors, nil
+	case bytes.HasPrefix(text, []byte(lfsPointer)):
+		return 0, lfsError(in.Path)
+	case bytes.HasPrefix(text, []byte("{")):
+		return JSON, nil
+	case bytes.HasPrefix(text, []byte("<")):
+		return 0, fmt.Errorf("%s is a web page, not weights; download the file itself", in.Path)
+	case bytes.HasPrefix(start, []byte("PK")), len(start) > 1 && start[0] == 0x80 && start[1] >= 2 && start[1] <= 5:
+		return 0, fmt.Errorf("%s is a zip archive or a PyTorch pickle; %s", in.Path, hub.PickleAdvice)
+	}
+	return 0, fmt.Errorf("%s is not a safetensors, GGUF or JSON tensor file", in.Path)
+}

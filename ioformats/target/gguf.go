@@ -1,0 +1,175 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/dialect"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/gguf"
+	"gqtui/quant"
+)
+
+// ggufRules follow llama.cpp's converter and llama-quantize.
+type ggufRules struct{}
+
+var ggufCatalog = slices.DeleteFunc(slices.Clone(dialect.GGMLSchemes), func(s *quant.Scheme) bool { return !s.CanEncode() })
+
+func (ggufRules) catalog() []*quant.Scheme             { return ggufCatalog }
+func (ggufRules) suffix(*checkpoint.Checkpoint) string { return folder.GGUFSuffix }
+func (ggufRules) leftOut(t *checkpoint.Tensor) string  { return unusedReason(t, "llama.cpp") }
+
+func (ggufRules) start(*checkpoint.Checkpoint) string                     { return "q4_k_m" }
+func (ggufRules) linked(*checkpoint.Tensor) []*checkpoint.Tensor          { return nil }
+func (ggufRules) storedName(t *checkpoint.Tensor, _ *quant.Scheme) string { return t.GGUFName() }
+
+func (r ggufRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
+	if scheme != quant.F32 && r.needsF32(t) {
+		return nil, errors.New(cmp.Or(r.unquantizable(t), "llama.cpp needs vectors in f32"))
+	}
+	return checkFit(t, scheme)
+}
+
+func (r ggufRules) needsF32(t *checkpoint.Tensor) bool {
+	return !t.Model.Lone && (len(t.Shape) < 2 || r.unquantizable(t) != "")
+}
+
+// unquantizedParts mark the tensors of other architectures that llama-quantize leaves alone.
+var unquantizedParts = []string{
+	"_norm.weight", "ffn_gate_inp", "position_embd", "token_types", "ssm_conv1d", "shortconv.conv", "time_mix_",
+	"attn_rel_b", "altup", "laurel", "per_layer_model_proj", "patch_embd", "patch_merger", "pos_embd", "rel_pos",
+}
+
+func (ggufRules) unquantizable(t *checkpoint.Tensor) string {
+	contains := func(part string) bool { return strings.Contains(t.Name, part) }
+	switch {
+	case t.Model.Lone:
+	case t.Role == arch.Router:
+		return "llama.cpp needs routers in f32"
+	case t.Role == arch.Positions:
+		return "llama.cpp needs positions in f32"
+	case t.Entry == nil && (!strings.HasSuffix(t.Name, checkpoint.WeightSuffix) || slices.ContainsFunc(unquantizedParts, contains)):
+		return "llama.cpp does not multiply by it, and needs it unquantized"
+	}
+	return ""
+}
+
+func (r ggufRules) keeps(t *checkpoint.Tensor) bool {
+	return t.Model.GGUF != nil || t.Stored() == quant.F32 || t.Stored().IsFloat() && !r.needsF32(t)
+}
+
+func (ggufRules) fallback(name string) string {
+	switch name {
+	case "f32", "bf16", "f16":
+		return ""
+	case "q6_k":
+		return "q8_0"
+	case "q5_k":
+		return "q5_1"
+	case "q4_k":
+		return "q5_0"
+	case "iq4_xs", "iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs", "iq1_m", "iq1_s":
+		return "iq4_nl"
+	case "q3_k", "q2_k", "tq2_0", "tq1_0":
+		return "q4_0"
+	}
+	return "f16"
+}
+
+func (ggufRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
+	if t.Model.GGUF != nil && scheme == t.Stored() {
+		return t.Bytes
+	}
+	return scheme.Bytes(t.Rows(), t.Cols())
+}
+
+func (r ggufRules) layout(e Contents) (*export.Layout, error) {
+	metadata, err := r.metadata(e)
+	if err != nil {
+		return nil, err
+	}
+	l := newLayout(e)
+	groups := [][]*export.Output{r.tables(e.Checkpoint)}
+	for t, scheme := range e.written() {
+		groups = append(groups, r.outputs(t, scheme, e.Altered[t.Index], &l.Tensors[t.Index]))
+	}
+	splits := export.Shard(groups, e.SplitBytes)
+	if len(splits) > 1<<16-1 {
+		return nil, fmt.Errorf("%d splits are more than GGUF can number; make them larger", len(splits))
+	}
+	for i, outputs := range splits {
+		name, header := e.fileName(), gguf.Header{Metadata: metadata}
+		if len(splits) > 1 {
+			name = folder.ShardName(strings.TrimSuffix(name, folder.GGUFSuffix), i, len(splits), folder.GGUFSuffix)
+			header.Metadata = splitMetadata(metadata, i, splits)
+		}
+		if err := addGGUF(l, name, header, outputs); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func splitMetadata(model gguf.Metadata, index int, splits [][]*export.Output) gguf.Metadata {
+	metadata := slices.DeleteFunc(slices.Clone(model), func(entry gguf.Entry) bool {
+		return index > 0 && entry.Key != checkpoint.VersionKey && entry.Key != gguf.AlignmentKey
+	})
+	metadata.Set(dialect.SplitIndexKey, uint16(index))
+	metadata.Set(dialect.SplitCountKey, uint16(len(splits)))
+	metadata.Set(dialect.SplitTensorsKey, int32(len(slices.Concat(splits...))))
+	return metadata
+}
+
+func addGGUF(l *export.Layout, name string, header gguf.Header, outputs []*export.Output) error {
+	header.Tensors = make([]gguf.Tensor, 0, len(outputs))
+	for _, o := range outputs {
+		id, ok := gguf.TypeNamed(strings.ToLower(string(o.DType)))
+		if !ok {
+			return fmt.Errorf("GGUF cannot hold tensor %q, which is %s; use target safetensors", o.Name, o.DType)
+		}
+		header.Tensors = append(header.Tensors, gguf.Tensor{Name: o.Name, Type: id, Shape: o.Shape})
+	}
+	head, size, err := header.Encode()
+	if err != nil {
+		return fmt.Errorf("%w; use target safetensors", err)
+	}
+	l.AddFile(name, size, head, outputs, func(i int) int64 { return header.Tensors[i].Offset })
+	return nil
+}
+
+func (ggufRules) tables(c *checkpoint.Checkpoint) (outputs []*export.Output) {
+	if c.GGUF != nil {
+		for _, table := range c.GGUF.Tables {
+			outputs = append(outputs, &export.Output{Part: table})
+		}
+	} else if c.Config != nil {
+		for _, table := range c.Config.GGUFTables() {
+			outputs = append(outputs, export.FloatOutput(table.Name, table.Values...))
+		}
+	}
+	return outputs
+}
+
+func (ggufRules) outputs(t *checkpoint.Tensor, scheme *quant.Scheme, altered bool, dst *export.Tensor) []*export.Output {
+	if scheme == nil {
+		return []*export.Output{{Part: t.Parts[0]}}
+	}
+	name := t.Name
+	if t.Entry != nil {
+		name = t.Entry.GGUF
+		dialect.ToGGUF(dst, t, scheme, altered)
+	}
+	outputs := []*export.Output{dst.Plane(name, checkpoint.DTypeOf(scheme), t.Shape, export.Span{From: 0, To: t.Rows()}, export.DataPlane)}
+	if t.Model.GGUF != nil && scheme == t.Stored() {
+		for _, companion := range t.Parts[1:] {
+			outputs = append(outputs, &export.Output{Part: companion})
+		}
+	}
+	return outputs
+}

@@ -1,0 +1,54 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"gqtui/internal/shell"
+	"gqtui/internal/simd"
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/checkpoint"
+)
+
+func (ggufRules) commands(e Contents, files []string) []Command {
+	commands := []Command{{"llama.cpp", shell.Line("llama-cli", "-m", files[0])}}
+	if len(files) > 1 && !e.Modelfile { // Ollama takes no splits
+		return commands
+	}
+	return append(commands, ollamaCommand(e, files))
+}
+
+// ollamaCommand makes do with a bare Modelfile where the export has none. Ollama then guesses the chat template.
+func ollamaCommand(e Contents, files []string) Command {
+	const bare, create = "gqtui.Modelfile", "ollama create my-model -f %s && ollama run my-model"
+	if e.Modelfile {
+		return Command{"Ollama", fmt.Sprintf(create, shell.Line(files[len(files)-1]))}
+	}
+	from := e.Path
+	if filepath.IsLocal(from) {
+		from = "./" + from
+	}
+	return Command{"Ollama", shell.Line("echo", "FROM "+from) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
+}
+
+func (ggufRules) notes(c *checkpoint.Checkpoint) []string {
+	if c.Config == nil || c.GGUF != nil {
+		return nil
+	}
+	if _, err := c.Tokenizer(); errors.Is(err, tokenizer.ErrMissing) {
+		return []string{"The model has no tokenizer, so the export cannot be prompted with text."}
+	}
+	return nil
+}
+
+// cacheBytes counts 16 bits a value.
+func (ggufRules) cacheBytes(c *checkpoint.Checkpoint, context int) int64 {
+	const batch = 512 // kept beyond a window
+	return 2 * cachedValues(c.Config, func(window int) int {
+		if window > 0 && c.Config.WindowsInGGUF() {
+			return simd.RoundUp(min(context, window+batch), cachePage)
+		}
+		return simd.RoundUp(context, cachePage)
+	})
+}

@@ -1,0 +1,138 @@
+package target
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/dialect"
+	"gqtui/ioformats/export"
+	"gqtui/ioformats/folder"
+	"gqtui/ioformats/safetensors"
+	"gqtui/quant"
+)
+
+// mlxRules write what stock mlx-lm loads.
+type mlxRules struct{}
+
+func (mlxRules) catalog() []*quant.Scheme { return dialect.MLXSchemes }
+
+func (mlxRules) linked(*checkpoint.Tensor) []*checkpoint.Tensor { return nil }
+
+func (mlxRules) start(c *checkpoint.Checkpoint) string {
+	if c.Lone {
+		return "affine8_g32"
+	}
+	return "affine4_g64"
+}
+
+func (mlxRules) suffix(c *checkpoint.Checkpoint) string {
+	if c.Lone {
+		return folder.SafetensorsSuffix
+	}
+	return ""
+}
+
+// visionRoots begin the names of the tensors that mlx-lm skips in a multimodal model.
+var visionRoots = []string{"vision_tower.", "multi_modal_projector."}
+
+func (mlxRules) leftOut(t *checkpoint.Tensor) string {
+	if visionName(t) != "" {
+		return ""
+	}
+	return unusedReason(t, "mlx-lm")
+}
+
+// visionName returns the name under which a model of a known family can carry its vision part, or "".
+func visionName(t *checkpoint.Tensor) string {
+	name := strings.TrimPrefix(t.Name, "model.")
+	if t.Model.Config == nil || !slices.ContainsFunc(visionRoots, func(root string) bool { return strings.HasPrefix(name, root) }) {
+		return ""
+	}
+	return name
+}
+
+func (mlxRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
+	if settings := dialect.MLXModes[scheme.Name]; settings.Mode == dialect.AffineMode {
+		float := t.Model.FloatType
+		if !t.IsQuantized() {
+			float = t.Stored()
+		}
+		scheme = quant.Affine(settings.Bits, settings.GroupSize, float)
+	}
+	return checkFit(t, scheme)
+}
+
+func (mlxRules) unquantizable(t *checkpoint.Tensor) string {
+	switch {
+	case t.Model.Lone:
+	case visionName(t) != "":
+		return "the vision part is carried over unquantized"
+	case t.Entry != nil, t.IsQuantized():
+	case !strings.HasSuffix(t.Name, checkpoint.WeightSuffix), len(t.Shape) > 2, t.Role.IsNorm():
+		return "mlx-lm quantizes only linear and embedding layers"
+	case t.Role == arch.Router, strings.HasSuffix(t.Name, ".router.weight"):
+		return "the routers of an unknown family may not be layers that mlx-lm can quantize"
+	}
+	return ""
+}
+
+func (r mlxRules) keeps(t *checkpoint.Tensor) bool {
+	if t.Stored().IsFloat() {
+		return true
+	}
+	return r.unquantizable(t) == "" && (dialect.MLXModes[t.Stored().Name].Mode == dialect.AffineMode || slices.Contains(dialect.MLXSchemes, t.Stored()))
+}
+
+func (mlxRules) fallback(name string) string {
+	if settings := dialect.MLXModes[name]; settings.Mode == dialect.AffineMode && settings.GroupSize > dialect.AffineGroups[0] {
+		return quant.Affine(settings.Bits, settings.GroupSize/2, quant.BF16).Name
+	}
+	return ""
+}
+
+func (mlxRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
+	return scheme.Bytes(t.Rows(), t.Cols())
+}
+
+func (r mlxRules) layout(e Contents) (*export.Layout, error) {
+	if config := e.Checkpoint.Config; config != nil && !e.isOneFile() {
+		if err := config.CheckMLX(); err != nil {
+			return nil, fmt.Errorf("%s: %w; choose another target", e.Checkpoint.Path, err)
+		}
+	}
+	b, settings := newBundle(e, "mlx"), object{}
+	usual := dialect.MLXModes[e.commonest(func(s *quant.Scheme) bool { return !s.IsFloat() }).Name]
+	for t, scheme := range e.written() {
+		if dtype := t.Parts[0].DType; scheme == nil && slices.Contains(notInMLX, dtype) {
+			return nil, fmt.Errorf("MLX cannot load tensor %q, which is %s; use target safetensors", t.Name, dtype)
+		}
+		p := export.Piece{Tensor: &b.Tensors[t.Index], Name: r.storedName(t, scheme), Shape: t.Shape, Span: export.Span{From: 0, To: t.Rows()}}
+		b.add(t, p, func() []*export.Output {
+			if own := dialect.MLXModes[scheme.Name]; own != usual {
+				settings[checkpoint.ModuleOf(p.Name)] = own
+			}
+			return dialect.MLXOutputs(p)
+		})
+	}
+	if len(b.records) > 0 {
+		settings["group_size"], settings["bits"], settings["mode"] = usual.GroupSize, usual.Bits, usual.Mode
+		b.config["quantization"], b.config["quantization_config"] = settings, settings
+	}
+	return b.place()
+}
+
+func (mlxRules) storedName(t *checkpoint.Tensor, scheme *quant.Scheme) string {
+	switch {
+	case t.Entry != nil:
+		return t.Entry.MLX
+	case !t.Model.Lone && scheme != nil && !scheme.IsFloat():
+		return checkpoint.ModuleOf(t.Name) + checkpoint.WeightSuffix // gpt-oss's experts have no suffix
+	}
+	return cmp.Or(visionName(t), t.Name)
+}
+
+var notInMLX = []safetensors.DType{"F4", "F6_E2M3", "F6_E3M2", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ", safetensors.F64}

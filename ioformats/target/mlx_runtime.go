@@ -1,0 +1,26 @@
+package target
+
+import (
+	"gqtui/internal/shell"
+	"gqtui/internal/simd"
+	"gqtui/ioformats/checkpoint"
+)
+
+func (mlxRules) commands(e Contents, _ []string) []Command {
+	if e.isOneFile() {
+		return nil
+	}
+	return []Command{{"mlx-lm", shell.Line("mlx_lm.generate", "--model", e.Path, "--prompt", "Hello")}}
+}
+
+func (mlxRules) notes(*checkpoint.Checkpoint) []string { return nil }
+
+// cacheBytes counts values of the model's float type, which mlx-lm computes in.
+func (mlxRules) cacheBytes(c *checkpoint.Checkpoint, context int) int64 {
+	return c.FloatType.Bytes(1, 1) * cachedValues(c.Config, func(window int) int {
+		if window > 0 && c.Config.WindowsInMLX() {
+			return min(simd.RoundUp(context, cachePage), window)
+		}
+		return simd.RoundUp(context, cachePage)
+	})
+}

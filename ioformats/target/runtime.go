@@ -1,0 +1,46 @@
+package target
+
+import (
+	"gqtui/internal/arch"
+	"gqtui/ioformats/checkpoint"
+)
+
+// A runtime is how a target's exports are run.
+type runtime interface {
+	cacheBytes(c *checkpoint.Checkpoint, context int) int64
+	commands(e Contents, files []string) []Command
+	notes(c *checkpoint.Checkpoint) []string
+}
+
+// A Command runs an export.
+type Command struct{ Runtime, Line string }
+
+// CacheBytes returns the attention cache that the runtime allocates for a context.
+func (g *Target) CacheBytes(c *checkpoint.Checkpoint, context int) int64 {
+	if c.Config == nil {
+		return 0
+	}
+	return g.cacheBytes(c, context)
+}
+
+// Commands returns the ways to run the files that were written. There are none for an export that no runtime takes as it is.
+func (e Contents) Commands(files []string) []Command {
+	if e.Checkpoint.Config == nil {
+		return nil
+	}
+	return e.Target.commands(e, files)
+}
+
+// Notes returns what the user must know about any export of a checkpoint.
+func (g *Target) Notes(c *checkpoint.Checkpoint) []string { return g.notes(c) }
+
+// cachedValues counts the keys and values of every layer, given how many tokens a layer with some window keeps.
+func cachedValues(model *arch.Config, tokens func(window int) int) (values int64) {
+	for layer := range model.Layers {
+		values += 2 * int64(tokens(model.Window(layer))) * int64(model.KVHeads*model.HeadDim)
+	}
+	return values
+}
+
+// cachePage is the tokens that llama.cpp and mlx-lm round a cache up to.
+const cachePage = 256

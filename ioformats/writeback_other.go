@@ -1,9 +1,0 @@
-//go:build !linux
-
-package ioformats
-
-import "os"
-
-func reserve(file *os.File, size int64) error { return file.Truncate(size) }
-
-func startWriteback(*os.File) {}
