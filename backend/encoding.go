@@ -32,7 +32,7 @@ func KeyOf(p plan.Plan, tensor int, scheme *quant.Scheme) Key {
 		return key
 	}
 	key.Method, key.Calibration = p.Method(), p.Calibration()
-	if scheme.NeedsSurvey() && p.Target().Linked(t) != nil {
+	if scheme.NeedsSurvey() && p.Target().SharingScale(t) != nil {
 		key.Target = p.Target()
 	}
 	return key
@@ -111,7 +111,7 @@ func (w *Worker) weigh(e *encoding, t *checkpoint.Tensor, align int) {
 func (w *Worker) survey(key Key) func() quant.Shared {
 	linked := w.checkpoint.Tensors[key.Tensor : key.Tensor+1]
 	if key.Target != nil {
-		linked = key.Target.Linked(linked[0])
+		linked = key.Target.SharingScale(linked[0])
 	}
 	key.Tensor, key.Method, key.Calibration, key.Refinement = linked[0].Index, key.encoderMethod(), plan.Digest{}, plan.Digest{}
 	survey, _ := w.surveys.LoadOrStore(key, sync.OnceValue(func() quant.Shared {
@@ -182,8 +182,14 @@ type tile struct {
 func (e *encoding) tile(s *scratch, index int) tile {
 	from, to := e.bounds(index)
 	s.values = simd.Resize(s.values, (to-from)*e.cols)
-	t := tile{index: index, firstRow: from, original: s.values, Matrix: e.source.Slice(from, to)}
-	t.Decode(s.values)
+	t := tile{index: index, firstRow: from, original: s.values}
+	stored, _, _ := e.source.Form()
+	if e.copies() || quant.SameCodes(stored, e.Scheme) {
+		t.Matrix = e.source.Slice(from, to)
+		t.Decode(s.values)
+	} else {
+		quant.DecodeRows(s.values, e.source, from, to)
+	}
 	if e.copies() {
 		t.figures, t.err = quant.Copied(s.values)
 		if e.refined != nil {
@@ -194,7 +200,11 @@ func (e *encoding) tile(s *scratch, index int) tile {
 		return t
 	}
 	s.encoded.Reset(e.Scheme, to-from, e.cols)
-	t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options(from))
+	if t.Scheme != nil {
+		t.figures, t.err = s.encoder.Recast(&s.encoded, t.Matrix, s.values)
+	} else {
+		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options(from))
+	}
 	t.Matrix = s.encoded
 	return t
 }

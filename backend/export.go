@@ -8,7 +8,6 @@ import (
 
 	"gqtui/ioformats"
 	"gqtui/ioformats/export"
-	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -60,7 +59,7 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 		for _, note := range job.Plan.Target().Notes(w.checkpoint) {
 			report(Notice{note})
 		}
-		report(Exported{result.Files, result.Bytes, job.contents().Commands(result.Files)})
+		report(Exported{result.Path, result.Files, result.Bytes, job.export().Commands(result.Files)})
 	}
 	return err
 }
@@ -73,13 +72,9 @@ func (job Export) Check() error {
 	return job.export().Check()
 }
 
-func (job Export) contents() target.Contents {
-	return target.Contents{Checkpoint: job.Plan.Checkpoint(), Target: job.Plan.Target(), Path: job.Path, Modelfile: job.Modelfile}
-}
-
 func (job Export) export() ioformats.Export {
 	export := job.Plan.Export(job.Path)
-	export.Force, export.SplitBytes, export.Modelfile = job.Force, job.SplitBytes, job.Modelfile
+	export.Inputs, export.Force, export.SplitBytes, export.Modelfile = job.Inputs, job.Force, job.SplitBytes, job.Modelfile
 	return export
 }
 

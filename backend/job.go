@@ -42,6 +42,7 @@ type Export struct {
 	Force      bool
 	SplitBytes int64
 	Modelfile  bool
+	Inputs     []string // files besides the model's that it must not replace
 }
 
 // DefaultMaxTokens is the length at which an answer is cut, unless a Prompt says otherwise.

@@ -68,6 +68,7 @@ type Sized struct {
 
 // Exported lists what an export wrote.
 type Exported struct {
+	Path     string // what to open: the folder, the file or the first split
 	Files    []string
 	Bytes    int64
 	Commands []target.Command // that run it

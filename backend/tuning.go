@@ -174,7 +174,31 @@ func (r *longRun) lastStage() tune.Stage {
 // open returns the store's entry for a result that depends on these facts, the model and the program.
 func (r *longRun) open(ctx context.Context, facts ...any) (*store.Entry, error) {
 	busy := func() { r.report(Notice{"Another gqtui is doing the same work; waiting for its result."}) }
-	return r.store.Open(ctx, busy, program(), r.w.host.Name(), r.Checkpoint.Fingerprint(), fmt.Sprintln(facts...))
+	model, err := r.digest(ctx, busy)
+	if err != nil {
+		return nil, err
+	}
+	return r.store.Open(ctx, busy, program(), r.w.host.Name(), model, fmt.Sprintln(facts...))
+}
+
+// digest identifies the model by its content. That takes a pass over its files, so it is kept for as long as they are untouched.
+func (r *longRun) digest(ctx context.Context, busy func()) (digest string, err error) {
+	const name, worthKeeping = "digest", 256 << 20
+	if r.Checkpoint.Bytes < worthKeeping {
+		return r.Checkpoint.Sources.Digest(ctx)
+	}
+	entry, err := r.store.Open(ctx, busy, append(r.Checkpoint.Sources.Stamps(), name)...)
+	if err != nil {
+		return "", err
+	}
+	defer entry.Close()
+	if entry.Load(name, &digest) {
+		return digest, nil
+	}
+	if digest, err = r.Checkpoint.Sources.Digest(ctx); err != nil {
+		return "", err
+	}
+	return digest, entry.Save(name, digest)
 }
 
 // program differs from build to build, as results may.

@@ -119,8 +119,8 @@ func TestCodesAreNeverTakenForWeights(t *testing.T) {
 		t.Error("FP8 with no scales was read as weights")
 	}
 	model := testmodel.Tiny()
-	model.Config["quantization_config"] = map[string]any{"quant_method": "bitsandbytes"}
-	wantError(t, openError(t, model.Dir(t)), "bitsandbytes", "not implemented")
+	model.Config["quantization_config"] = map[string]any{"quant_method": "hqq"}
+	wantError(t, openError(t, model.Dir(t)), "hqq", "not implemented")
 }
 
 func TestOllamaBlobMetadata(t *testing.T) {

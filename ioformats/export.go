@@ -2,6 +2,7 @@ package ioformats
 
 import (
 	"errors"
+	"slices"
 
 	"gqtui/ioformats/export"
 	"gqtui/ioformats/target"
@@ -10,7 +11,8 @@ import (
 // An Export is the files to be written for a checkpoint.
 type Export struct {
 	target.Contents
-	Force bool // replace a file, or an earlier export of ours
+	Inputs []string // other files than the model's that it must not replace
+	Force  bool     // replace a file, or an earlier export of ours
 }
 
 func (e Export) place() (*export.Layout, export.Destination, error) {
@@ -18,7 +20,7 @@ func (e Export) place() (*export.Layout, export.Destination, error) {
 		return nil, export.Destination{}, errors.New("the export needs a path")
 	}
 	l, err := e.LayOut()
-	return l, export.Destination{Path: e.Path, Force: e.Force, Sources: &e.Checkpoint.Sources}, err
+	return l, export.Destination{Path: e.Path, Force: e.Force, Inputs: slices.Concat(e.Inputs, e.Checkpoint.Sources.Paths())}, err
 }
 
 // Check finds what would keep the export from its path, space apart, ahead of long work.

@@ -40,7 +40,7 @@ func exercise(t *testing.T, c *checkpoint.Checkpoint) {
 
 func exerciseFile(t *testing.T, data []byte) {
 	c, in := checkpoint.New(), files.Input{Path: "fuzz", Size: int64(len(data)), Reader: strings.NewReader(string(data)), Data: data}
-	if dialect.Read(c, &files.Set{Weights: []files.Input{in}}) == nil {
+	if dialect.Read(c, &files.Set{Weights: []files.Input{in}}) == nil && c.Index() == nil {
 		exercise(t, c)
 	}
 }
@@ -83,7 +83,7 @@ func specksInGGUF(tb testing.TB) (files [][]byte) {
 		"qwen3_moe":   `, "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 2, "norm_topk_prob": true`,
 		"qwen2":       `, "rope_scaling": {"type": "yarn", "factor": 2}`,
 		"phi3":        `, "rope_scaling": {"type": "longrope", "short_factor": [1], "long_factor": [2]}`,
-		"gemma3_text": `, "query_pre_attn_scalar": 2`,
+		"gemma3_text": `, "sliding_window_pattern": 1, "query_pre_attn_scalar": 2`,
 		"gpt2":        "",
 	} {
 		model := speck(tb, family, keys)

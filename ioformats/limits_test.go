@@ -94,8 +94,8 @@ func TestSideFilesAsWindowsAndPythonWriteThem(t *testing.T) {
 	}
 }
 
-func TestPicklesAreRefusedWithAWayOut(t *testing.T) {
-	for name, content := range map[string]string{"pytorch_model.bin": "PK\x03\x04", "consolidated.00.pth": "\x80\x02\x8a", "model.pt": "\x80\x04\x95"} {
+func TestBarePicklesAreRefusedWithAWayOut(t *testing.T) {
+	for name, content := range map[string]string{"pytorch_model.bin": "\x80\x02\x8a", "consolidated.00.pth": "\x80\x02\x8a", "model.pt": "\x80\x04\x95"} {
 		path := writeFile(t, filepath.Join(t.TempDir(), name), content)
 		wantError(t, openError(t, path), "pickle", "save_pretrained")
 		wantError(t, openError(t, filepath.Dir(path)), "pickle", "save_pretrained")

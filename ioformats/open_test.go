@@ -72,7 +72,7 @@ func TestDamagedFolders(t *testing.T) {
 		{secondShard, "does not exist", os.Remove},
 		{secondShard, "git lfs pull", replace("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")},
 		{secondShard, "web page", replace("<!DOCTYPE html>")},
-		{secondShard, "pickle", replace("PK\x03\x04 and so on")},
+		{secondShard, "another kind of file", replace("PK\x03\x04 and so on")},
 		{folder.Index, "not a shard index", replace("{")},
 		{folder.Index, "outside its folder", replace(`{"weight_map": {"a": "../x.safetensors"}}`)},
 	} {
@@ -103,8 +103,12 @@ func TestUnusableConfigLeavesTensorsOpen(t *testing.T) {
 		c := open(t, model.Dir(t))
 		wantError(t, c.ConfigErr, want)
 		_, err := write(t, exportOf(t, c, target.GGUF, "q8_0", "x.gguf"))
-		wantError(t, err, want, "safetensors target")
-		roundTrip(t, exportOf(t, c, target.MLX, "affine8_g32", "out"))
+		wantError(t, err, want)
+		if folder := exportOf(t, c, target.MLX, "affine8_g32", "out"); strings.Contains(want, "mamba") {
+			roundTrip(t, folder)
+		} else {
+			wantError(t, folder.Check(), want)
+		}
 	}
 }
 
@@ -185,6 +189,7 @@ func TestOnlyHeaders(t *testing.T) {
 		defer file.Close()
 		remote := checkpoint.New()
 		must(0, dialect.Read(remote, &files.Set{Weights: []files.Input{{Path: "remote", Size: local.Bytes, Reader: file}}}))(t)
+		must(0, remote.Index())(t)
 		if !slices.EqualFunc(local.Tensors, remote.Tensors, func(a, b *checkpoint.Tensor) bool { return a.Name == b.Name && a.Bytes == b.Bytes }) {
 			t.Errorf("%s: the headers alone list other tensors", e.Target)
 		}

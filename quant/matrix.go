@@ -10,6 +10,15 @@ type Source interface {
 	Slice(from, to int) Matrix
 }
 
+// DecodeRows sets dst to the values of rows [from, to). A source that works them out can spare the copy.
+func DecodeRows(dst []float32, source Source, from, to int) {
+	if direct, ok := source.(interface{ DecodeRows([]float32, int, int) }); ok {
+		direct.DecodeRows(dst, from, to)
+	} else {
+		source.Slice(from, to).Decode(dst)
+	}
+}
+
 // A Matrix is rows of weights as they are stored. Each plane holds whole rows,
 // in order, at the sizes that Scheme.RowBytes gives.
 type Matrix struct {

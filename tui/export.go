@@ -168,7 +168,7 @@ func (e *runningExport) outcome(done backend.Done) string {
 	case done.Err != nil:
 		return "The export to " + path + " was cancelled."
 	}
-	return strings.Join(append([]string{fmt.Sprintf("The export to %s has finished: %s.", path, exactSize(e.result.Bytes))}, e.notices...), " ")
+	return strings.Join(append([]string{fmt.Sprintf("The export to %s has finished: %s.", plan.Absolute(e.result.Path), exactSize(e.result.Bytes))}, e.notices...), " ")
 }
 
 func (m *model) exportFailed(e *runningExport, err error) {
@@ -191,7 +191,7 @@ func (m *model) exportFailed(e *runningExport, err error) {
 }
 
 func (m *model) exportFinished(e *runningExport, watched bool) {
-	wrote := fmt.Sprintf("Wrote %s, %s", e.job.Path, exactSize(e.result.Bytes))
+	wrote := fmt.Sprintf("Wrote %s, %s", e.result.Path, exactSize(e.result.Bytes))
 	if len(e.result.Files) > 1 {
 		wrote += fmt.Sprintf(" in %d files", len(e.result.Files))
 	}

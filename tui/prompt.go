@@ -46,7 +46,7 @@ func newPrompt() prompt {
 }
 
 func cannotRun(m *model) string {
-	if err := m.Checkpoint.ConfigErr; m.Checkpoint.Config == nil {
+	if err := m.Checkpoint.Runnable(); err != nil {
 		return fmt.Sprintf("This model cannot be run: %v", err)
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"gqtui/internal/saved"
+	"gqtui/ioformats/folder"
 	"gqtui/ioformats/hub"
 	"gqtui/views"
 )
@@ -89,12 +90,12 @@ func (s *starter) offers(query string) []choice {
 }
 
 func (s *starter) offerPath(path string) []choice {
-	switch suffix := strings.ToLower(filepath.Ext(path)); {
+	switch {
 	case strings.HasSuffix(path, "/") && isModelFolder(path):
 		return []choice{s.offer(path, "a model's folder")}
 	case strings.HasSuffix(path, "/"):
 		return []choice{doing(path, "", func() { s.search(path) })}
-	case suffix == ".gguf" || suffix == ".safetensors":
+	case folder.IsWeights(strings.ToLower(path)):
 		if info, err := os.Stat(expanded(path)); err == nil {
 			return []choice{s.offer(path, views.Bytes(info.Size()))}
 		}
@@ -102,11 +103,9 @@ func (s *starter) offerPath(path string) []choice {
 	return nil
 }
 
-func isModelFolder(folder string) bool {
-	if _, err := os.Stat(expanded(folder) + "config.json"); err != nil {
-		return false
-	}
-	return slices.ContainsFunc(completions(folder), func(path string) bool { return strings.HasSuffix(path, ".safetensors") })
+func isModelFolder(dir string) bool {
+	names, _ := folder.List(expanded(dir))
+	return (slices.Contains(names, folder.Config) || slices.Contains(names, folder.AdapterConfig)) && slices.ContainsFunc(names, folder.IsWeights)
 }
 
 func (s *starter) Init() tea.Cmd { return s.askBackground() }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"regexp"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 // A Config is the shape and arithmetic of one model.
@@ -31,6 +33,12 @@ type Config struct {
 	AttentionScale   float32
 	AttentionSoftcap float32 // 0 for none
 	LogitSoftcap     float32 // 0 for none
+
+	// Unread are the keys, with their values, that seem to change the arithmetic and are not implemented.
+	Unread []string
+	// OtherClass is the model's class, if that does not generate text, and BodyOnly says that its class has no head.
+	OtherClass string
+	BodyOnly   bool
 
 	Rope      *Rope // nil where positions are learned
 	LocalRope *Rope // for the layers with a window, if it differs
@@ -89,6 +97,9 @@ func unsupported(key string, value any) error {
 	return fmt.Errorf("%s = %#v is not implemented", key, value)
 }
 
+// ErrUnknownFamily is why a config of another model_type is not read.
+var ErrUnknownFamily = errors.New("is not implemented")
+
 // ParseConfig reads the text of a config.json.
 func ParseConfig(text []byte) (*Config, error) {
 	var outer struct {
@@ -98,23 +109,26 @@ func ParseConfig(text []byte) (*Config, error) {
 	if err := json.Unmarshal(text, &outer); err != nil {
 		return nil, describeJSONError(err)
 	}
-	name, wrapper := outer.ModelType, ""
+	name, wrapper, whole := outer.ModelType, "", gjson.ParseBytes(text)
 	if inner, ok := multimodal[name]; ok && outer.TextConfig != nil {
 		name, wrapper, text = inner, "language_model.", outer.TextConfig
 	}
 	index := slices.IndexFunc(families, func(f *Family) bool { return f.Name == name })
 	if index < 0 {
-		return nil, fmt.Errorf("the family %q is not implemented (these are: %s)", name, familyNames())
+		return nil, fmt.Errorf("the family %q %w (these are: %s)", name, ErrUnknownFamily, familyNames())
 	}
 	s := new(settings)
-	if err := errors.Join(json.Unmarshal([]byte(families[index].defaults), s), json.Unmarshal(text, s)); err != nil {
+	text, unread, err := families[index].sortKeys(text)
+	if err := errors.Join(err, json.Unmarshal([]byte(families[index].defaults), s), json.Unmarshal(text, s)); err != nil {
 		return nil, describeJSONError(err)
 	}
 	config, err := families[index].newConfig(s)
 	if err != nil {
 		return nil, err
 	}
-	config.wrapper = wrapper
+	config.wrapper, config.Unread = wrapper, unread
+	config.readClasses(whole)
+	slices.Sort(config.Unread)
 	return config, nil
 }
 
@@ -231,3 +245,11 @@ func (c *Config) JSON() ([]byte, error) {
 var wholeFloat = regexp.MustCompile(`(?m)((?:softcapping|factor|theta|freq)": \d+)(,?)$`)
 
 func inverseRoot(x float64) float32 { return float32(1 / math.Sqrt(x)) }
+
+// AttendsLike reports whether two configs turn and window their attention alike.
+func (c *Config) AttendsLike(other *Config) bool {
+	if c.Rope == nil || other.Rope == nil {
+		return c.Rope == other.Rope
+	}
+	return slices.Equal(c.Rope.Frequencies(1), other.Rope.Frequencies(1)) && c.Rope.Scale() == other.Rope.Scale() && c.window == other.window
+}

@@ -15,6 +15,8 @@ type Family struct {
 
 	root    string // the prefix of Hugging Face's names
 	modules []module
+	// keys are those of config.json that it reads, and some other family does not.
+	keys []string
 	// defaults is what transformers assumes for the keys that a config leaves out.
 	defaults string
 	// configure applies what is particular to the family. It may be nil.

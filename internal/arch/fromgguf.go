@@ -2,11 +2,16 @@ package arch
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A GGUFHeader is what a GGUF file says of its model.
@@ -22,11 +27,13 @@ type GGUFHeader struct {
 type keyReader struct {
 	GGUFHeader
 	prefix string
+	read   []string
 	err    error
 }
 
 // number returns a key's value, or 0 if it is absent.
 func (r *keyReader) number(key string) float64 {
+	r.read = append(r.read, key)
 	switch value := reflect.ValueOf(r.Metadata[r.prefix+key]); {
 	case !value.IsValid():
 	case value.CanInt():
@@ -50,7 +57,7 @@ func (r *keyReader) has(tensor string) bool { return r.Shapes[tensor] != nil }
 // ConfigFromGGUF reads a config from a GGUF file's header.
 func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
 	name, _ := header.Metadata["general.architecture"].(string)
-	r := &keyReader{GGUFHeader: header, prefix: name + "."}
+	r := &keyReader{GGUFHeader: header, prefix: name + ".", read: []string{"rope.scaling.type"}}
 	index := slices.IndexFunc(families, func(f *Family) bool {
 		return f.GGUF == name && (r.count("expert_count") > 0) == slices.ContainsFunc(f.modules, func(m module) bool { return m.role == Router })
 	})
@@ -75,7 +82,22 @@ func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return families[index].newConfig(s)
+	config, err := families[index].newConfig(s)
+	if err == nil {
+		config.Unread = r.unread()
+	}
+	return config, err
+}
+
+// unread lists the architecture's keys that were not asked for and may matter.
+func (r *keyReader) unread() (unread []string) {
+	for _, key := range slices.Sorted(maps.Keys(r.Metadata)) {
+		if own, ok := strings.CutPrefix(key, r.prefix); ok && !slices.Contains(r.read, own) {
+			text, _ := json.Marshal(r.Metadata[key])
+			unread = appendIfMatters(unread, key, gjson.ParseBytes(text))
+		}
+	}
+	return unread
 }
 
 func (r *keyReader) readRope(s *settings) {
@@ -104,20 +126,43 @@ func (r *keyReader) readRope(s *settings) {
 	}
 }
 
-// ropeOfTable recognizes the divisors of Meta's Llama 3 models, which a config.json can state.
+// ropeOfTable recognizes the divisors of Llama 3's scaling, which a config.json can state.
 func ropeOfTable(divisors []float32, theta float64) *Rope {
 	table := &Rope{Kind: ropeTable, Short: divisors}
 	if len(divisors) == 0 {
 		return table
 	}
-	guess := &Rope{
+	// Only the ratios of the original context to the two bounds matter, so any context will do.
+	guess := Rope{
 		Kind: ropeLlama3, Theta: theta, Factor: float64(divisors[len(divisors)-1]),
 		Low: 1, High: 4, OriginalContext: 8192, dims: 2 * len(divisors),
 	}
-	for i, divisor := range divisors {
-		if math.Abs(guess.divisor(i, 0)/float64(divisor)-1) > 1e-5 {
-			return table
+	for _, candidate := range []Rope{guess, guess.fitted(divisors)} {
+		isClose := candidate.validate() == nil
+		for i, divisor := range divisors {
+			isClose = isClose && math.Abs(candidate.divisor(i, 0)/float64(divisor)-1) <= 1e-5
+		}
+		if isClose {
+			return &candidate
 		}
 	}
-	return guess
+	return table
+}
+
+// fitted finds the bounds from the ramp, along which the share that a frequency keeps is linear in its turns.
+func (r Rope) fitted(divisors []float32) Rope {
+	turns := func(i int) float64 { return float64(r.OriginalContext) * r.base(i) / (2 * math.Pi) }
+	kept := func(i int) float64 { return (r.Factor/float64(divisors[i]) - 1) / (r.Factor - 1) }
+	first := slices.IndexFunc(divisors, func(divisor float32) bool { return divisor != 1 })
+	last := slices.Index(divisors, divisors[len(divisors)-1]) - 1
+	if first < 0 || last < 0 {
+		return r
+	}
+	if first >= last { // too short a ramp has many lines through it: take the one from the next point
+		first, last = last, last+1
+	}
+	width := (turns(first) - turns(last)) / (kept(first) - kept(last))
+	r.Low = turns(last) - kept(last)*width
+	r.High = r.Low + width
+	return r
 }

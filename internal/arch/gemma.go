@@ -22,6 +22,7 @@ var gemma = Family{
 	Name: "gemma", Class: "GemmaForCausalLM", GGUF: "gemma", root: "model.",
 	About:     "Gemma: the embedding times √hidden; GGUF adds 1 to every norm",
 	modules:   decoder,
+	keys:      []string{"hidden_activation", "use_bidirectional_attention"},
 	defaults:  gemmaDefaults + `, "max_position_embeddings": 8192}`,
 	configure: configureGemma,
 	ggufLacks: []option{ownHead, attentionBias, tabledRope},

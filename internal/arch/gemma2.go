@@ -16,6 +16,7 @@ var gemma2 = Family{
 		module{role: FeedForwardNorm, name: "layers.#.pre_feedforward_layernorm", gguf: "blk.#.ffn_norm"},
 		module{role: PostFeedForwardNorm, name: "layers.#.post_feedforward_layernorm", gguf: "blk.#.post_ffw_norm"},
 	),
+	keys: append([]string{"layer_types", "query_pre_attn_scalar", "attn_logit_softcapping", "final_logit_softcapping", "sliding_window_pattern"}, gemma.keys...),
 	defaults: gemmaDefaults + `, "max_position_embeddings": 8192, "num_key_value_heads": 4, "query_pre_attn_scalar": 256,
 		"sliding_window": 4096, "sliding_window_pattern": 2, "attn_logit_softcapping": 50, "final_logit_softcapping": 30}`,
 	configure: func(c *Config, s *settings) error {
@@ -23,7 +24,7 @@ var gemma2 = Family{
 		return configureWindowedGemma(c, s)
 	},
 	ggufWindows: true,
-	ggufLacks:   append([]option{noSoftcap, unevenWindows, gemma2Rules.otherScalar()}, gemma.ggufLacks...),
+	ggufLacks:   append([]option{noSoftcap, unevenWindows, onlyWindows, gemma2Rules.otherScalar()}, gemma.ggufLacks...),
 	mlxLacks:    append([]option{noSoftcap}, gemma.mlxLacks...),
 	mlxKeys:     func(c *Config) object { return object{"query_pre_attn_scalar": c.settings.QueryScalar} },
 	writeGGUF: func(c *Config, w *keyWriter) {

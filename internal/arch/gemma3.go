@@ -13,6 +13,7 @@ var gemma3 = Family{
 	Name: "gemma3_text", Class: "Gemma3ForCausalLM", GGUF: "gemma3", root: "model.",
 	About:   "Gemma 3, also inside a multimodal gemma3, whose vision tower is not run: two rotary embeddings",
 	modules: amend(gemma2.modules, headNorms...),
+	keys:    append([]string{"rope_local_base_freq"}, gemma2.keys...),
 	defaults: gemmaDefaults + `, "max_position_embeddings": 131072, "vocab_size": 262208, "num_attention_heads": 8,
 		"num_key_value_heads": 4, "query_pre_attn_scalar": 256, "sliding_window": 4096, "sliding_window_pattern": 6,
 		"rope_theta": 1e6}`,
@@ -22,12 +23,9 @@ var gemma3 = Family{
 	},
 	ggufWindows: true,
 	mlxWindows:  func(*Config) bool { return true },
-	ggufLacks:   []option{attentionBias, tabledRope, scaledLocalRope, unevenWindows, gemma3Rules.otherScalar()},
-	mlxLacks:    []option{attentionBias, scaledLocalRope, unevenWindows, logitSoftcap},
+	ggufLacks:   []option{attentionBias, tabledRope, scaledLocalRope, unevenWindows, onlyWindows, gemma3Rules.otherScalar()},
+	mlxLacks:    []option{attentionBias, scaledLocalRope, unevenWindows, onlyWindows, logitSoftcap},
 	mlxKeys: func(c *Config) object {
-		if c.windowPeriod() > c.Layers { // every layer has the window
-			return object{"sliding_window": c.window}
-		}
 		return object{"sliding_window": c.window, "sliding_window_pattern": c.windowPeriod()}
 	},
 	writeGGUF: func(c *Config, w *keyWriter) {

@@ -31,6 +31,7 @@ var gpt2 = Family{
 		{role: FinalNorm, name: "ln_f", gguf: "output_norm", has: biased},
 		{role: Head, name: "lm_head", gguf: "output"},
 	},
+	keys:     keysOf[gpt2Keys](),
 	defaults: `{"layer_norm_epsilon": 1e-5, "n_positions": 1024, "activation_function": "gelu_new", "tie_word_embeddings": true}`,
 	configure: func(c *Config, s *settings) error {
 		if s.ScaleAttention != nil && !*s.ScaleAttention {

@@ -16,6 +16,7 @@ var mixtral = Family{
 	Name: "mixtral", Class: "MixtralForCausalLM", GGUF: "llama", root: "model.",
 	About:    "Mixtral: experts",
 	modules:  amend(llama.modules, expertModules("block_sparse_moe", "w1", "w3", "w2")...),
+	keys:     keysOf[expertKeys](),
 	defaults: `{"rms_norm_eps": 1e-5, "max_position_embeddings": 131072, "num_key_value_heads": 8, "rope_theta": 1e6, "num_experts_per_tok": 2}`,
 	mlxLacks: []option{freeHeadDim, scaledRope},
 	configure: func(c *Config, s *settings) error {

@@ -38,6 +38,9 @@ func (c *Config) SpellOutForMLX(language map[string]any) {
 			language[key] = value
 		}
 	}
+	if context := c.RightContext(c.WindowsInMLX()); context < c.Context && c.Rope.Kind == ropePlain { // a scaled rope depends on the key
+		language["max_position_embeddings"] = context
+	}
 }
 
 // spellOutRope spells the rotary embeddings as configs did before transformers 5.

@@ -22,6 +22,7 @@ var (
 	logitSoftcap    = option{"final_logit_softcapping", func(c *Config) bool { return c.LogitSoftcap != 0 }}
 
 	slidingWindow = option{"use_sliding_window", func(c *Config) bool { return slices.Contains(c.windowed, true) && c.window < c.Context }}
+	onlyWindows   = option{"a window in every layer", func(c *Config) bool { return !slices.Contains(c.windowed, false) }}
 	unevenWindows = option{"layer_types that do not repeat", func(c *Config) bool {
 		for layer, windowed := range c.windowed {
 			if windowed != ((layer+1)%c.windowPeriod() != 0) {
@@ -54,6 +55,14 @@ func (c *Config) refuse(runtime string, lacks ...option) error {
 		}
 	}
 	return nil
+}
+
+// RightContext returns how many tokens a runtime computes rightly for: past a window that it does not keep to, it would attend too far.
+func (c *Config) RightContext(keepsWindows bool) int {
+	if keepsWindows || !slices.Contains(c.windowed, true) {
+		return c.Context
+	}
+	return min(c.Context, c.window)
 }
 
 // WindowsInGGUF reports whether llama.cpp keeps to the family's sliding windows.

@@ -13,6 +13,7 @@ var qwen2 = Family{
 	Name: "qwen2", Class: "Qwen2ForCausalLM", GGUF: "qwen2", root: "model.",
 	About:    "Qwen2, Qwen2.5: biases on q, k and v",
 	modules:  marked(decoder, biased, Query, Key, Value),
+	keys:     []string{"layer_types", "use_sliding_window", "max_window_layers"},
 	defaults: qwenDefaults + `}`,
 	configure: func(c *Config, s *settings) error {
 		c.attentionBias = false // the key means nothing in this family

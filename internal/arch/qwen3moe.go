@@ -3,6 +3,7 @@ package arch
 import (
 	"cmp"
 	"errors"
+	"slices"
 )
 
 type qwenExpertKeys struct {
@@ -17,6 +18,7 @@ var qwen3MoE = Family{
 	Name: "qwen3_moe", Class: "Qwen3MoeForCausalLM", GGUF: "qwen3moe", root: "model.",
 	About:    "Qwen3 with experts",
 	modules:  amend(qwen3.modules, expertModules("mlp", "gate_proj", "up_proj", "down_proj")...),
+	keys:     slices.Concat(qwen2.keys, mixtral.keys, keysOf[qwenExpertKeys]()),
 	defaults: qwenDefaults + `, "num_key_value_heads": 4, "num_experts_per_tok": 8, "decoder_sparse_step": 1}`,
 	configure: func(c *Config, s *settings) error {
 		if s.SparseStep != 1 {

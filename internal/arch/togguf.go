@@ -63,7 +63,7 @@ func (c *Config) GGUFKeys() ([]KeyValue, error) {
 	}
 	w := &keyWriter{c.Family.GGUF + ".", []KeyValue{{"general.architecture", c.Family.GGUF}}}
 	w.count("block_count", c.Layers)
-	w.count("context_length", c.Context)
+	w.count("context_length", c.RightContext(c.WindowsInGGUF()))
 	w.count("embedding_length", c.Hidden)
 	w.count("feed_forward_length", c.FeedForward)
 	w.count("vocab_size", c.Vocab)

@@ -108,6 +108,9 @@ func (a *Area) in(names ...string) string { return filepath.Join(a.root, filepat
 // Create starts a file, with the permissions of the one that it will replace.
 // The caller syncs it before a commit.
 func (a *Area) Create(name string) (*os.File, error) {
+	if err := makeSubfolder(a.Dir(), name); err != nil {
+		return nil, err
+	}
 	file, err := os.OpenFile(a.in(newName, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, err
@@ -116,6 +119,16 @@ func (a *Area) Create(name string) (*os.File, error) {
 		_ = file.Chmod(old.Mode().Perm()) // some file systems have none
 	}
 	return file, nil
+}
+
+// makeSubfolder makes room in a folder for a name that is one level down.
+func makeSubfolder(dir, name string) error {
+	if inner := filepath.Dir(name); inner != "." {
+		if err := os.Mkdir(filepath.Join(dir, inner), 0o777); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close removes the area. A commit that was cut short is first finished or undone.

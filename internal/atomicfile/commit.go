@@ -63,7 +63,7 @@ func (a *Area) Commit(names, stale []string) error {
 		return err
 	}
 	for _, name := range slices.Backward(weightsLast(slices.Concat(names, stale))) {
-		if err := rename(filepath.Join(a.dir, name), a.in(oldName, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := move(name, a.dir, a.in(oldName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -81,24 +81,38 @@ func (a *Area) settle() error {
 			return nil
 		}
 	}
-	entries, err := os.ReadDir(from)
+	var names []string
+	err := fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, name)
+		}
+		return err
+	})
 	if err != nil {
 		return err
-	}
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
 	}
 	for _, name := range weightsLast(names) {
 		if _, err := os.Lstat(filepath.Join(a.dir, name)); err == nil {
 			continue
 		}
-		if err := rename(filepath.Join(from, name), filepath.Join(a.dir, name)); err != nil {
+		if err := move(name, from, a.dir); err != nil {
 			return err
 		}
 	}
 	// Before ready goes, or else a kill while the area is being removed would bring the old files back.
 	return os.RemoveAll(a.in(oldName))
+}
+
+// move takes a file from one folder to another, with the subfolder that it may be in.
+func move(name, from, to string) error {
+	if err := makeSubfolder(to, name); err != nil {
+		return err
+	}
+	err := rename(filepath.Join(from, name), filepath.Join(to, name))
+	if inner := filepath.Dir(name); inner != "." {
+		_ = syscall.Rmdir(filepath.Join(from, inner)) // once it is empty
+	}
+	return err
 }
 
 // weightsLast orders a model's files, since a loader misses its weights but may do without the rest.

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 )
@@ -94,4 +96,17 @@ func (j Job[In, Out]) start(request []byte) ([]byte, error) {
 		return nil, fmt.Errorf("it crashed (%w): %.200q", exit, cause)
 	}
 	return output, err
+}
+
+// LimitMemory ends a child that comes to use more than so many bytes.
+func LimitMemory(limit int) {
+	debug.SetMaxStack(limit / 16)
+	go func() {
+		var usage runtime.MemStats
+		for range time.Tick(10 * time.Millisecond) {
+			if runtime.ReadMemStats(&usage); usage.HeapAlloc > uint64(limit) {
+				panic(fmt.Sprintf("more than %d MiB of memory in use", limit>>20))
+			}
+		}
+	}()
 }

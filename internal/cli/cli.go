@@ -14,6 +14,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
+	"gqtui/internal/simd"
 	"gqtui/views"
 )
 
@@ -70,18 +71,22 @@ type app struct {
 	json    bool
 	threads int
 	backend string
+	base    string
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{stdout: stdout, log: &log{out: stderr}}
 	root := a.root()
+	refuseRepeats(root)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	accepted := false // whatever fails before this is set is a fault of the command line
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := a.checkFlags(command.Flags())
-		accepted = err == nil
+		if accepted = err == nil; accepted {
+			err = simd.CheckSetting()
+		}
 		return err
 	}
 	command, err := root.ExecuteContextC(ctx)
@@ -110,9 +115,10 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON object, or nothing on failure")
 	flags.IntVar(&a.threads, "threads", cores, "work on `N` threads, and not on every core that the process may use")
 	flags.StringVar(&a.backend, "backend", autoBackend, "the `device`: cpu, mlx, or auto for MLX only where it has a GPU")
+	flags.StringVar(&a.base, "base", "", "merge an adapter into this `model`, and not the one that it names")
 	flags.BoolVarP(&a.log.quiet, "quiet", "q", false, "no progress and no notes")
 	flags.BoolVarP(&a.log.verbose, "verbose", "v", false, "add the device, timings, whole metadata values, and every tensor or token")
-	root.SetFlagErrorFunc(explainNumber)
+	root.SetFlagErrorFunc(explainValue)
 	completeValues(root)
 	return root
 }

@@ -8,6 +8,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/ioformats"
 	"gqtui/views"
 )
 
@@ -70,7 +71,7 @@ func (s *session) score(ctx context.Context, job backend.Eval, against string) (
 	job.Plan = s.plan.Refined()
 	subject := s.plan.Name()
 	if against != "" {
-		if job.Against, err = s.open(ctx, against, false); err != nil {
+		if job.Against, err = s.open(ctx, against, ioformats.Options{}); err != nil {
 			return err
 		}
 		defer job.Against.Close()

@@ -4,7 +4,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
+	"gqtui/ioformats"
 	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/views"
 )
 
@@ -15,7 +17,7 @@ func (a *app) inspect() *cobra.Command {
 		Example: "  gqtui inspect openai-community/gpt2",
 		Args:    arguments("MODEL"),
 		RunE: func(command *cobra.Command, args []string) error {
-			c, err := a.open(command.Context(), args[0], true)
+			c, err := a.open(command.Context(), args[0], ioformats.Options{Base: a.base, HeadersOnly: true})
 			if err != nil {
 				return err
 			}
@@ -30,8 +32,11 @@ func (a *app) inspect() *cobra.Command {
 				a.writeMetadata(p, c)
 				r.writeTensors(p)
 				r.writeSummary(p)
-				if c.ConfigErr != nil {
-					p.line("It cannot be prompted: %v", c.ConfigErr)
+				if err := c.Runnable(); err != nil {
+					p.line("It cannot be prompted: %v", err)
+				}
+				if err := target.Default.Refusal(c); err != nil {
+					p.line("It cannot be exported: %v", err)
 				}
 			})
 		},

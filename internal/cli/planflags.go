@@ -23,8 +23,9 @@ type planFlags struct {
 	seed                         uint32
 	rescale                      bool
 
-	all  *pflag.FlagSet
-	pins []plan.Rule // sets, once read
+	all    *pflag.FlagSet
+	pins   []plan.Rule // sets, once read
+	inputs []string    // the recipe's files, once read
 }
 
 const (
@@ -83,6 +84,7 @@ func (f *planFlags) read(ctx context.Context, out string) (r plan.Recipe, err er
 		if r, err = plan.Load(ctx, f.recipe); err != nil {
 			return r, err
 		}
+		f.inputs = r.Inputs()
 	}
 	for _, text := range f.sets {
 		rule, err := plan.ParseRule(text)

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,20 +35,11 @@ func (a *app) quantize() *cobra.Command {
 		if err := flags.require(command); err != nil {
 			return err
 		}
-		if sameFile(flags.recipe, job.Path) {
-			return fmt.Errorf("%s is the source of the recipe, which is never replaced; choose another path", job.Path)
-		}
 		return a.withSession(command.Context(), args[0], flags, job.Path, func(s *session) error {
 			return s.export(command.Context(), args[0], job)
 		})
 	}
 	return command
-}
-
-func sameFile(a, b string) bool {
-	first, _ := os.Stat(a)
-	second, _ := os.Stat(b)
-	return os.SameFile(first, second)
 }
 
 func (s *session) export(ctx context.Context, model string, job backend.Export) error {
@@ -62,6 +51,7 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if job.Modelfile && (!s.plan.Target().TakesModelfile() || job.SplitBytes > 0) {
 		return usage("--modelfile goes only with the target gguf, and without --split")
 	}
+	job.Inputs = s.flags.inputs
 	if err := s.calibrate(ctx, job); err != nil {
 		return err
 	}
@@ -83,6 +73,7 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if s.flags.budget.given() {
 		r.Command = s.plan.FitCommand(model, job.Path, s.budget, s.flags.pins)
 	}
+	r.LeftOutFiles, r.Notes = s.checkpoint.LeftOutFiles, s.plan.Target().Notes(s.checkpoint)
 	if job.SplitBytes > 0 {
 		r.Command += " --split " + (*byteSize)(&job.SplitBytes).String()
 	}
@@ -96,7 +87,7 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 		}
 		r.writeSummary(p)
 		p.gap()
-		p.line("Wrote %s (%s). To reproduce it:", job.Path, counted(len(r.Files), "file"))
+		p.line("Wrote %s (%s). To reproduce it:", exported.Path, counted(len(r.Files), "file"))
 		p.line("  %s", r.Command)
 	})
 }

@@ -86,7 +86,7 @@ func TestAnExportCanBeReproduced(t *testing.T) {
 	recipe := write(t, "mix.toml", "preset = 'q4_k_m'\nmethod = 'nearest'\nrule = [{match = '*.up_proj', layers = [-1], scheme = 'q5_1'}]")
 	command := query(t, "quantize", model, "--recipe", recipe, "-o", first, "--threads", "1")["command"].(string)
 	for _, args := range [][]string{
-		strings.Fields(command)[1:],
+		strings.Fields(strings.TrimSuffix(command, "-o "+first))[1:],
 		{"quantize", model, "--recipe", recipe, "--threads", "5"},
 		{"quantize", model, "--recipe", write(t, "mix", query(t, "inspect", first).child("metadata")["gqtui.recipe"].(string))},
 		{"quantize", model, "--recipe", first},

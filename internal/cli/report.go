@@ -12,19 +12,21 @@ import (
 
 // A report is the result of inspect, stats and quantize.
 type report struct {
-	Model    string            `json:"model"`
-	Family   string            `json:"family,omitempty"`
-	Format   string            `json:"format"`
-	Target   string            `json:"target"`
-	Plan     string            `json:"plan,omitempty"`
-	Method   string            `json:"method,omitempty"`
-	Metadata map[string]string `json:"metadata,omitempty"`
-	Tensors  []tensorReport    `json:"tensors"`
-	LeftOut  []leftOut         `json:"left_out,omitempty"`
-	Total    total             `json:"total"`
-	Files    []string          `json:"files,omitempty"`
-	Command  string            `json:"command,omitempty"`
-	Recipe   string            `json:"recipe,omitempty"`
+	Model        string               `json:"model"`
+	Family       string               `json:"family,omitempty"`
+	Format       string               `json:"format"`
+	Target       string               `json:"target"`
+	Plan         string               `json:"plan,omitempty"`
+	Method       string               `json:"method,omitempty"`
+	Metadata     map[string]string    `json:"metadata,omitempty"`
+	Tensors      []tensorReport       `json:"tensors"`
+	LeftOut      []checkpoint.LeftOut `json:"left_out,omitempty"`
+	LeftOutFiles []checkpoint.LeftOut `json:"left_out_files,omitempty"`
+	Notes        []string             `json:"notes,omitempty"`
+	Total        total                `json:"total"`
+	Files        []string             `json:"files,omitempty"`
+	Command      string               `json:"command,omitempty"`
+	Recipe       string               `json:"recipe,omitempty"`
 
 	Calibration *calibrationReport `json:"calibration,omitempty"`
 }
@@ -62,11 +64,6 @@ type nonFinite struct {
 	NaNs  int `json:"nans"`
 	Infs  int `json:"infs"`
 	First int `json:"first"`
-}
-
-type leftOut struct {
-	Name   string `json:"name"`
-	Reason string `json:"reason"`
 }
 
 type total struct {
@@ -124,7 +121,7 @@ func planReport(p plan.Plan, measured measurements, size backend.Sized) *report 
 	r.Plan, r.Method = p.Name(), p.Method().String()
 	for i, t := range c.Tensors {
 		if reason := target.LeftOut(t); reason != "" {
-			r.LeftOut = append(r.LeftOut, leftOut{t.Name, reason})
+			r.LeftOut = append(r.LeftOut, checkpoint.LeftOut{Name: t.Name, Reason: reason})
 			continue
 		}
 		tensor, choice := storedTensor(t), p.Choice(i)

@@ -86,6 +86,9 @@ func (r *report) writeSummary(p *page) {
 	for _, t := range r.LeftOut {
 		omitted.add(strings.TrimPrefix(t.Reason, "left out: "), t.Name)
 	}
+	for _, file := range r.LeftOutFiles {
+		omitted.add(file.Reason, file.Name)
+	}
 	substitutes.write(p, "* Substitutes")
 	omitted.write(p, "Left out")
 	p.table([]string{"Problems"}, problems)

@@ -17,12 +17,10 @@ import (
 var cores = runtime.GOMAXPROCS(0)
 
 // open opens a model, showing the progress of any download.
-func (a *app) open(ctx context.Context, model string, headersOnly bool) (*checkpoint.Checkpoint, error) {
+func (a *app) open(ctx context.Context, model string, options ioformats.Options) (*checkpoint.Checkpoint, error) {
 	defer a.log.clear()
-	return ioformats.Open(ctx, model, ioformats.Options{
-		HeadersOnly: headersOnly,
-		Progress:    func(p hub.Progress) { a.log.progress("Downloading "+p.File, p.Done, p.Total) },
-	})
+	options.Progress = func(p hub.Progress) { a.log.progress("Downloading "+p.File, p.Done, p.Total) }
+	return ioformats.Open(ctx, model, options)
 }
 
 // A session is an open model, with its plan and the worker that runs jobs on it.
@@ -52,7 +50,7 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 	if s.device, err = a.openDevice(); err != nil {
 		return err
 	}
-	if s.checkpoint, err = a.open(ctx, model, false); err != nil {
+	if s.checkpoint, err = a.open(ctx, model, ioformats.Options{Base: a.base}); err != nil {
 		return err
 	}
 	defer s.checkpoint.Close()

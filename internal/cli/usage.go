@@ -59,9 +59,44 @@ func (a *app) checkFlags(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// explainNumber puts strconv's complaints about a flag into a user's words.
-func explainNumber(_ *cobra.Command, err error) error {
+// A single is the value of a flag that may be given once.
+type single struct {
+	pflag.Value
+	given bool
+}
+
+var errRepeated = errors.New("repeated")
+
+func (s *single) Set(text string) error {
+	if s.given {
+		return errRepeated
+	}
+	s.given = true
+	return s.Value.Set(text)
+}
+
+// refuseRepeats keeps a second value of a flag from silently replacing the first.
+func refuseRepeats(command *cobra.Command) {
+	for _, flags := range []*pflag.FlagSet{command.Flags(), command.PersistentFlags()} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			switch flag.Value.(type) {
+			case pflag.SliceValue, *single:
+			default:
+				flag.Value = &single{Value: flag.Value}
+			}
+		})
+	}
+	for _, inner := range command.Commands() {
+		refuseRepeats(inner)
+	}
+}
+
+// explainValue puts complaints about a flag into a user's words.
+func explainValue(_ *cobra.Command, err error) error {
 	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if ok && errors.Is(err, errRepeated) {
+		return usage("--%s is given more than once; keep one", invalid.GetFlag().Name)
+	}
 	if _, isNumber := errors.AsType[*strconv.NumError](err); !ok || !isNumber {
 		return err
 	}

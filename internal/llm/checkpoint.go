@@ -8,13 +8,13 @@ import (
 // Places returns the tensors that the forward pass reads, or why the checkpoint cannot be run.
 // A checkpoint has a config only if they are all there, in the right shapes.
 func Places(c *checkpoint.Checkpoint) (map[arch.Place]*checkpoint.Tensor, error) {
-	if c.Config == nil {
-		return nil, c.ConfigErr
+	if err := c.Runnable(); err != nil {
+		return nil, err
 	}
 	places := map[arch.Place]*checkpoint.Tensor{}
 	for _, t := range c.Tensors {
-		if entry, ok := c.Config.Lookup(t.Name); ok && !entry.Unused {
-			places[entry.Place] = t
+		if t.Entry != nil && !t.Entry.Unused && t.Spare == "" {
+			places[t.Place] = t
 		}
 	}
 	return places, nil

@@ -34,7 +34,7 @@ func (p Plan) Command(model, out string) string {
 	if implied, _ := r.TargetFor(p.checkpoint, out); implied != p.target {
 		words = append(words, "--target", p.target.Name)
 	}
-	return commandLine(words, out)
+	return p.commandLine(words, out)
 }
 
 // FitCommand returns the shell command that fits the plan to a budget and exports it.
@@ -51,10 +51,13 @@ func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
 	for _, pin := range pins {
 		words = append(words, "--set", pin.Match+"="+pin.Scheme)
 	}
-	return commandLine(append(append(words, p.tuning.flags()...), "--target", p.target.Name), out)
+	return p.commandLine(append(append(words, p.tuning.flags()...), "--target", p.target.Name), out)
 }
 
-func commandLine(words []string, out string) string {
+func (p Plan) commandLine(words []string, out string) string {
+	if p.checkpoint.BaseGiven {
+		words = append(words, "--base", p.checkpoint.Base)
+	}
 	return shell.Line(append(words, "-o", out)...)
 }
 

@@ -34,6 +34,7 @@ func Load(ctx context.Context, path string) (Recipe, error) {
 		return Recipe{}, fmt.Errorf("%s: a recipe is at most %d MiB", path, maxRecipeBytes>>20)
 	}
 	r, err := Parse(path, text)
+	r.inputs = []string{path}
 	return r.seenFrom(folderOf(path)), err
 }
 
@@ -62,7 +63,7 @@ func loadMix(ctx context.Context, model string) (Recipe, error) {
 	}
 	// A model's metadata is a stranger's text, so it names only files in the current folder.
 	r = r.withPaths(filepath.Base)
-	r.source = source{file: model}
+	r.source, r.inputs = source{file: model}, c.Sources.Paths()
 	for i := range r.Rules {
 		r.Rules[i].source = r.source
 	}
@@ -101,3 +102,6 @@ func storedMix(c *checkpoint.Checkpoint) (Recipe, error) {
 	}
 	return p.restarted().Recipe(), nil
 }
+
+// Inputs lists the files that the recipe was read from.
+func (r Recipe) Inputs() []string { return r.inputs }

@@ -97,5 +97,6 @@ func (p Plan) Export(path string) ioformats.Export {
 		Checkpoint: p.checkpoint, Target: p.target, Schemes: p.Schemes(),
 		// Exports get published, so they do not say which folder a text was in.
 		Preset: p.start.Preset, Recipe: p.Recipe().withPaths(filepath.Base).TOML(), Path: path,
+		Rescaled: p.method == quant.Calibrated && p.tuning.Rescale,
 	}}
 }

@@ -34,6 +34,7 @@ type Recipe struct {
 	Rules []Rule `toml:"rule,omitempty"`
 
 	source source
+	inputs []string
 }
 
 // Keep lists the tensors that the preset or scheme leaves as they are. A field

@@ -133,13 +133,13 @@ func (p Plan) begin(start Recipe) Plan {
 }
 
 // takes reports whether a scheme given to the whole model reaches a tensor. f32
-// loses nothing, so it reaches vectors too.
+// loses nothing, so it reaches vectors too, as does any float where they must agree.
 func (p Plan) takes(t *checkpoint.Tensor, name string) bool {
 	if !isFloat(name) {
 		return p.target.Quantizable(t)
 	}
 	_, err := p.target.Scheme(t, name)
-	return err == nil && (len(t.Shape) >= 2 || name == "f32")
+	return err == nil && (len(t.Shape) >= 2 || name == "f32" || p.target.OneFloatType && !p.checkpoint.Lone)
 }
 
 func (k Keep) overriddenBy(other *Keep) Keep {

@@ -5,7 +5,9 @@ package saved
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +30,9 @@ type Recent struct {
 	Version int       `json:"version"`
 	Model   string    `json:"model"` // an absolute path or a hub id
 	Opened  time.Time `json:"-"`
+	// These find the work again once the model has moved.
+	Weights     string `json:"weights,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 const recentFile = "model.json"
@@ -52,7 +57,7 @@ func Recents() (recents []Recent) {
 }
 
 // makeFolder returns the folder of the model whose weights are at a path, and notes that it was opened.
-func makeFolder(model, weights string) (string, error) {
+func makeFolder(model, weights, fingerprint string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -61,10 +66,30 @@ func makeFolder(model, weights string) (string, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
+	if newestFirst(folder, workFiles) == nil {
+		followMove(root, folder, fingerprint)
+	}
 	if _, err := os.Lstat(model); err == nil {
 		model = plan.Absolute(model)
 	}
-	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(Recent{Version: version, Model: model}), 0o600)
+	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(Recent{Version: version, Model: model, Weights: canonical(weights), Fingerprint: fingerprint}), 0o600)
+}
+
+// followMove brings into a model's folder the work that was saved where the same weights no longer are.
+func followMove(root, folder, fingerprint string) {
+	for _, other := range newestFirst(root, "*") {
+		var was Recent
+		data, _ := os.ReadFile(filepath.Join(other.path, recentFile))
+		if json.Unmarshal(data, &was) != nil || was.Fingerprint != fingerprint || other.path == folder {
+			continue
+		}
+		if _, err := os.Lstat(was.Weights); errors.Is(err, fs.ErrNotExist) {
+			for _, file := range newestFirst(other.path, "*") {
+				_ = os.Rename(file.path, filepath.Join(folder, filepath.Base(file.path))) // what stays behind is not lost
+			}
+			_ = os.Remove(other.path)
+		}
+	}
 }
 
 // canonical gives one name to the ways of reaching a file. The file's own link is

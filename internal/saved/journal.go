@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"gqtui/internal/plan"
 	"gqtui/ioformats/checkpoint"
@@ -28,6 +29,7 @@ type Journal struct {
 	Err error
 
 	folder, fingerprint string
+	stamps              []string
 	file                *os.File // nil until there is something to save
 	errands             []*Errand
 }
@@ -35,8 +37,8 @@ type Journal struct {
 // Open restores the work on a model, or else begins with a plan. The model is named as it was typed.
 func Open(model string, first plan.Plan) *Journal {
 	c := first.Checkpoint()
-	j := &Journal{Plan: first, fingerprint: c.Fingerprint()}
-	j.folder, j.Err = makeFolder(model, c.Path)
+	j := &Journal{Plan: first, fingerprint: c.Sources.Fingerprint(), stamps: c.Sources.Stamps()}
+	j.folder, j.Err = makeFolder(model, c.Path, j.fingerprint)
 	for _, e := range newestFirst(j.folder, workFiles) {
 		if j.Restored {
 			j.listOther(e)
@@ -53,6 +55,16 @@ func Open(model string, first plan.Plan) *Journal {
 		j.Err = j.rewrite()
 	}
 	return j
+}
+
+// isOwn reports whether work was saved for this model. A header holds the fingerprint of its
+// content, or else the stamps of its files in brackets, which resume then replaces.
+func (j *Journal) isOwn(h header) bool {
+	rest := h.Fingerprint
+	for _, stamp := range j.stamps {
+		rest = strings.ReplaceAll(rest, stamp, "")
+	}
+	return h.Fingerprint == j.fingerprint || rest != h.Fingerprint && strings.Trim(rest, "[ ]") == ""
 }
 
 func readWork(path string) (h header, changes int, err error) {
@@ -78,7 +90,7 @@ func (j *Journal) resume(file *os.File, c *checkpoint.Checkpoint) {
 	case errors.Is(err, errNewer):
 		j.Notes = append(j.Notes, "A later version of gqtui saved "+file.Name()+". It is left as it is; upgrade to go on with it.")
 		file.Close()
-	case h.Work.Steps != nil && h.Fingerprint != j.fingerprint:
+	case h.Work.Steps != nil && !j.isOwn(h):
 		j.setAside(file, "The model's files have changed since your work on it was saved.")
 		j.salvage(h.Work, c)
 	case h.Work.Steps == nil || j.adopt(h.Work, c) != nil:
@@ -86,7 +98,7 @@ func (j *Journal) resume(file *os.File, c *checkpoint.Checkpoint) {
 	case err != nil:
 		j.setAside(file, "Your saved work is damaged. What came before the damage is restored.")
 	default:
-		if j.file = file; changes > 2*keptSteps {
+		if j.file = file; changes > 2*keptSteps || h.Fingerprint != j.fingerprint {
 			j.trim()
 			j.Err = j.rewrite()
 		}
@@ -118,7 +130,7 @@ func (j *Journal) salvage(old Work, c *checkpoint.Checkpoint) {
 // copyOf begins where a running explorer is, which may be one whose connection has died unnoticed.
 func (j *Journal) copyOf(path string, c *checkpoint.Checkpoint) {
 	h, _, _ := readWork(path) // its owner will find any damage
-	j.Copied = h.Fingerprint == j.fingerprint && j.adopt(h.Work, c) == nil
+	j.Copied = j.isOwn(h) && j.adopt(h.Work, c) == nil
 }
 
 func (j *Journal) listOther(e entry) {
@@ -126,7 +138,7 @@ func (j *Journal) listOther(e entry) {
 	if len(j.Others) == mostListed {
 		return
 	}
-	if h, _, _ := readWork(e.path); h.Fingerprint == j.fingerprint {
+	if h, _, _ := readWork(e.path); j.isOwn(h) {
 		j.Others = append(j.Others, Step{"another explorer, " + e.modified.Format("Jan 2 15:04:05"), h.Work.Steps[h.Work.At].Plan})
 	}
 }

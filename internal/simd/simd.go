@@ -8,8 +8,10 @@
 package simd
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -41,12 +43,24 @@ func (s InstructionSet) String() string {
 
 // The best set is active, unless GQTUI_SIMD names another that this machine has.
 func init() {
-	sets := Supported()
-	chosen := slices.IndexFunc(sets, func(s InstructionSet) bool { return s.String() == os.Getenv("GQTUI_SIMD") })
-	if chosen < 0 {
-		chosen = len(sets) - 1
+	set, _ := chosen()
+	Use(set)
+}
+
+// CheckSetting fails if GQTUI_SIMD names no set that this machine has.
+func CheckSetting() error {
+	_, err := chosen()
+	return err
+}
+
+func chosen() (InstructionSet, error) {
+	sets, name := Supported(), strings.TrimSpace(os.Getenv("GQTUI_SIMD"))
+	if i := slices.IndexFunc(sets, func(s InstructionSet) bool { return strings.EqualFold(s.String(), name) }); i >= 0 {
+		return sets[i], nil
+	} else if name != "" {
+		return sets[len(sets)-1], fmt.Errorf("GQTUI_SIMD is %q, and this machine has %v; name one of those, or unset it", name, sets)
 	}
-	Use(sets[chosen])
+	return sets[len(sets)-1], nil
 }
 
 // Active returns the set in use.

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -76,21 +74,11 @@ type conversation struct {
 // A template is a program from the model's author, and the engine can neither
 // be interrupted nor bound its memory, so it runs in a process of its own.
 var renderJob = child.Job[conversation, string]{Name: "chat-template", Limit: templateTime, Work: func(c conversation) (string, error) {
-	debug.SetMaxStack(c.Memory / 16)
-	go watchMemory(c.Memory)
+	child.LimitMemory(c.Memory)
 	return c.render()
 }}
 
 func init() { renderJob.Serve() }
-
-func watchMemory(limit int) {
-	var usage runtime.MemStats
-	for range time.Tick(10 * time.Millisecond) {
-		if runtime.ReadMemStats(&usage); usage.HeapAlloc > uint64(limit) {
-			panic(fmt.Sprintf("more than %d MiB of memory in use", limit>>20))
-		}
-	}
-}
 
 // transformers' generation tags mark text for training, and render their body.
 var generationTag = regexp.MustCompile(`(\{%-?\s*)(end)?generation(\s*-?%\})`)

@@ -34,8 +34,8 @@ func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
 
 func TestTheTemplateForToolsReachesGGUF(t *testing.T) {
 	tokenizer := withTemplate(settingsFile, `{"chat_template": [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]}`)
-	if v := must(tokenizer.Vocabulary(300)); v.Template != "a" || v.ToolTemplate != "b" {
-		t.Errorf("got %q and %q", v.Template, v.ToolTemplate)
+	if v := must(tokenizer.Vocabulary(300)); v.Template != "a" || v.NamedTemplates["tool_use"] != "b" {
+		t.Errorf("got %q and %q", v.Template, v.NamedTemplates["tool_use"])
 	}
 }
 

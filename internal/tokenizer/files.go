@@ -17,8 +17,8 @@ func (v *Vocabulary) Files() (map[string][]byte, error) {
 		return nil, t.unusable
 	}
 	contents := map[string]object{DefinitionFile: t.definitionObject(), settingsFile: t.settingsObject()}
-	if len(t.stops) > 0 {
-		contents[generationFile] = object{"eos_token_id": t.stops}
+	if stops := t.Stops(); len(stops) > 0 {
+		contents[GenerationFile] = object{"eos_token_id": stops}
 	}
 	files := map[string][]byte{}
 	for name, content := range contents {
@@ -38,7 +38,7 @@ func (t *Tokenizer) settingsObject() object {
 		settings[name] = text
 	}
 	if t.HasTemplate() {
-		settings["chat_template"] = t.template
+		settings["chat_template"] = t.templateMember()
 	}
 	return settings
 }

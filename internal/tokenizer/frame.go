@@ -13,17 +13,18 @@ type Frame struct {
 	Closing                   string // after the last user turn
 }
 
+var plainTurns = []Message{{"user", "GqtuiQuestion"}, {"assistant", "GqtuiAnswer"}, {"user", "GqtuiFollowUp"}}
+
 // Frame finds the frame by rendering marked conversations. It leaves out a BOS that the tokenizer adds.
 func (t *Tokenizer) Frame() (Frame, error) {
-	turns := []Message{{"user", "GqtuiQuestion"}, {"assistant", "GqtuiAnswer"}, {"user", "GqtuiFollowUp"}}
-	plain, err := t.textAround(turns)
+	plain, err := t.textAround(plainTurns)
 	if err != nil {
 		return Frame{}, err
 	}
 	f := Frame{Opening: plain[0], BeforeAnswer: plain[1], AfterAnswer: plain[2], Closing: plain[3]}
 	// Where a template has no place of its own for a system message, that leads the first turn.
 	f.BeforeSystem, f.AfterSystem = f.Opening, "\n\n"
-	if system, err := t.textAround(append([]Message{{"system", "GqtuiSystem"}}, turns...)); err == nil {
+	if system, err := t.textAround(append([]Message{{"system", "GqtuiSystem"}}, plainTurns...)); err == nil {
 		f.BeforeSystem, f.AfterSystem = system[0], system[1]
 	}
 	return f, nil

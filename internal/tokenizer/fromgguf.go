@@ -29,7 +29,7 @@ func FromVocabulary(v *Vocabulary) (*Tokenizer, error) {
 		}
 		return NoToken
 	}
-	t.source, t.template = v, v.Template
+	t.source, t.template, t.namedTemplates = v, v.Template, v.NamedTemplates
 	t.bos, t.eos, t.unknown, t.padding = known(v.BOS), known(v.EOS), known(v.Unknown), known(v.Padding)
 	t.addBOS, t.addEOS = v.AddBOS && t.has(v.BOS), v.AddEOS && t.has(v.EOS)
 	for _, id := range []int32{v.EOS, v.EOT, v.EOM} {

@@ -17,24 +17,33 @@ const (
 	templateFile     = "chat_template.jinja"
 	templateJSONFile = "chat_template.json"
 	configFile       = "config.json"
-	generationFile   = "generation_config.json"
 )
 
 // DefinitionFile holds a whole tokenizer.
 const DefinitionFile = "tokenizer.json"
 
+// GenerationFile holds the stop tokens and the settings for sampling.
+const GenerationFile = "generation_config.json"
+
+// Forms are the files that can hold a vocabulary, the best first.
+var Forms = []string{DefinitionFile, sentencePieceFile, vocabFile}
+
 // FileNames lists the files of a model's folder that bear on its tokenizer.
 var FileNames = append([]string{
-	DefinitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, generationFile,
+	DefinitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, GenerationFile,
 }, SlowFiles...)
+
+// HoldsTokens reports whether a file holds a vocabulary, or part of one.
+func HoldsTokens(name string) bool {
+	return name == DefinitionFile || name == specialsFile || slices.Contains(SlowFiles, name)
+}
 
 // ErrMissing says that a model has no tokenizer in any form.
 var ErrMissing = errors.New("the model has no " + DefinitionFile)
 
 // Parse reads a tokenizer from the contents of those of FileNames that exist, with no byte order marks.
 func Parse(files map[string][]byte) (*Tokenizer, error) {
-	forms := []string{DefinitionFile, sentencePieceFile, vocabFile}
-	at := slices.IndexFunc(forms, func(name string) bool { _, ok := files[name]; return ok })
+	at := slices.IndexFunc(Forms, func(name string) bool { _, ok := files[name]; return ok })
 	if _, hasSettings := files[settingsFile]; at < 0 && hasSettings {
 		return nil, fmt.Errorf("there is a %s but no %s; download that too", settingsFile, DefinitionFile)
 	} else if at < 0 {
@@ -44,11 +53,11 @@ func Parse(files map[string][]byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := parse(forms[at], files, side)
+	t, err := parse(Forms[at], files, side)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", forms[at], err)
+		return nil, fmt.Errorf("%s: %w", Forms[at], err)
 	}
-	t.readTemplates(string(files[templateFile]), side)
+	t.readTemplates(files, side)
 	return t, nil
 }
 
@@ -58,7 +67,7 @@ type sideFiles map[string]gjson.Result
 func readSideFiles(files map[string][]byte) (sideFiles, error) {
 	// The config is checked by its own reader.
 	side := sideFiles{configFile: gjson.ParseBytes(files[configFile])}
-	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, generationFile, addedFile, templateFile} {
+	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, GenerationFile, addedFile, templateFile} {
 		data, ok := files[name]
 		if !ok {
 			continue

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -79,7 +78,7 @@ func (t *Tokenizer) has(id int32) bool { return id >= 0 && int(id) < len(t.token
 // configuredIDs gathers a role's ids, which are given as a number or a list, and sometimes in quotes.
 func configuredIDs(side sideFiles, role string) []int32 {
 	var ids []int32
-	for _, config := range []gjson.Result{side[configFile], side[configFile].Get("text_config"), side[generationFile]} {
+	for _, config := range []gjson.Result{side[configFile], side[configFile].Get("text_config"), side[GenerationFile]} {
 		for _, id := range config.Get(role + "_token_id").Array() {
 			if number, err := strconv.ParseFloat(id.String(), 64); err == nil && number >= 0 && number < maxTokens {
 				ids = append(ids, int32(number))
@@ -122,23 +121,4 @@ func (t *Tokenizer) readPostProcessor(step *component) error {
 		*special, *added = ids[0], true
 	}
 	return nil
-}
-
-// readTemplates takes each name's first template. A chat_template member is a string, or a list of named ones.
-func (t *Tokenizer) readTemplates(ownFile string, side sideFiles) {
-	templates := map[string]string{}
-	add := func(name, template string) {
-		if template != "" && templates[name] == "" {
-			templates[name] = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(template) // as Jinja does
-		}
-	}
-	add("default", ownFile)
-	for _, file := range []string{settingsFile, templateJSONFile} {
-		member := side[file].Get("chat_template")
-		add("default", member.Str)
-		for _, named := range member.Array() {
-			add(named.Get("name").Str, named.Get("template").Str)
-		}
-	}
-	t.template, t.toolTemplate = templates["default"], templates["tool_use"]
 }

@@ -11,8 +11,7 @@ import (
 // Vocabulary returns the tokenizer as GGUF stores it, with a token for each of
 // the embedding table's rows.
 func (t *Tokenizer) Vocabulary(rows int) (*Vocabulary, error) {
-	// Gemma 3's text-only models keep the image placeholder in their tokenizer, but have no row for it.
-	if t.Len() > rows && !slices.Equal(t.tokens[rows:], []string{"<image_soft_token>"}) {
+	if t.Len() > rows && slices.ContainsFunc(t.tokens[rows:], t.needsRow) {
 		return nil, fmt.Errorf("the tokenizer has %d tokens but the embedding table has only %d rows; "+
 			"use the model's own tokenizer, or resize the embeddings", t.Len(), rows)
 	}
@@ -23,19 +22,42 @@ func (t *Tokenizer) Vocabulary(rows int) (*Vocabulary, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.pad(rows)
+	if v.pad(rows); int(v.Padding) >= rows {
+		v.Padding = NoToken
+	}
 	if t.source != nil {
 		return v, nil
 	}
 	return v, t.placeStops(v)
 }
 
+// needsRow is false for what the model never sees: a token that a trainer added only to pad
+// its batches, and the image placeholder of Gemma 3's text-only models.
+func (t *Tokenizer) needsRow(token string) bool {
+	isPadding := t.has(t.padding) && token == t.tokens[t.padding] && !slices.Contains(t.Stops(), t.padding) && !strings.Contains(t.template, token)
+	return !isPadding && token != "<image_soft_token>"
+}
+
+// checkNormalizers refuses those that llama.cpp would not apply. It takes text as NFC already, as nearly all is.
+func (t *Tokenizer) checkNormalizers() error {
+	for _, step := range t.normalizer.steps() {
+		marksSpaces := step.Prepend == spaceMark || step.Pattern.String == " " && step.Content == spaceMark
+		if step.Type != "NFC" && (t.pipeline.byteLevel || !marksSpaces) {
+			return fmt.Errorf("GGUF cannot hold its normalizer %s, so llama.cpp would tokenize wrongly; choose another target", step.Type)
+		}
+	}
+	return nil
+}
+
 func (t *Tokenizer) vocabulary() (*Vocabulary, error) {
 	if t.source != nil {
 		return new(*t.source), nil
 	}
+	if err := t.checkNormalizers(); err != nil {
+		return nil, err
+	}
 	v := &Vocabulary{
-		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template, ToolTemplate: t.toolTemplate,
+		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template, NamedTemplates: t.namedTemplates,
 		BOS: t.bos, EOS: t.eos, EOT: NoToken, EOM: NoToken, Unknown: t.unknown, Padding: t.padding,
 		AddBOS: t.addBOS, AddEOS: t.addEOS, AddSpacePrefix: t.pipeline.spacePrefix,
 	}

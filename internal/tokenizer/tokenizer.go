@@ -4,7 +4,6 @@
 package tokenizer
 
 import (
-	"slices"
 	"strings"
 	"sync"
 )
@@ -21,7 +20,11 @@ type Tokenizer struct {
 	bos, eos, unknown, padding int32
 	addBOS, addEOS             bool
 	stops                      []int32
-	template, toolTemplate     string
+	turnEnd                    func() int32
+	template                   string
+	namedTemplates             map[string]string
+
+	generates, droppedEOS bool // see ForGenerating
 
 	source *Vocabulary // set if it came from GGUF
 
@@ -40,6 +43,7 @@ func newTokenizer(d definition) (*Tokenizer, error) {
 	var err error
 	t.pipeline, err = newPipeline(&t.definition)
 	t.model = sync.OnceValues(func() (*bpe, error) { return newBPE(&t.definition, t.pipeline.byteLevel) })
+	t.turnEnd = sync.OnceValue(t.findTurnEnd)
 	return t, err
 }
 
@@ -48,9 +52,6 @@ func (t *Tokenizer) Len() int { return len(t.tokens) }
 
 // BOS returns the token that begins a sequence, or NoToken, and whether Encode adds it.
 func (t *Tokenizer) BOS() (id int32, added bool) { return t.bos, t.addBOS }
-
-// Stops returns the tokens that end an answer.
-func (t *Tokenizer) Stops() []int32 { return slices.Clone(t.stops) }
 
 // Encode tokenizes text, between BOS and EOS if the tokenizer adds them.
 // Special tokens that are spelled out in the text get their ids.
@@ -77,10 +78,4 @@ func (t *Tokenizer) appendText(ids []int32, text string) ([]int32, error) {
 	merger := newMerger(model, ids)
 	err = t.pipeline.run(strings.ToValidUTF8(text, "\uFFFD"), merger.addWord, merger.addToken)
 	return merger.ids, err
-}
-
-func (t *Tokenizer) addStop(id int32) {
-	if id >= 0 && !slices.Contains(t.stops, id) {
-		t.stops = append(t.stops, id)
-	}
 }

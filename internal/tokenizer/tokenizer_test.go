@@ -160,7 +160,7 @@ func TestDecoderHoldsSplitCharacters(t *testing.T) {
 func TestStopsAreUnitedAndExported(t *testing.T) {
 	files := byteLevelFiles(nil)
 	delete(files, settingsFile)
-	files[configFile], files[generationFile] = []byte(`{"eos_token_id": [2, 5]}`), []byte(`{"eos_token_id": [2, 5, "7"]}`)
+	files[configFile], files[GenerationFile] = []byte(`{"eos_token_id": [2, 5]}`), []byte(`{"eos_token_id": [2, 5, "7"]}`)
 	tokenizer := must(Parse(files))
 	vocabulary := must(tokenizer.Vocabulary(300))
 	for _, each := range []*Tokenizer{tokenizer, must(FromVocabulary(vocabulary)), must(Parse(must(vocabulary.Files())))} {
@@ -168,7 +168,7 @@ func TestStopsAreUnitedAndExported(t *testing.T) {
 			t.Errorf("stops are %v", got)
 		}
 	}
-	files[generationFile] = []byte(`{"eos_token_id": [7, 9]}`)
+	files[GenerationFile] = []byte(`{"eos_token_id": [7, 9]}`)
 	_, err := must(Parse(files)).Vocabulary(300)
 	wantError(t, err, "three stop tokens", "id 9")
 }

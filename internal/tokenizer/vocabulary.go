@@ -38,9 +38,9 @@ type Vocabulary struct {
 	AddBOS, AddEOS bool // add_bos_token, add_eos_token
 	AddSpacePrefix bool // add_space_prefix
 
-	Template     string // tokenizer.chat_template
-	ToolTemplate string // tokenizer.chat_template.tool_use; only written
-	ModelName    string // general.name, by which llama.cpp knows Phi-3's tokenizer; only read
+	Template       string            // tokenizer.chat_template
+	NamedTemplates map[string]string // tokenizer.chat_template.NAME
+	ModelName      string            // general.name, by which llama.cpp knows Phi-3's tokenizer; only read
 }
 
 // NewVocabulary returns an empty vocabulary with the values that llama.cpp

@@ -27,8 +27,8 @@ func (c Corpus) isNarrow() bool {
 
 // Read picks as many passages of a text as the effort takes, from all over it.
 func (t *Tuner) Read(text string) (Corpus, error) {
-	if t.Checkpoint.Config == nil {
-		return nil, t.Checkpoint.ConfigErr
+	if err := t.Checkpoint.Runnable(); err != nil {
+		return nil, err
 	}
 	tokenizer, err := t.Checkpoint.Tokenizer()
 	if err != nil {

@@ -355,7 +355,7 @@ func (r *refiner) shared(t *checkpoint.Tensor) quant.Shared {
 	}
 	sources := []quant.Source{t.Weights}
 	for _, target := range target.All() {
-		for _, linked := range target.Linked(t) {
+		for _, linked := range target.SharingScale(t) {
 			if target.Name == r.Target && linked != t {
 				sources = append(sources, linked.Weights)
 			}

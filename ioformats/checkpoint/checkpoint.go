@@ -1,5 +1,5 @@
-// Package ioformats opens checkpoints and writes exports. Readers translate
-// every dialect into one form in memory, and targets translate out of it.
+// Package checkpoint is a model's form in memory, with the ledger of what it leaves out.
+// Readers translate every dialect into this form, and targets translate out of it.
 package checkpoint
 
 import (
@@ -10,6 +10,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/files"
+	"gqtui/ioformats/folder"
 	"gqtui/ioformats/gguf"
 	"gqtui/quant"
 )
@@ -28,27 +29,35 @@ type Checkpoint struct {
 	Tensors  []*Tensor
 	Metadata []Field
 	Recipe   string // the recipe that an export of ours recorded
+	Rescaled bool   // an export of ours moved scales between its tensors
+	Ledger
 
-	Lone      bool          // tensors only, with no model around them
-	FloatType *quant.Scheme // of the weights that are not quantized
-	byName    map[string]*Tensor
-	Side      map[string]files.SideFile
-	GGUF      *GGUFSource // nil for other containers
-	Sources   files.Sources
-	derived   sync.Map
+	// Base is the model that an adapter was merged into, whose card is among the side files.
+	Base        string
+	BaseGiven   bool // by the user, and not by the adapter
+	AdapterCard files.SideFile
 
-	SideFiles  func() (map[string][]byte, error)
-	SideDamage func() error
-	tokenizer  func() (*tokenizer.Tokenizer, error)
+	Lone       bool          // tensors only, with no model around them
+	Multimodal bool          // its config describes a part for images or sound
+	FloatType  *quant.Scheme // of the weights that are not quantized
+	byName     map[string]*Tensor
+	Side       map[string]files.SideFile
+	GGUF       *GGUFSource // nil for other containers
+	Sources    files.Sources
+	derived    sync.Map
+
+	// SideFiles returns what goes with the weights into a folder. The map must not be changed.
+	SideFiles func() (map[string][]byte, error)
+	tokenizer func() (*tokenizer.Tokenizer, error)
 }
 
 // A Field is an item of a file's metadata, as text that may be shortened.
 type Field struct{ Key, Value string }
 
+// New returns an empty checkpoint, for a reader to fill.
 func New() *Checkpoint {
 	c := &Checkpoint{FloatType: quant.BF16}
 	c.SideFiles = sync.OnceValues(c.readSideFiles)
-	c.SideDamage = sync.OnceValue(c.checkSideFiles)
 	c.tokenizer = sync.OnceValues(c.readTokenizer)
 	return c
 }
@@ -70,11 +79,6 @@ func (c *Checkpoint) IsQuantized() bool {
 // Tokenizer parses the tokenizer on first use.
 func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
 
-// Fingerprint differs once any file that the checkpoint was read from has changed.
-func (c *Checkpoint) Fingerprint() string {
-	return fmt.Sprint(slices.Sorted(slices.Values(c.Sources.Stamps)))
-}
-
 // IsSource reports whether a path leads to one of the checkpoint's files, by any link.
 func (c *Checkpoint) IsSource(path string) bool { return c.Sources.Includes(path) }
 
@@ -93,11 +97,15 @@ func (c *Checkpoint) parseTokenizer() (*tokenizer.Tokenizer, error) {
 	if c.GGUF != nil {
 		return c.GGUF.ParseTokenizer()
 	}
-	files, err := c.SideFiles()
+	files, err := c.readKinds(func(kind folder.Kind) bool { return kind == folder.Description })
 	if err != nil {
 		return nil, err
 	}
-	return tokenizer.Parse(files)
+	parsed, err := tokenizer.Parse(files)
+	if err == nil && c.Config != nil && !c.isEmbedder() {
+		parsed.ForGenerating()
+	}
+	return parsed, err
 }
 
 // A GGUFSource is what a GGUF file holds besides its weights.

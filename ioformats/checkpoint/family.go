@@ -46,6 +46,7 @@ func (c *Checkpoint) ApplyFamily() error {
 	return nil
 }
 
+// Assign gives the tensor its place in a family's table.
 func (t *Tensor) Assign(entry arch.Entry) {
 	t.Entry, t.Name, t.Place = &entry, entry.Name, entry.Place
 	if m, ok := t.Weights.(quant.Matrix); ok && m.Cols != t.Width() && m.Scheme.IsFloat() {
@@ -92,7 +93,7 @@ func (c *Checkpoint) splitFused(t *Tensor, entry arch.Entry) []*Tensor {
 		rows := entry.Shape[1]
 		windows := make([]quant.Source, c.Config.Experts)
 		for expert := range windows {
-			windows[expert] = window(t.Weights, (2*expert+side)*rows, rows)
+			windows[expert] = Window(t.Weights, (2*expert+side)*rows, rows)
 		}
 		half := *t
 		half.Shape, half.Bytes, half.Weights = entry.Shape, t.Bytes/2, stacked(windows)
@@ -102,28 +103,8 @@ func (c *Checkpoint) splitFused(t *Tensor, entry arch.Entry) []*Tensor {
 	return halves
 }
 
-// checkFamily reports the first tensor that disagrees with the config.
-func (c *Checkpoint) checkFamily() error {
-	present := map[arch.Place]bool{}
-	for _, t := range c.Tensors {
-		switch {
-		case t.Entry == nil || t.Entry.Unused:
-		case t.Weights == nil:
-			return fmt.Errorf("tensor %q is %s with no scales, so its weights are unknown", t.StoredName, t.Scheme)
-		case !slices.Equal(t.Shape, t.Entry.Shape):
-			return fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.Entry.Shape)
-		default:
-			present[t.Place] = true
-		}
-	}
-	for _, entry := range c.Config.Tensors() {
-		if !present[entry.Place] {
-			return fmt.Errorf("the config calls for tensor %q, which is missing", entry.Name)
-		}
-	}
-	return nil
-}
-
+// WeightSuffix ends the name of a module's matrix or gain.
 const WeightSuffix = ".weight"
 
+// ModuleOf returns the name of the module that a weight belongs to.
 func ModuleOf(name string) string { return strings.TrimSuffix(name, WeightSuffix) }

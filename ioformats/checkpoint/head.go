@@ -1,50 +1,80 @@
 package checkpoint
 
 import (
+	"bytes"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"gqtui/internal/arch"
+	"gqtui/ioformats/folder"
 )
+
+// Find returns the weight of a role outside the layers, or nil.
+func (c *Checkpoint) Find(role arch.Role) *Tensor {
+	i := slices.IndexFunc(c.Tensors, func(t *Tensor) bool { return t.Entry != nil && t.Role == role && !t.Bias && t.Weights != nil })
+	if i < 0 {
+		return nil
+	}
+	return c.Tensors[i]
+}
 
 // SettleHead reads a tied config as transformers does. A stored head that differs from the
 // embedding unties them, and one that is stored alone is the embedding.
 func (c *Checkpoint) SettleHead() {
-	if !c.Config.TiedHead {
-		return
-	}
-	find := func(role arch.Role) *Tensor {
-		i := slices.IndexFunc(c.Tensors, func(t *Tensor) bool { return t.Entry != nil && t.Role == role && !t.Bias && t.Weights != nil })
-		if i < 0 {
-			return nil
-		}
-		return c.Tensors[i]
-	}
-	switch head, embedding := find(arch.Head), find(arch.Embedding); {
-	case head == nil:
+	c.Adopt()
+	switch head, embedding := c.Find(arch.Head), c.Find(arch.Embedding); {
+	case !c.Config.TiedHead, head == nil:
 	case embedding == nil:
 		head.Assign(c.Config.Entry(arch.Embedding))
-	case differ(head, embedding):
-		c.Config.TiedHead = false
-		entry, _ := c.Config.Lookup(head.Name)
-		head.Assign(entry)
+	case head.Differs(embedding):
+		c.Untie()
 	}
 }
 
-// differ compares evenly spaced rows of two tensors of floats. Reading them whole would slow down
-// opening, and training a head moves every row of it.
-func differ(a, b *Tensor) bool {
-	const samples = 16
-	if a.IsQuantized() || b.IsQuantized() || !slices.Equal(a.Shape, b.Shape) || a.Parts[0].Data == nil {
+// HasOwnHead reports whether a model of any family stores a head, and its config does not tie it.
+func (c *Checkpoint) HasOwnHead() bool {
+	config, _ := c.ReadSide(folder.Config)
+	return !gjson.GetBytes(config, "tie_word_embeddings").Bool() &&
+		slices.ContainsFunc(c.Tensors, func(t *Tensor) bool { return arch.Classify(t.Name).Role == arch.Head })
+}
+
+// Untie gives a tied model a head of its own, which starts as the embedding unless one is stored.
+func (c *Checkpoint) Untie() {
+	c.Config.TiedHead = false
+	head, name := c.Find(arch.Head), c.Config.Entry(arch.Head).Name
+	if head == nil {
+		head = new(*c.Find(arch.Embedding))
+		head.Parts, c.Tensors = slices.Clone(head.Parts), append(c.Tensors, head)
+	} else {
+		name = head.Name
+	}
+	entry, _ := c.Config.Lookup(name)
+	head.Assign(entry)
+}
+
+// Differs compares all the values of two tensors. It is false where only the headers were fetched.
+func (t *Tensor) Differs(other *Tensor) bool {
+	if !slices.Equal(t.Shape, other.Shape) {
+		return true
+	}
+	if t.Parts[0].Data == nil || other.Parts[0].Data == nil {
 		return false
 	}
-	x, y := make([]float32, a.Cols()), make([]float32, a.Cols())
-	for i := range samples + 1 {
-		row := i * (a.Rows() - 1) / samples
-		a.Weights.Slice(row, row+1).Decode(x)
-		b.Weights.Slice(row, row+1).Decode(y)
-		if slices.Compare(x, y) != 0 {
-			return true
+	step := max(1<<20/t.Cols(), 1)
+	x, y := make([]float32, step*t.Cols()), make([]float32, step*t.Cols())
+	for from := 0; from < t.Rows(); from += step {
+		to := min(from+step, t.Rows())
+		a, b := t.Weights.Slice(from, to), other.Weights.Slice(from, to)
+		if a.Scheme != b.Scheme || !a.Scheme.IsFloat() || !bytes.Equal(a.Data, b.Data) {
+			a.Decode(x[:a.Rows*a.Cols])
+			b.Decode(y[:a.Rows*a.Cols])
+			if slices.Compare(x, y) != 0 {
+				return true
+			}
 		}
+		t.Release(from, to)
+		other.Release(from, to)
 	}
 	return false
 }

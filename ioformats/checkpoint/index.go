@@ -9,12 +9,18 @@ import (
 	"gqtui/internal/arch"
 )
 
+// Adopt makes the checkpoint the model of its tensors.
+func (c *Checkpoint) Adopt() {
+	for _, t := range c.Tensors {
+		t.Model = c
+	}
+}
+
 // Index orders the tensors and fills in what depends on all of them.
 func (c *Checkpoint) Index() error {
+	c.Adopt()
 	if c.Config != nil {
-		if err := c.checkFamily(); err != nil {
-			c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", c.Path, err)
-		}
+		c.audit()
 	}
 	var aside sync.WaitGroup
 	defer aside.Wait()
@@ -29,7 +35,7 @@ func (c *Checkpoint) Index() error {
 		if other := c.byName[t.Name]; other != nil {
 			return fmt.Errorf("%s: %q and %q are the same tensor", c.Path, other.StoredName, t.StoredName)
 		}
-		t.Index, t.Model, c.byName[t.Name] = i, c, t
+		t.Index, c.byName[t.Name] = i, t
 	}
 	return nil
 }
@@ -71,7 +77,7 @@ func (t *Tensor) sortKey() string {
 	switch {
 	case t.Entry == nil || t.Role == arch.Other:
 		return string(appendByNumbers(append(make([]byte, 0, 128), '3'), t.Name))
-	case t.Role == arch.Embedding && arch.Classify(t.StoredName).Role == arch.Head: // see settleHead
+	case t.Role == arch.Embedding && arch.Classify(t.StoredName).Role == arch.Head: // see SettleHead
 		return fmt.Sprintf("2%02d%t", arch.Head, t.Bias)
 	case t.Role >= arch.FinalNorm:
 		return fmt.Sprintf("2%02d%t", t.Role, t.Bias)
@@ -109,7 +115,7 @@ func (c *Checkpoint) link() {
 	}
 	groups := make(map[group][]*Tensor, len(c.Tensors)/3)
 	for _, t := range c.Tensors {
-		if roles := t.Role.Linked(); roles != nil && !t.Bias && len(t.Shape) > 1 {
+		if roles := t.linkedRoles(); roles != nil && !t.Bias && len(t.Shape) > 1 {
 			module := ModuleOf(t.Name)
 			key := group{module[:strings.LastIndexByte(module, '.')+1], roles[0]}
 			groups[key] = append(groups[key], t)
@@ -122,4 +128,12 @@ func (c *Checkpoint) link() {
 			}
 		}
 	}
+}
+
+// linkedRoles adds the down projection for experts, since vLLM takes one format for all three stacks.
+func (t *Tensor) linkedRoles() []arch.Role {
+	if t.Role == arch.Down && strings.Contains(t.Name, ".experts.") {
+		return arch.Gate.Linked()
+	}
+	return t.Role.Linked()
 }

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"strings"
 	"unsafe"
@@ -30,8 +31,12 @@ type Tensor struct {
 
 	Model  *Checkpoint
 	Entry  *arch.Entry // nil outside a known family
-	Linked []*Tensor
-	Parts  []Part // what the file holds: the codes or values, then their companions
+	Linked []*Tensor   // those that a runtime fuses it with, itself among them
+	Spare  string      // why every export leaves it out, if it is harmless to
+	Parts  []Part      // what the file holds: the codes or values, then their companions
+
+	// InRowOrder says that although Weights is a view, its rows lie in order in the parts.
+	InRowOrder bool
 
 	// NVFP4's multipliers, one in all or one for each expert. Those of the activations are only passed on.
 	Globals, ActivationScales []float32
@@ -80,7 +85,7 @@ func (t *Tensor) Count() int64 { return int64(Product(t.Shape)) }
 // Release tells the system that rows [from, to) will not be read again soon,
 // so that they stop counting as our memory. They can still be read.
 func (t *Tensor) Release(from, to int) {
-	if _, direct := t.Weights.(quant.Matrix); !direct {
+	if _, direct := t.Weights.(quant.Matrix); !direct && !t.InRowOrder {
 		if to < t.Rows() {
 			return // a view's rows may lie anywhere in its parts
 		}
@@ -118,10 +123,12 @@ func (t *Tensor) Experts() int {
 // Width returns the last dimension, along which blocks run.
 func (t *Tensor) Width() int { return Last(t.Shape) }
 
+// FloatSchemes are the dtypes that hold weights as they are.
 var FloatSchemes = map[safetensors.DType]*quant.Scheme{
 	safetensors.F32: quant.F32, safetensors.F16: quant.F16, safetensors.BF16: quant.BF16,
 }
 
+// DTypeOf returns the name that a container gives a scheme.
 func DTypeOf(float *quant.Scheme) safetensors.DType {
 	return safetensors.DType(strings.ToUpper(float.Name))
 }
@@ -136,12 +143,14 @@ func PlainTensor(p Part) *Tensor {
 	return NewTensor(p.Name, p.Shape, scheme.Name, quant.Matrix{Scheme: scheme, Rows: rows, Cols: cols, Data: p.Data}, p)
 }
 
+// NewTensor makes a tensor of its parts, of which the first holds its codes.
 func NewTensor(name string, shape []int, scheme string, weights quant.Source, parts ...Part) *Tensor {
 	t := &Tensor{Name: name, StoredName: parts[0].Name, Shape: shape, Scheme: scheme, Weights: weights}
 	t.Attach(parts...)
 	return t
 }
 
+// Attach counts more parts as the tensor's.
 func (t *Tensor) Attach(parts ...Part) {
 	for _, p := range parts {
 		t.Parts, t.Bytes = append(t.Parts, p), t.Bytes+p.Bytes
@@ -167,8 +176,18 @@ func (p Part) Floats() []float32 {
 	return values
 }
 
+// FloatAt decodes one element of a part that holds scales.
+func (p Part) FloatAt(index int) float32 {
+	if p.DType == safetensors.F32 {
+		return math.Float32frombits(le.Uint32(p.Data[4*index:]))
+	}
+	return Part{DType: p.DType, Data: p.Data[2*index:][:2]}.Floats()[0]
+}
+
+// IsFloat reports whether the part's dtype is one of FloatSchemes.
 func (p Part) IsFloat() bool { return FloatSchemes[p.DType] != nil }
 
+// Product returns the number of elements of a shape.
 func Product(shape []int) int {
 	count := 1
 	for _, dim := range shape {
@@ -177,6 +196,7 @@ func Product(shape []int) int {
 	return count
 }
 
+// Last returns the last dimension, which is 1 for a scalar.
 func Last(shape []int) int {
 	if len(shape) == 0 {
 		return 1
@@ -189,6 +209,7 @@ func WithLast(shape []int, dim int) []int {
 	return append(shape[:len(shape)-1:len(shape)-1], dim)
 }
 
+// Floats are the unquantized schemes, most bits first.
 var Floats = []*quant.Scheme{quant.F32, quant.BF16, quant.F16}
 
 // GGUFName returns the name by which llama.cpp and its imatrix know the tensor.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gqtui/internal/simd"
 	"gqtui/quant"
 )
 
@@ -33,13 +34,33 @@ func Filled(scheme *quant.Scheme, rows, cols int, fill func(dst *quant.Matrix, f
 	}}
 }
 
+// A decoder is a view that works out F32 values, and can put them where they are wanted.
+type decoder struct {
+	rows, cols int
+	decode     func(dst []float32, from, to int)
+}
+
+func (d decoder) Form() (scheme *quant.Scheme, rows, cols int) { return quant.F32, d.rows, d.cols }
+func (d decoder) DecodeRows(dst []float32, from, to int)       { d.decode(dst, from, to) }
+
+func (d decoder) Slice(from, to int) quant.Matrix {
+	values := make([]float32, (to-from)*d.cols)
+	if from < to {
+		d.decode(values, from, to)
+	}
+	return quant.Matrix{Scheme: quant.F32, Rows: to - from, Cols: d.cols, Data: simd.Bytes(values)}
+}
+
+// Decoded returns an F32 view whose rows [from, to) come from decode.
+func Decoded(rows, cols int, decode func(dst []float32, from, to int)) quant.Source {
+	return decoder{rows, cols, decode}
+}
+
 // Computed returns an F32 view whose values are worked out row by row.
 func Computed(rows, cols int, row func(dst []float32, row int)) quant.Source {
-	return Filled(quant.F32, rows, cols, func(dst *quant.Matrix, from int) {
-		values := make([]float32, cols)
-		for i := range dst.Rows {
-			row(values, from+i)
-			AppendFloats(dst.Slice(i, i+1).Data[:0], values...)
+	return Decoded(rows, cols, func(dst []float32, from, to int) {
+		for i := range to - from {
+			row(dst[i*cols:][:cols], from+i)
 		}
 	})
 }
@@ -55,8 +76,8 @@ func Shifted(src quant.Source, by float32) quant.Source {
 	})
 }
 
-// window returns rows [first, first+rows) of src.
-func window(src quant.Source, first, rows int) quant.Source {
+// Window returns rows [first, first+rows) of src.
+func Window(src quant.Source, first, rows int) quant.Source {
 	scheme, _, cols := src.Form()
 	return view{scheme, rows, cols, func(from, to int) quant.Matrix { return src.Slice(first+from, first+to) }}
 }
@@ -148,6 +169,7 @@ func Whole(src quant.Source) quant.Matrix {
 
 var le = binary.LittleEndian
 
+// AppendFloats appends values as F32.
 func AppendFloats(dst []byte, values ...float32) []byte {
 	for _, value := range values {
 		dst = le.AppendUint32(dst, math.Float32bits(value))

@@ -1,3 +1,4 @@
+// Package dialect reads each way of storing weights into a checkpoint, and writes those that are also exported.
 package dialect
 
 import (
@@ -25,7 +26,8 @@ var le = binary.LittleEndian
 // A pool holds a checkpoint's parts until they are claimed by tensors, and what its files say of them.
 type pool struct {
 	parts    map[string]checkpoint.Part
-	names    []string // of the parts, in the order of their files
+	stored   map[string]string // how the files spell the names that were unwrapped
+	names    []string          // of the parts, in the order of their files
 	metadata map[string]string
 	records  map[string]checkpoint.TensorRecord
 	blobs    map[string]quantizationSettings
@@ -50,16 +52,6 @@ func (p *pool) add(stored checkpoint.Part) bool {
 	return len(p.parts) == len(p.names)
 }
 
-// quantizationSettings are the keys of config.json's quantization and quantization_config.
-type quantizationSettings struct {
-	Method    string `json:"quant_method"`
-	Bits      int    `json:"bits"`
-	GroupSize int    `json:"group_size"`
-	Tile      []int  `json:"weight_block_size"`
-	Format    string `json:"checkpoint_format"`
-	Version   any    `json:"version"`
-}
-
 // A dialect is one convention for storing a quantized tensor as several parts.
 type dialect struct {
 	name string
@@ -69,6 +61,8 @@ type dialect struct {
 
 func dialects() []dialect {
 	return []dialect{
+		{"bitsandbytes", claimCodebooked},
+		{"bitsandbytes", claimRowScaled},
 		{"entrenar", claimIntegers},
 		{"ternary", claimTernary},
 		{"mlx", claimMLX},
@@ -83,20 +77,7 @@ func dialects() []dialect {
 }
 
 // knownMethods are the values of quant_method whose tensors some dialect claims.
-var knownMethods = []string{"", "awq", "compressed-tensors", "fbgemm_fp8", "fp8", "gptq", "modelopt", "mxfp4", "mxfp8"}
-
-// readSettings takes the last of the members that is an object.
-func (p *pool) readSettings(members ...json.RawMessage) error {
-	for _, text := range members {
-		if len(text) > 0 && text[0] == '{' {
-			p.settings, p.modules = quantizationSettings{}, nil
-			if err := errors.Join(json.Unmarshal(text, &p.settings), json.Unmarshal(text, &p.modules)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
+var knownMethods = []string{"", "awq", "bitsandbytes", "compressed-tensors", "fbgemm_fp8", "fp8", "gptq", "modelopt", "mxfp4", "mxfp8"}
 
 // addMetadata merges a file's metadata. What an Ollama blob says of all its tensors is noted for each.
 func (p *pool) addMetadata(header *safetensors.Header) {
@@ -113,7 +94,7 @@ func (p *pool) addMetadata(header *safetensors.Header) {
 
 func readDialects(c *checkpoint.Checkpoint, p *pool) error {
 	if !slices.Contains(knownMethods, strings.ToLower(p.settings.Method)) {
-		return fmt.Errorf("quant_method %q is not implemented; open the model that it was made from", p.settings.Method)
+		return fmt.Errorf("quant_method %q is not implemented; "+openOriginal, p.settings.Method)
 	}
 	if text := p.metadata[checkpoint.TensorsKey]; text != "" {
 		if err := json.Unmarshal([]byte(text), &p.records); err != nil {
@@ -188,7 +169,7 @@ func claim(c *checkpoint.Checkpoint, p *pool, name string, known []dialect) erro
 func (p *pool) checkPlain(name string) error {
 	for _, suffix := range []string{".qweight", ".weight_packed", ".weight.absmax", ".SCB", ".q_weight", ".W_q"} {
 		if strings.HasSuffix(name, suffix) && p.parts[name].Name != "" {
-			return errors.New("it is packed in a way that is not implemented, or its scales are missing; open the model that it was made from")
+			return errors.New("it is packed in a way that is not implemented, or its scales are missing; " + openOriginal)
 		}
 	}
 	return nil

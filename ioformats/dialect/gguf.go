@@ -16,6 +16,7 @@ import (
 	"gqtui/quant"
 )
 
+// GGUF's keys that are both read and written.
 const (
 	ArchitectureKey = "general.architecture"
 	NameKey         = "general.name"
@@ -41,7 +42,7 @@ func readGGUF(c *checkpoint.Checkpoint, set *files.Set) error {
 		return err
 	}
 	metadata := c.GGUF.Metadata
-	c.Recipe = metadata.Text(checkpoint.RecipeKey)
+	c.Recipe, c.Rescaled = metadata.Text(checkpoint.RecipeKey), metadata.Text(checkpoint.RescaledKey) != ""
 	if err := c.CheckVersion(metadata.Text(checkpoint.VersionKey)); err != nil {
 		return err
 	}
@@ -60,6 +61,10 @@ func readGGUF(c *checkpoint.Checkpoint, set *files.Set) error {
 	if err != nil {
 		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", c.Path, err)
 	}
+	// GGUF holds vectors, routers and positions in F32 whatever the model was.
+	findFloatType(c, func(t *checkpoint.Tensor) bool {
+		return len(t.Shape) > 1 && t.Role != arch.Router && t.Role != arch.Positions
+	})
 	return nil
 }
 

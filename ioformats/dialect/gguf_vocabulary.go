@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
 	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/checkpoint"
@@ -11,6 +15,7 @@ import (
 	"gqtui/ioformats/gguf"
 )
 
+// VocabularyPrefix begins the keys of a vocabulary, and NoVocabulary is the model of a file without one.
 const (
 	VocabularyPrefix = "tokenizer.ggml."
 	templateKey      = "tokenizer.chat_template"
@@ -33,6 +38,7 @@ func vocabularyFlags(v *tokenizer.Vocabulary) []vocabularyField[bool] {
 	return []vocabularyField[bool]{{"add_bos_token", &v.AddBOS}, {"add_eos_token", &v.AddEOS}, {"add_space_prefix", &v.AddSpacePrefix}}
 }
 
+// ReadVocabulary reads the tokenizer's keys.
 func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 	model := m.Text(VocabularyPrefix + "model")
 	if model == "" || model == NoVocabulary || model == "no_vocab" {
@@ -40,6 +46,12 @@ func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 	}
 	v := tokenizer.NewVocabulary(model, m.Text(VocabularyPrefix+"pre"))
 	v.Template, v.ModelName = m.Text(templateKey), m.Text(NameKey)
+	v.NamedTemplates = map[string]string{}
+	for _, entry := range m {
+		if name, ok := strings.CutPrefix(entry.Key, templateKey+"."); ok {
+			v.NamedTemplates[name], _ = entry.Value().(string)
+		}
+	}
 	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types), readScores(m, v), readField(m, "merges", &v.Merges))
 	for _, flag := range vocabularyFlags(v) {
 		err = errors.Join(err, readField(m, flag.key, flag.value))
@@ -76,6 +88,7 @@ func readField[T any](m gguf.Metadata, key string, dst *T) error {
 	return nil
 }
 
+// WriteVocabulary sets the tokenizer's keys.
 func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	m.Set(VocabularyPrefix+"model", v.Model)
 	m.Set(VocabularyPrefix+"pre", cmp.Or(v.Pre, "default"))
@@ -97,11 +110,17 @@ func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	if v.Template != "" {
 		m.Set(templateKey, v.Template)
 	}
-	if v.ToolTemplate != "" {
-		m.Set(templateKey+".tool_use", v.ToolTemplate)
-		m.Set(templateKey+"s", []string{"tool_use"})
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(v.NamedTemplates)) {
+		names = append(names, notInKeys.ReplaceAllString(name, "_"))
+		m.Set(templateKey+"."+names[len(names)-1], v.NamedTemplates[name])
+	}
+	if names != nil {
+		m.Set(templateKey+"s", names)
 	}
 }
+
+var notInKeys = regexp.MustCompile(`[^A-Za-z0-9]`)
 
 // sideFilesOfGGUF makes a folder's files from a GGUF's metadata.
 func sideFilesOfGGUF(c *checkpoint.Checkpoint) (map[string][]byte, error) {

@@ -38,7 +38,7 @@ func readJSON(c *checkpoint.Checkpoint, set *files.Set) error {
 	if len(p.parts) == 0 {
 		return fmt.Errorf("%s holds no tensors", c.Path)
 	}
-	err := readParts(c, p, set.Side)
+	err := readParts(c, p, set)
 	c.Format = "json"
 	return err
 }

@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	affineBits   = []int{8, 6, 5, 4, 3, 2}
+	affineBits = []int{8, 6, 5, 4, 3, 2}
+	// AffineGroups are the sizes of group that MLX takes.
 	AffineGroups = []int{32, 64, 128}
 )
 
@@ -124,9 +125,10 @@ type MLXSettings struct {
 	Mode      string `json:"mode"`
 }
 
+// AffineMode is the Mode of the schemes with a scale and a bias.
 const AffineMode = "affine"
 
-// MLXSchemes has the affine schemes with BF16 scales, and mlxModes has the settings of each by name.
+// MLXSchemes has the affine schemes with BF16 scales, and MLXModes has the settings of each by name.
 var MLXSchemes, MLXModes = func() ([]*quant.Scheme, map[string]MLXSettings) {
 	catalog, modes := slices.Clone(checkpoint.Floats), map[string]MLXSettings{}
 	add := func(scheme *quant.Scheme, bits int, mode string) {

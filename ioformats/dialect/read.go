@@ -11,27 +11,52 @@ import (
 	"gqtui/ioformats/files"
 )
 
+// Read fills a checkpoint from a model's files. It is whole once it has been indexed.
 func Read(c *checkpoint.Checkpoint, set *files.Set) error {
 	c.Name, c.Path = set.Name, set.Weights[0].Path
-	kinds, err := readEach(set.Weights, files.Input.Container)
+	containers, err := readEach(set.Weights, files.Input.Container)
 	if err != nil {
 		return err
 	}
-	for _, in := range set.Weights {
-		c.Bytes += in.Size
+	for i, in := range set.Weights {
+		if c.Bytes += in.Size; containers[i] != containers[0] {
+			return fmt.Errorf("%s is another kind of file than %s; download both again", in.Path, c.Path)
+		}
 	}
-	switch kinds[0] {
+	switch containers[0] {
 	case files.GGUF:
-		err = readGGUF(c, set)
+		return readGGUF(c, set)
 	case files.JSON:
-		err = readJSON(c, set)
+		return readJSON(c, set)
+	case files.Torch:
+		c.Format = "pytorch"
 	case files.Safetensors:
-		err = readSafetensors(c, set)
+		c.Format = "safetensors"
 	}
+	p, err := readShards(set, containers[0])
 	if err != nil {
 		return err
 	}
-	return c.Index()
+	return readParts(c, p, set)
+}
+
+// ReadPlain returns each array of a safetensors or PyTorch model as a tensor, without the wrappers around the whole.
+func ReadPlain(set *files.Set) ([]*checkpoint.Tensor, error) {
+	container, err := set.Weights[0].Container()
+	if err != nil {
+		return nil, err
+	}
+	p, err := readShards(set, container)
+	if err != nil {
+		return nil, err
+	}
+	names, _ := unwrapped(p.names)
+	if err := p.rename(names); err != nil {
+		return nil, fmt.Errorf("%s: %w", set.Weights[0].Path, err)
+	}
+	tensors := p.plainTensors()
+	p.restoreNames(tensors)
+	return tensors, nil
 }
 
 // readEach reads several files at once, since each may wait on a disk or the hub. The first file's error wins.

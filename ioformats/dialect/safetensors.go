@@ -1,17 +1,13 @@
 package dialect
 
 import (
-	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"gqtui/internal/arch"
-	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/files"
 	"gqtui/ioformats/folder"
@@ -19,58 +15,79 @@ import (
 	"gqtui/quant"
 )
 
-func readSafetensors(c *checkpoint.Checkpoint, set *files.Set) error {
-	headers, err := readEach(set.Weights, func(in files.Input) (*safetensors.Header, error) { return readHeader(in, safetensors.Read) })
+// A shard is one file's share of a model.
+type shard struct {
+	parts  []checkpoint.Part
+	header *safetensors.Header // nil in another container
+}
+
+func readSafetensorsShard(in files.Input) (shard, error) {
+	header, err := readHeader(in, safetensors.Read)
 	if err != nil {
-		return err
+		return shard{}, err
+	}
+	parts := make([]checkpoint.Part, len(header.Tensors))
+	for i, t := range header.Tensors {
+		parts[i] = checkpoint.Part{Name: t.Name, DType: t.DType, Shape: t.Shape, Bytes: t.Bytes, Data: in.BytesAt(t.Offset, t.Bytes)}
+	}
+	return shard{parts, header}, nil
+}
+
+// readShards pools the parts of files whose container holds only named arrays.
+func readShards(set *files.Set, container files.Container) (*pool, error) {
+	read := readSafetensorsShard
+	if container == files.Torch {
+		read = readTorchShard
+	}
+	shards, err := readEach(set.Weights, read)
+	if err != nil {
+		return nil, err
 	}
 	count := 0
-	for i, header := range headers {
-		if count += len(header.Tensors); count > safetensors.MaxTensors {
-			return fmt.Errorf("%s: with it the model is over the limit of %d tensors", set.Weights[i].Path, safetensors.MaxTensors)
+	for i, s := range shards {
+		if count += len(s.parts); count > safetensors.MaxTensors {
+			return nil, fmt.Errorf("%s: with it the model is over the limit of %d tensors", set.Weights[i].Path, safetensors.MaxTensors)
 		}
 	}
 	p := newPool(count)
-	for i, in := range set.Weights {
-		header := headers[i]
-		for _, t := range header.Tensors {
-			if !p.add(checkpoint.Part{Name: t.Name, DType: t.DType, Shape: t.Shape, Bytes: t.Bytes, Data: in.BytesAt(t.Offset, t.Bytes)}) {
-				return fmt.Errorf("%s: tensor %q is in another shard too", in.Path, t.Name)
+	for i, s := range shards {
+		for _, stored := range s.parts {
+			if !p.add(stored) {
+				return nil, fmt.Errorf("%s: tensor %q is in another shard too", set.Weights[i].Path, stored.Name)
 			}
 		}
-		p.addMetadata(header)
+		if s.header != nil {
+			p.addMetadata(s.header)
+		}
 	}
 	for name, file := range set.Indexed {
 		if _, found := p.parts[name]; !found {
-			return fmt.Errorf("%s lacks tensor %q, which the index puts there; download both again",
-				filepath.Join(filepath.Dir(c.Path), file), name)
+			return nil, fmt.Errorf("%s lacks tensor %q, which the index puts there; download both again",
+				filepath.Join(filepath.Dir(set.Weights[0].Path), file), name)
 		}
 	}
-	c.Format = "safetensors"
-	return readParts(c, p, set.Side)
+	return p, nil
 }
 
 // readParts makes tensors of parts that have Hugging Face's or MLX's names.
-func readParts(c *checkpoint.Checkpoint, p *pool, beside map[string]files.SideFile) error {
-	if err := readRecord(c, p.metadata, beside); err != nil {
+func readParts(c *checkpoint.Checkpoint, p *pool, set *files.Set) error {
+	if err := readRecord(c, p.metadata, set); err != nil {
 		return err
 	}
 	if err := readConfig(c, p); err != nil {
 		return err
 	}
 	p.config = c.Config
+	if err := p.unwrapModel(c); err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
 	if err := readDialects(c, p); err != nil {
 		return fmt.Errorf("%s: %w", c.Path, err)
 	}
-	findFloatType(c)
-	if c.Config != nil && !slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { _, known := c.Config.Lookup(t.Name); return known }) {
-		c.Config, c.Lone = nil, true
-		c.ConfigErr = fmt.Errorf("%s has none of the tensors that the %s beside it describes", c.Path, folder.Config)
-	}
-	if c.Lone {
-		c.Side = nil
-	}
-	if c.Config == nil {
+	p.restoreNames(c.Tensors)
+	auditCodes(c, p)
+	findFloatType(c, func(*checkpoint.Tensor) bool { return true })
+	if settleLone(c, set); c.Config == nil {
 		return nil
 	}
 	if err := c.ApplyFamily(); err != nil {
@@ -80,17 +97,17 @@ func readParts(c *checkpoint.Checkpoint, p *pool, beside map[string]files.SideFi
 	return nil
 }
 
-func readRecord(c *checkpoint.Checkpoint, metadata map[string]string, beside map[string]files.SideFile) error {
-	c.Recipe, c.Side = metadata[checkpoint.RecipeKey], beside
+func readRecord(c *checkpoint.Checkpoint, metadata map[string]string, set *files.Set) error {
+	c.Recipe, c.Rescaled, c.Side = metadata[checkpoint.RecipeKey], metadata[checkpoint.RescaledKey] != "", set.Side
 	isOneFile := metadata[checkpoint.VersionKey] != "" && metadata[checkpoint.FilesKey] == ""
 	if isOneFile {
-		c.Side = map[string]files.SideFile{} // whatever lies beside it is another model's
+		c.Side, set.Others = map[string]files.SideFile{}, nil // whatever lies beside it is another model's
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		c.AddField(key, metadata[key])
 		name, isFile := strings.CutPrefix(key, checkpoint.FilePrefix)
 		switch name, isBinary := strings.CutSuffix(name, checkpoint.Base64Suffix); {
-		case !isFile || !isOneFile || !slices.Contains(folder.SideFileNames, name):
+		case !isFile || !isOneFile || !folder.KindOf(name).IsCarried():
 		case isBinary:
 			c.Side[name] = func() ([]byte, error) { return base64.StdEncoding.DecodeString(metadata[key]) }
 		default:
@@ -100,42 +117,13 @@ func readRecord(c *checkpoint.Checkpoint, metadata map[string]string, beside map
 	return c.CheckVersion(metadata[checkpoint.VersionKey])
 }
 
-// readConfig fails only if the file cannot be read. A config that we cannot use leaves the tensors open to exploring.
-func readConfig(c *checkpoint.Checkpoint, p *pool) error {
-	read := c.Side[folder.Config]
-	if read == nil {
-		c.Lone, c.ConfigErr = true, fmt.Errorf("%s has no %s beside it, so it is only a set of tensors", c.Path, folder.Config)
-		return nil
-	}
-	text, err := read()
-	if err != nil {
-		return err
-	}
-	path, text := filepath.Join(filepath.Dir(c.Path), folder.Config), checkpoint.SpellInfinity(text)
-	if c.Config, err = arch.ParseConfig(text); err != nil {
-		c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", path, cmp.Or(tokenizer.CheckFile(folder.Config, text), err))
-	}
-	var keys struct {
-		ModelType string          `json:"model_type"`
-		MLX       json.RawMessage `json:"quantization"`
-		Other     json.RawMessage `json:"quantization_config"`
-		Text      struct {
-			Other json.RawMessage `json:"quantization_config"`
-		} `json:"text_config"`
-	}
-	if json.Unmarshal(text, &keys) == nil {
-		c.Lone = keys.ModelType == "" // an image model's, say
-		if err := p.readSettings(keys.Text.Other, keys.Other, keys.MLX); err != nil {
-			return fmt.Errorf("%s: its quantization settings: %w", path, err)
-		}
-	}
-	return nil
-}
-
-func findFloatType(c *checkpoint.Checkpoint) {
+// findFloatType picks the float that most of the weights, or their scales, are stored in.
+func findFloatType(c *checkpoint.Checkpoint, counts func(*checkpoint.Tensor) bool) {
 	weights := map[*quant.Scheme]int64{}
 	for _, t := range c.Tensors {
-		if t.Weights != nil && !t.IsQuantized() {
+		if m, direct := t.Weights.(quant.Matrix); direct && len(m.Biases) > 0 {
+			weights[m.Scheme.ScaleType()] += t.Count()
+		} else if t.Weights != nil && !t.IsQuantized() && counts(t) {
 			weights[t.Stored()] += t.Count()
 		}
 	}

@@ -16,8 +16,6 @@ import (
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/files"
 	"gqtui/ioformats/folder"
-	"gqtui/ioformats/gguf"
-	"gqtui/ioformats/safetensors"
 )
 
 // ErrExists reports an output that only Force would replace.
@@ -29,7 +27,7 @@ type Destination struct {
 	isFolder bool
 	names    []string
 	Force    bool
-	Sources  *files.Sources
+	Inputs   []string // the files that the export is made from, which it never replaces
 }
 
 func (d Destination) dir() string {
@@ -50,7 +48,7 @@ func (d Destination) pathOf(name string) string {
 // check refuses what would harm a file. It returns the names that an earlier
 // export left and that this one makes stale.
 func (d Destination) check() (stale []string, err error) {
-	present, err := files.VisibleNames(d.dir())
+	present, err := folder.List(d.dir())
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && d.isFolder:
 		return nil, nil
@@ -86,8 +84,8 @@ func (d Destination) checkReplaced(names []string) (occupied string, err error) 
 		if _, err := os.Lstat(path); err != nil {
 			continue
 		}
-		if d.Sources.Includes(path) {
-			return "", fmt.Errorf("%s is one of the model's source files, which are never replaced; choose another path", path)
+		if slices.ContainsFunc(d.Inputs, func(input string) bool { return sameFile(input, path) }) {
+			return "", fmt.Errorf("%s is one of the export's source files, which are never replaced; choose another path", path)
 		}
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return "", fmt.Errorf("%s is a folder or a device, and this export is a file; choose another path", path)
@@ -107,10 +105,10 @@ func (d Destination) checkNeighbours(present, earlier []string) error {
 	for _, name := range present {
 		foreign := name == folder.Config || strings.HasSuffix(name, folder.IndexSuffix)
 		if d.isFolder {
-			foreign = foreign || folder.IsModelFile(name) || slices.Contains(d.names, name)
+			isTaken := func(ours string) bool { return ours == name || strings.HasPrefix(ours, name+"/") }
+			foreign = foreign || folder.IsModelFile(name) || name == folder.AdapterConfig || slices.ContainsFunc(d.names, isTaken)
 		} else if folder.IsModelFile(name) {
-			record, ours := d.recordOf(name)
-			foreign = !ours || record[checkpoint.FilesKey] != ""
+			foreign = d.recorded(name, checkpoint.VersionKey) == "" || d.recorded(name, checkpoint.FilesKey) != ""
 		}
 		if foreign && !slices.Contains(earlier, name) {
 			return fmt.Errorf("%s holds another model's %s, which even --force leaves alone; choose another path", d.dir(), name)
@@ -126,14 +124,13 @@ func (d Destination) earlierExport(present []string) []string {
 		switch {
 		case d.isFolder && folder.IsModelFile(name):
 			var listed []string
-			record, _ := d.recordOf(name)
-			if json.Unmarshal([]byte(record[checkpoint.FilesKey]), &listed) == nil && slices.Contains(listed, name) {
+			if json.Unmarshal([]byte(d.recorded(name, checkpoint.FilesKey)), &listed) == nil && slices.Contains(listed, name) {
 				written = append(written, listed...)
 			}
-		case !d.isFolder && d.isSplit(name):
-			if _, ours := d.recordOf(name); ours {
-				written = append(written, name)
-			}
+		case d.isFolder:
+		case name == filepath.Base(d.Path) && d.isSplit(d.names[0]), // the splits take the place of a file that has their name
+			d.isSplit(name) && d.recorded(name, checkpoint.VersionKey) != "":
+			written = append(written, name)
 		}
 	}
 	// A list comes from a file, so it only ever selects among what is present.
@@ -142,25 +139,17 @@ func (d Destination) earlierExport(present []string) []string {
 
 func (d Destination) isSplit(name string) bool {
 	match := folder.ShardPattern.FindStringSubmatch(name)
-	return match != nil && match[4] == folder.GGUFSuffix && match[1]+folder.GGUFSuffix == filepath.Base(d.Path)
+	return match != nil && match[4] == folder.GGUFSuffix && match[1] == strings.TrimSuffix(filepath.Base(d.Path), folder.GGUFSuffix)
 }
 
-// recordOf returns a safetensors file's metadata, and whether we wrote the file.
-func (d Destination) recordOf(name string) (record map[string]string, ours bool) {
-	var files files.Sources
-	defer files.Close()
-	in, err := files.Open(d.pathOf(name))
-	if err != nil {
-		return nil, false
-	}
-	if header, err := gguf.Read(in.Reader, in.Size); err == nil {
-		return nil, header.Metadata.Text(checkpoint.VersionKey) != ""
-	}
-	header, err := safetensors.Read(in.Reader, in.Size)
-	if err != nil {
-		return nil, false
-	}
-	return header.Metadata, header.Metadata[checkpoint.VersionKey] != ""
+func (d Destination) recorded(name, key string) string {
+	return files.MetadataText(d.pathOf(name), key)
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 // checkSpace counts nothing that will be replaced, since that goes only at the end.

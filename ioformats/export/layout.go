@@ -1,3 +1,4 @@
+// Package export puts an export's bytes in their places, and its files in theirs once all are whole.
 package export
 
 import (
@@ -18,6 +19,7 @@ type Layout struct {
 	FinishedSize int64 // an estimate
 }
 
+// A File is one of an export's.
 type File struct {
 	name    string
 	size    int64
@@ -48,9 +50,14 @@ type Output struct {
 // A Span is rows [from, to).
 type Span struct{ From, To int }
 
-func DataPlane(m quant.Matrix) []byte  { return m.Data }
+// DataPlane picks a tile's codes or values.
+func DataPlane(m quant.Matrix) []byte { return m.Data }
+
+// ScalePlane picks a tile's scales.
 func ScalePlane(m quant.Matrix) []byte { return m.Scales }
-func BiasPlane(m quant.Matrix) []byte  { return m.Biases }
+
+// BiasPlane picks a tile's biases.
+func BiasPlane(m quant.Matrix) []byte { return m.Biases }
 
 // Plane adds an output that takes the same bytes from each row.
 func (l *Tensor) Plane(name string, dtype safetensors.DType, shape []int, rows Span, pick func(quant.Matrix) []byte) *Output {
@@ -70,11 +77,13 @@ func (l *Tensor) Shared(name string, dtype safetensors.DType, rows Span, pick fu
 	return o
 }
 
+// FloatOutput returns a vector of fixed values.
 func FloatOutput(name string, values ...float32) *Output {
 	data := checkpoint.AppendFloats(nil, values...)
 	return &Output{Part: checkpoint.Part{Name: name, DType: safetensors.F32, Shape: []int{len(values)}, Bytes: int64(len(data)), Data: data}}
 }
 
+// AddFile adds a file that begins with head, and holds each output at an offset.
 func (l *Layout) AddFile(name string, size int64, head [][]byte, outputs []*Output, offset func(i int) int64) {
 	for i, o := range outputs {
 		o.file, o.Offset = len(l.Files), offset(i)
@@ -82,6 +91,7 @@ func (l *Layout) AddFile(name string, size int64, head [][]byte, outputs []*Outp
 	l.Files = append(l.Files, File{name, size, head, outputs})
 }
 
+// Size returns the bytes of all the files.
 func (l *Layout) Size() (total int64) {
 	for _, file := range l.Files {
 		total += file.size

@@ -114,6 +114,9 @@ func (s *staging) commit() (result Result, err error) {
 		}
 		result.Files, result.Bytes = append(result.Files, s.pathOf(s.names[i])), result.Bytes+info.Size()
 	}
+	if result.Path = result.Files[0]; s.isFolder {
+		result.Path = s.Path
+	}
 	stale, err := s.check() // the folder may have changed since we began
 	if err != nil {
 		return Result{}, err

@@ -20,6 +20,7 @@ type Writer struct {
 
 // A Result lists what an export wrote.
 type Result struct {
+	Path  string // the folder, or the first file
 	Files []string
 	Bytes int64
 }
@@ -102,10 +103,17 @@ func (w *Writer) WriteRows(tensor, firstRow int, tile quant.Matrix) error {
 			return err
 		}
 	}
-	if w.rows[tensor].Add(int64(end-firstRow)) == int64(l.Rows) {
-		w.checkpoint.Tensors[tensor].Release(0, l.Rows)
-	}
+	w.release(tensor, end-firstRow)
 	return nil
+}
+
+// release lets go of the source's pages behind the rows that are written. Tiles come nearly in order.
+func (w *Writer) release(tensor, rows int) {
+	const stepWeights = 8 << 20
+	l, done := &w.layout.Tensors[tensor], int(w.rows[tensor].Add(int64(rows)))
+	if step := max(stepWeights/l.Cols, 1); done == l.Rows || done/step > (done-rows)/step {
+		w.checkpoint.Tensors[tensor].Release(0, done)
+	}
 }
 
 // Commit syncs the files and gives them their names. If it fails, it aborts.

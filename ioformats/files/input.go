@@ -11,6 +11,8 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
+
+	"gqtui/ioformats/folder"
 )
 
 // An Input is one file of weights.
@@ -31,10 +33,16 @@ func (in Input) BytesAt(offset, length int64) []byte {
 
 // Sources are the local files that a checkpoint was read from.
 type Sources struct {
-	infos    []fs.FileInfo
-	Stamps   []string // what changes whenever a file does
+	noted    []noted
 	files    []openFile
 	mappings []mmap.MMap
+}
+
+// A noted file is one that the model is made of.
+type noted struct {
+	path, stamp string
+	kind        folder.Kind
+	info        fs.FileInfo
 }
 
 // An openFile remembers how it was when it was mapped.
@@ -45,7 +53,7 @@ type openFile struct {
 
 // Open maps a file, which stays mapped until close.
 func (s *Sources) Open(path string) (Input, error) {
-	size, err := s.note(path)
+	size, err := s.note(path, folder.Weights)
 	if err != nil {
 		return Input{}, err
 	}
@@ -56,7 +64,7 @@ func (s *Sources) Open(path string) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	s.files = append(s.files, openFile{file, s.infos[len(s.infos)-1]})
+	s.files = append(s.files, openFile{file, s.noted[len(s.noted)-1].info})
 	mapping, err := mmap.MapRegion(file, int(size), mmap.RDONLY, 0, 0)
 	if err != nil {
 		return Input{}, fmt.Errorf("mapping %s: %w", path, err)
@@ -66,7 +74,7 @@ func (s *Sources) Open(path string) (Input, error) {
 }
 
 // note records a file as one that no export may replace, and returns its size.
-func (s *Sources) note(path string) (int64, error) {
+func (s *Sources) note(path, name string) (int64, error) {
 	info, err := lookUp(path)
 	if err != nil {
 		return 0, err
@@ -79,7 +87,7 @@ func (s *Sources) note(path string) (int64, error) {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}
 	// Tools can set a file's time of modification back, but not its time of change.
-	s.infos, s.Stamps = append(s.infos, info), append(s.Stamps, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim))
+	s.noted = append(s.noted, noted{path, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim), folder.KindOf(name), info})
 	return info.Size(), nil
 }
 
@@ -98,7 +106,15 @@ func lookUp(path string) (fs.FileInfo, error) {
 // Includes reports whether a path leads to one of the files, by any link.
 func (s *Sources) Includes(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(s.infos, func(source fs.FileInfo) bool { return os.SameFile(source, info) })
+	return err == nil && slices.ContainsFunc(s.noted, func(source noted) bool { return os.SameFile(source.info, info) })
+}
+
+// Paths lists the files.
+func (s *Sources) Paths() (paths []string) {
+	for _, file := range s.noted {
+		paths = append(paths, file.path)
+	}
+	return paths
 }
 
 // Maps reports whether data lies in one of the files, and so not on the heap.
@@ -118,6 +134,7 @@ func (s *Sources) Changed() error {
 	return nil
 }
 
+// Close unmaps the files.
 func (s *Sources) Close() error {
 	var err error
 	for _, mapping := range s.mappings {

@@ -6,21 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gqtui/ioformats/folder"
-	"gqtui/ioformats/hub"
 )
-
-// A Set is the files of one model, found but not yet parsed.
-type Set struct {
-	Name    string
-	Weights []Input
-	Side    map[string]SideFile
-	Indexed map[string]string // from the index: the file that should hold each tensor
-}
 
 // locate finds the model that a path leads to.
 func (s *Sources) locate(path string) (*Set, error) {
@@ -28,13 +18,13 @@ func (s *Sources) locate(path string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !info.IsDir() && filepath.Base(path) == folder.Config {
+	if name := filepath.Base(path); !info.IsDir() && (name == folder.Config || name == folder.AdapterConfig) {
 		return s.locate(filepath.Dir(path))
 	}
 	if manifest := readManifest(path, info); manifest != nil {
 		return s.locateBlobs(path, manifest)
 	}
-	set := &Set{Side: map[string]SideFile{}}
+	set := &Set{Side: map[string]SideFile{}, IsFolder: info.IsDir()}
 	var paths []string
 	if info.IsDir() {
 		path, paths, err = s.shardsIn(path, set)
@@ -58,21 +48,9 @@ func (s *Sources) locate(path string) (*Set, error) {
 	return set, s.findSideFiles(filepath.Dir(path), set)
 }
 
-func (s *Sources) findSideFiles(dir string, set *Set) error {
-	for _, name := range folder.SideFileNames {
-		file, err := s.sideFile(filepath.Join(dir, name))
-		if err == nil {
-			set.Side[name] = file
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
 // shardsIn returns the file that stands for a folder's model, and all of its files of weights.
 func (s *Sources) shardsIn(dir string, set *Set) (path string, paths []string, err error) {
-	names, err := VisibleNames(dir)
+	names, err := folder.List(dir)
 	if err != nil {
 		return "", nil, err
 	}
@@ -89,48 +67,47 @@ func (s *Sources) shardsIn(dir string, set *Set) (path string, paths []string, e
 	return path, paths, err
 }
 
+// otherWeights are the kinds of file that a folder's model may be under a name of its own, the best first.
+var otherWeights = []func(string) bool{
+	func(name string) bool { return strings.HasSuffix(name, folder.SafetensorsSuffix+folder.IndexSuffix) },
+	func(name string) bool { return strings.HasSuffix(name, folder.SafetensorsSuffix) },
+	func(name string) bool { return strings.HasSuffix(name, folder.GGUFSuffix) },
+	folder.IsTorch,
+}
+
 func weightsAmong(dir string, names []string) (string, error) {
-	hasModel := slices.ContainsFunc(names, hub.IsWeights)
-	for _, suffix := range []string{folder.SafetensorsSuffix + folder.IndexSuffix, folder.SafetensorsSuffix, folder.GGUFSuffix} {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "/") })
+	usual, err := folder.UsualWeights(names)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", dir, err)
+	}
+	if usual != "" {
+		return filepath.Join(dir, usual), nil
+	}
+	hasModel := slices.ContainsFunc(names, folder.IsWeights)
+	for _, isOfKind := range otherWeights {
 		sets := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return !strings.HasSuffix(name, suffix) || hasModel && !hub.IsWeights(strings.TrimSuffix(name, folder.IndexSuffix))
+			return !isOfKind(name) || hasModel && folder.KindOf(name) != folder.Tensors
 		})
 		sets = slices.CompactFunc(sets, func(a, b string) bool { return folder.Stem(a) == folder.Stem(b) })
-		switch {
-		case slices.Contains(names, folder.Weights): // as transformers does, even beside a stale index
-			return filepath.Join(dir, folder.Weights), nil
-		case slices.Contains(sets, folder.Index):
-			return filepath.Join(dir, folder.Index), nil
-		case len(sets) == 1:
+		if len(sets) == 1 {
 			return filepath.Join(dir, sets[0]), nil
-		case len(sets) > 1:
+		}
+		if len(sets) > 1 {
 			return "", fmt.Errorf("%s holds several models (%s); name one of the files", dir, strings.Join(sets, ", "))
 		}
 	}
-	if slices.ContainsFunc(names, pickleName.MatchString) {
-		return "", fmt.Errorf("%s holds only PyTorch pickles; %s", dir, hub.PickleAdvice)
+	if runs := slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "checkpoint-") }); len(runs) > 0 {
+		return "", fmt.Errorf("%s holds a training run; name one of its folders (%s)", dir, strings.Join(runs, ", "))
 	}
-	return "", fmt.Errorf("%s holds no .safetensors or .gguf file", dir)
-}
-
-var pickleName = regexp.MustCompile(`^pytorch_model|\.(pth?|ckpt)$`)
-
-// VisibleNames lists a folder in order, without its hidden files.
-func VisibleNames(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
+	return "", fmt.Errorf("%s holds no .safetensors, .gguf or PyTorch file", dir)
 }
 
 // modelName is the file's stem, or the folder's name where the file's says nothing.
 func modelName(path string) string {
 	absolute, err := filepath.Abs(path)
-	if folder.Stem(path) != "model" || err != nil {
+	isNamesake := func(usual string) bool { return folder.Stem(usual) == folder.Stem(path) }
+	if !slices.ContainsFunc(slices.Concat(folder.ModelNames, folder.AdapterNames), isNamesake) || err != nil {
 		return folder.Stem(path)
 	}
 	dir := filepath.Dir(absolute)

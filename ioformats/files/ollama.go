@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"gqtui/ioformats/folder"
@@ -43,7 +42,7 @@ func ollamaRoot(manifest string) string {
 
 func (s *Sources) locateBlobs(path string, manifest *ollamaManifest) (*Set, error) {
 	set := &Set{Name: filepath.Base(filepath.Dir(path)) + ":" + filepath.Base(path), Side: map[string]SideFile{}}
-	_, err := s.note(path)
+	_, err := s.note(path, "")
 	for _, layer := range manifest.Layers {
 		if !blobDigest.MatchString(layer.Digest) {
 			return nil, fmt.Errorf("%s: %q is not a digest", path, layer.Digest)
@@ -55,8 +54,8 @@ func (s *Sources) locateBlobs(path string, manifest *ollamaManifest) (*Set, erro
 			var in Input
 			in, err = s.Open(blob)
 			set.Weights = append(set.Weights, in)
-		case slices.Contains(folder.SideFileNames, layer.Name):
-			set.Side[layer.Name], err = s.sideFile(blob)
+		case folder.KindOf(layer.Name).IsSide():
+			set.Side[layer.Name], err = s.sideFile(blob, layer.Name)
 		}
 	}
 	if err == nil && len(set.Weights) == 0 {

@@ -18,8 +18,8 @@ func (s *Sources) shardsOf(path string, set *Set) ([]string, error) {
 		return s.readIndex(path, set)
 	}
 	dir, name := filepath.Split(path)
-	if name != folder.Weights && filepath.Ext(name) == folder.SafetensorsSuffix {
-		for _, index := range []string{folder.Stem(name) + folder.SafetensorsSuffix + folder.IndexSuffix, folder.Index} {
+	if !slices.Contains(folder.ModelNames, name) && (filepath.Ext(name) == folder.SafetensorsSuffix || folder.IsTorch(name)) {
+		for _, index := range []string{folder.Stem(name) + filepath.Ext(name) + folder.IndexSuffix, folder.Index} {
 			if paths, err := s.readIndex(dir+index, set); err == nil && slices.Contains(paths, filepath.Clean(path)) {
 				return paths, nil
 			}
@@ -39,7 +39,7 @@ func (s *Sources) shardsOf(path string, set *Set) ([]string, error) {
 }
 
 func (s *Sources) readIndex(path string, set *Set) ([]string, error) {
-	file, err := s.sideFile(path)
+	file, err := s.sideFile(path, folder.Index)
 	if err != nil {
 		return nil, err
 	}

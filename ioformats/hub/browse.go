@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path"
 	"sync"
 )
 
@@ -26,7 +25,7 @@ type Remote struct {
 
 // A File on the hub is read with ranged requests. It is safe for concurrent use.
 type File struct {
-	Name string // without its folder
+	Name string // from the folder of the weights
 	Size int64
 	io.ReaderAt
 }
@@ -46,7 +45,7 @@ func Browse(ctx context.Context, id string) (*Remote, error) {
 		reader.fill = func(buffer []byte, offset int64) error {
 			return retry(ctx, func() (bool, error) { return false, m.client.readRange(ctx, m.address(name), buffer, offset) })
 		}
-		remote.Files = append(remote.Files, File{Name: path.Base(name), Size: reader.size, ReaderAt: reader})
+		remote.Files = append(remote.Files, File{Name: m.choice.within(name), Size: reader.size, ReaderAt: reader})
 	}
 	return remote, nil
 }

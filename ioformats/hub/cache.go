@@ -15,6 +15,7 @@ import (
 
 	"gqtui/internal/atomicfile"
 	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/folder"
 )
 
 // CacheDir returns the folder that holds downloaded models.
@@ -76,7 +77,7 @@ func openCache(repo string) (repoCache, error) {
 	return repoCache{root: root, name: "models--" + strings.ReplaceAll(repo, "/", "--")}, err
 }
 
-func (c repoCache) in(folder, name string) string { return filepath.Join(c.root, c.name, folder, name) }
+func (c repoCache) in(part, name string) string { return filepath.Join(c.root, c.name, part, name) }
 
 func (c repoCache) snapshot(commit, file string) string {
 	return c.in("snapshots", filepath.Join(commit, file))
@@ -150,12 +151,12 @@ func (m *model) findCached() cacheState {
 	}
 	files, whole := m.cache.listing(m.commit)
 	var err error
-	if m.choice, err = choose(files, m.selector); err != nil || len(m.absentFiles()) > 0 {
+	if m.choice, err = choose(files, m.selector); err != nil || len(m.absentFiles(false)) > 0 {
 		return lacking
 	}
 	weights := m.choice.weights
-	_, hasConfig := files[path.Join(m.choice.open, "config.json")]
-	_, hasTokenizer := files[path.Join(m.choice.open, tokenizer.DefinitionFile)]
+	_, hasConfig := files[path.Join(path.Dir(weights.name), folder.Config)]
+	_, hasTokenizer := files[path.Join(path.Dir(weights.name), tokenizer.DefinitionFile)]
 	switch {
 	case len(weights.files) < weights.shards && !whole:
 		return lacking
@@ -165,12 +166,9 @@ func (m *model) findCached() cacheState {
 	return usable
 }
 
-// absentFiles does not count those that repeat a tokenizer.json, which transformers may not have fetched.
-func (m *model) absentFiles() []string {
-	files := m.choice.files()
-	hasDefinition := slices.ContainsFunc(files, func(name string) bool { return path.Base(name) == tokenizer.DefinitionFile })
-	return slices.DeleteFunc(files, func(name string) bool {
-		isSpare := hasDefinition && slices.Contains(tokenizer.SlowFiles, path.Base(name)) || path.Base(name) == "special_tokens_map.json"
-		return isSpare || hasSize(m.cache.snapshot(m.commit, name), m.choice.listing[name].Size)
+// absentFiles returns the files that the cache lacks, of those that are spare or of the rest.
+func (m *model) absentFiles(spare bool) []string {
+	return slices.DeleteFunc(m.choice.files(), func(name string) bool {
+		return m.choice.isSpare(name) != spare || hasSize(m.cache.snapshot(m.commit, name), m.choice.listing[name].Size)
 	})
 }

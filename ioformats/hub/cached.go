@@ -4,6 +4,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"gqtui/ioformats/folder"
 )
 
 // Cached lists the ids of the models whose main revision has weights in the cache.
@@ -30,7 +32,7 @@ func (c repoCache) ids(repo string) (ids []string) {
 	}
 	files, _ := c.listing(m.commit)
 	for _, set := range weightSets(files) {
-		if m.selector = set.name; path.Ext(set.files[0]) == ggufSuffix && m.findCached() != lacking && IsID(repo+":"+set.name) {
+		if m.selector = set.name; path.Ext(set.files[0]) == folder.GGUFSuffix && m.findCached() != lacking && IsID(repo+":"+set.name) {
 			ids = append(ids, repo+":"+set.name)
 		}
 	}

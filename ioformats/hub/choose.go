@@ -5,24 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/folder"
 )
-
-const (
-	safetensorsSuffix = ".safetensors"
-	ggufSuffix        = ".gguf"
-	standardWeights   = "model" + safetensorsSuffix
-	indexSuffix       = ".index.json"
-)
-
-// PickleAdvice says what to do with weights that are never read, since a pickle is a program.
-const PickleAdvice = "convert to safetensors first, with transformers' from_pretrained and save_pretrained, " +
-	"or with safetensors.torch.save_file(torch.load(FILE, weights_only=True), OUT)"
 
 // A choice is the files of one model among those of a repository.
 type choice struct {
@@ -44,38 +35,52 @@ type weightSet struct {
 var shardNumber = regexp.MustCompile(`(?:\.safetensors)?-\d+-of-(\d+)`)
 
 func choose(files listing, selector string) (choice, error) {
-	weights, err := pick(weightSets(files), selector)
+	if _, err := folder.UsualWeights(slices.Collect(maps.Keys(files))); err != nil && selector == "" {
+		return choice{}, fmt.Errorf("it %w, after a colon that ends the id", err)
+	}
+	weights, err := pick(weightSets(files), strings.TrimSuffix(selector, folder.IndexSuffix))
 	if err != nil {
 		return choice{}, err
 	}
 	c := choice{listing: files, weights: weights, open: weights.files[0]}
-	if path.Base(weights.name) == standardWeights {
+	if path.Base(weights.name) == folder.Weights && selector != weights.name {
 		c.open = path.Dir(weights.name)
 	}
-	if path.Ext(weights.name) == ggufSuffix {
+	if path.Ext(weights.name) == folder.GGUFSuffix {
 		return c, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		isIndex := name == weights.name+indexSuffix && weights.files[0] != weights.name
-		base := path.Base(name)
-		describes := strings.HasSuffix(base, "_config.json") || slices.Contains(tokenizer.FileNames, base)
-		if isIndex || describes && path.Dir(name) == path.Dir(weights.name) {
+		isIndex := name == weights.name+folder.IndexSuffix && weights.files[0] != weights.name
+		if isIndex || folder.KindOf(c.within(name)).IsSide() {
 			c.side = append(c.side, name)
 		}
 	}
 	return c, nil
 }
 
-// IsWeights reports whether a file's name is that of a model's weights, and not of a vision part or an imatrix beside them.
-func IsWeights(name string) bool {
-	suffix, base := path.Ext(name), strings.ToLower(path.Base(name))
-	return (suffix == safetensorsSuffix || suffix == ggufSuffix) && !strings.Contains(base, "mmproj") && !strings.HasPrefix(base, "imatrix")
+// within returns a file's path from the folder of the weights.
+func (c choice) within(name string) string {
+	relative, _ := filepath.Rel(path.Dir(c.weights.name), name)
+	return relative
+}
+
+// isSpare reports whether the model is whole without a file, which transformers may then not have fetched.
+func (c choice) isSpare(name string) bool {
+	inner := c.within(name)
+	switch kind := folder.KindOf(inner); {
+	case slices.Contains(tokenizer.SlowFiles, inner):
+		return slices.Contains(c.side, path.Join(path.Dir(name), tokenizer.DefinitionFile))
+	case kind == folder.Description:
+		return inner == "special_tokens_map.json" || !slices.Contains(tokenizer.FileNames, inner) && path.Ext(inner) != ".jinja"
+	default:
+		return kind.IsSide() && kind != folder.Module && inner != folder.AdapterConfig
+	}
 }
 
 func weightSets(files listing) []weightSet {
 	sets := map[string]weightSet{}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		if !IsWeights(file) {
+		if !folder.IsWeights(file) {
 			continue
 		}
 		name := shardNumber.ReplaceAllString(file, "")
@@ -95,7 +100,7 @@ func weightSets(files listing) []weightSet {
 // pick narrows the sets by the selector, or else by what is best to quantize from.
 func pick(sets []weightSet, selector string) (weightSet, error) {
 	if len(sets) == 0 {
-		return weightSet{}, errors.New("it has no safetensors or GGUF weights; if it has PyTorch pickles, " + PickleAdvice)
+		return weightSet{}, errors.New("it has no safetensors, GGUF or PyTorch weights")
 	}
 	for _, wanted := range preferences(selector) {
 		matches := slices.DeleteFunc(slices.Clone(sets), func(set weightSet) bool { return !wanted.MatchString(set.name) })
@@ -111,10 +116,13 @@ func pick(sets []weightSet, selector string) (weightSet, error) {
 }
 
 func preferences(selector string) []*regexp.Regexp {
-	patterns := []string{`^model\.safetensors$`, `^[^/]*\.safetensors$`, `.`, `[._-]bf16\.gguf$`, `[._-]fp?16\.gguf$`, `[._-]fp?32\.gguf$`}
+	patterns := []string{
+		`^model\.safetensors$`, `^[^/]*\.safetensors$`, `^(pytorch|adapter)_model\.bin$`, `\.(safetensors|gguf)$`, `.`,
+		`[._-]bf16\.gguf$`, `[._-]fp?16\.gguf$`, `[._-]fp?32\.gguf$`,
+	}
 	if selector != "" {
 		word := regexp.QuoteMeta(strings.TrimSuffix(shardNumber.ReplaceAllString(selector, ""), "/"))
-		patterns = []string{`^` + word + `$`, `^` + word + `/model\.safetensors$`, `^` + word + `/`, `(^|[/.-])` + word + `\.\w+$`, word}
+		patterns = []string{`^` + word + `$`, `^` + word + `/model\.safetensors$`, `^` + word + `/[^/]*\.safetensors$`, `^` + word + `/`, `(^|[/.-])` + word + `\.\w+$`, word}
 	}
 	expressions := make([]*regexp.Regexp, len(patterns))
 	for i, pattern := range patterns {

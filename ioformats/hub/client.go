@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 )
@@ -38,6 +39,7 @@ var errSilent = errors.New("no answer")
 type client struct {
 	endpoint *url.URL
 	token    string
+	rejected atomic.Bool   // the hub has refused the token, so it is no longer sent
 	patience time.Duration // how long the hub may stay silent
 }
 
@@ -74,7 +76,7 @@ func findToken() string {
 func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("User-Agent", "gqtui")
-	if c.token != "" && request.URL.Scheme == c.endpoint.Scheme && request.URL.Host == c.endpoint.Host {
+	if c.token != "" && !c.rejected.Load() && request.URL.Scheme == c.endpoint.Scheme && request.URL.Host == c.endpoint.Host {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	return http.DefaultTransport.RoundTrip(request)
@@ -82,6 +84,21 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // get requests an address, or a range of it such as "100-". The body fails if the hub falls silent.
 func (c *client) get(ctx context.Context, address, byteRange string) (*http.Response, error) {
+	withToken := c.token != "" && !c.rejected.Load()
+	response, err := c.getOnce(ctx, address, byteRange)
+	// The hub refuses a token that has expired even where it needs none.
+	if withToken && response != nil && response.StatusCode == http.StatusUnauthorized {
+		c.rejected.Store(true)
+		response, err = c.getOnce(ctx, address, byteRange)
+	}
+	if err != nil && c.rejected.Load() && response != nil && response.StatusCode == http.StatusUnauthorized {
+		return nil, errRejected
+	}
+	return response, err
+}
+
+// getOnce returns the closed response too if the hub refuses.
+func (c *client) getOnce(ctx context.Context, address, byteRange string) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	body := &watchedBody{cancel: cancel, patience: c.patience}
 	body.timer = time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("%w for %v", errSilent, c.patience)) })
@@ -92,7 +109,7 @@ func (c *client) get(ctx context.Context, address, byteRange string) (*http.Resp
 	}
 	body.ReadCloser, response.Body = response.Body, body
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusPartialContent {
-		return nil, errors.Join(refusal(response), body.Close())
+		return response, errors.Join(refusal(response), body.Close())
 	}
 	return response, nil
 }

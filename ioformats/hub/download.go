@@ -18,6 +18,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
+
+	"gqtui/ioformats/folder"
 )
 
 const (
@@ -57,7 +59,7 @@ func (m *model) download(ctx context.Context, report func(Progress)) error {
 	for _, name := range m.choice.files() {
 		file := m.choice.listing[name]
 		if !hashPattern.MatchString(file.hash()) {
-			return errGated // the hub masks the hashes of files that it withholds
+			return m.client.whyWithheld() // the hub masks the hashes of such files
 		}
 		if !hasSize(m.cache.snapshot(m.commit, name), file.Size) {
 			wanted = append(wanted, name)
@@ -82,6 +84,22 @@ func (m *model) download(ctx context.Context, report func(Progress)) error {
 	}
 	// Last, so that an interrupted update leaves the older snapshot in use.
 	return save(m.cache.in("refs", m.revision), []byte(m.commit))
+}
+
+// fetchSpares briefly tries to add to a cached model what its first downloader did without, such as its licence.
+func (m *model) fetchSpares(ctx context.Context) {
+	const patience = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, name := range m.absentFiles(true) {
+		if folder.KindOf(m.choice.within(name)) == folder.Description || !hashPattern.MatchString(m.choice.listing[name].hash()) {
+			continue
+		}
+		var err error
+		if m.client, err = newClient(); err != nil || m.fetch(ctx, name, &meter{}) != nil {
+			return
+		}
+	}
 }
 
 // fetch makes sure of a file's blob, under the lock that huggingface_hub takes

@@ -1,9 +1,11 @@
 package hub
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -57,7 +59,7 @@ func TestLastingFaultsAreNamedAndTheNextRunWorks(t *testing.T) {
 	for want, fault := range map[string]http.HandlerFunc{
 		"try again in 4m0s": answering(http.StatusTooManyRequests, "RateLimit", `"resolvers";r=0;t=240`),
 		"try again in 1m0s": answering(http.StatusTooManyRequests, "Retry-After", "60"),
-		"HF_TOKEN":          answering(http.StatusUnauthorized),
+		"HF_TOKEN":          answering(http.StatusNotFound),
 		"gated":             answering(http.StatusForbidden, "X-Error-Code", "GatedRepo"),
 		"disabled":          answering(http.StatusForbidden, "X-Error-Message", "Access to this resource is disabled."),
 	} {
@@ -96,6 +98,43 @@ func TestNoListedPathLeavesTheSnapshot(t *testing.T) {
 		wantFailure(t, "o/m", "cannot be a file")
 		if _, err := os.Stat(CacheDir()); err == nil {
 			t.Errorf("%q wrote to the cache", name)
+		}
+	}
+}
+
+func TestAnExpiredTokenIsNeededOnlyForAGatedModel(t *testing.T) {
+	for _, gated := range []bool{false, true} {
+		startHub(t, map[string]string{"model.safetensors": weights}).disturb = func(w http.ResponseWriter, r *http.Request) bool {
+			refuses := r.Header.Get("Authorization") != "" || gated && strings.Contains(r.URL.Path, "/resolve/")
+			if refuses {
+				answering(http.StatusUnauthorized, "X-Error-Code", "GatedRepo")(w, r)
+			}
+			return refuses
+		}
+		if gated {
+			wantFailure(t, "o/m", "log in again")
+		} else {
+			mustDownload(t)
+		}
+	}
+}
+
+func TestALicenceThatTheCacheLacksIsFetchedIfItCanBe(t *testing.T) {
+	h := startHub(t, map[string]string{"model.safetensors": weights, "LICENSE": "terms"})
+	dir, err := Download(t.Context(), "o/m", nil)
+	if err = errors.Join(err, os.RemoveAll(filepath.Join(dir, "../../blobs", sha256Of("terms")))); err != nil {
+		t.Fatal(err)
+	}
+	for _, reachable := range []bool{false, true} {
+		h.disturb = func(w http.ResponseWriter, _ *http.Request) bool {
+			if !reachable {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			return !reachable
+		}
+		_, err := Download(t.Context(), "o/m", nil)
+		if text, _ := os.ReadFile(filepath.Join(dir, "LICENSE")); err != nil || (string(text) == "terms") != reachable {
+			t.Errorf("reachable %v: got %q, %v", reachable, text, err)
 		}
 	}
 }

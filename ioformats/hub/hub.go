@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gqtui/internal/atomicfile"
+	"gqtui/ioformats/folder"
 )
 
 // An id is OWNER/NAME, then optionally @REVISION and :WEIGHTS.
@@ -24,11 +25,14 @@ func IsID(word string) bool {
 		return false
 	}
 	switch strings.ToLower(path.Ext(parts[1])) {
-	case ggufSuffix, safetensorsSuffix, ".json":
+	case folder.GGUFSuffix, folder.SafetensorsSuffix, folder.JSONSuffix, ".bin", ".pt", ".pth":
 		return parts[3] != "" // some repositories are named like a file
 	}
 	return true
 }
+
+// Repository returns an id without its revision and weights.
+func Repository(id string) string { return idPattern.ReplaceAllString(id, "$1") }
 
 var addressPattern = regexp.MustCompile(`^https?://(?:huggingface|hf)\.co/([\w.-]+/[\w.-]+)`)
 
@@ -57,6 +61,8 @@ func Download(ctx context.Context, id string, progress func(Progress)) (string, 
 	m, cached, err := locate(ctx, id)
 	if err == nil && !cached {
 		err = m.download(ctx, progress)
+	} else if err == nil {
+		m.fetchSpares(ctx)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", id, err)
@@ -96,7 +102,7 @@ func locate(ctx context.Context, id string) (m *model, cached bool, err error) {
 }
 
 func (m *model) explainMiss(err error) error {
-	if absent := m.absentFiles(); len(absent) > 0 {
+	if absent := m.absentFiles(false); len(absent) > 0 {
 		return fmt.Errorf("the cache lacks %q, and %w", absent[0], err)
 	}
 	if errors.Is(err, errOffline) {

@@ -262,7 +262,11 @@ func TestOneSetOfWeightsIsChosen(t *testing.T) {
 		{ggufs, "q8_0", "Q8_0/m-Q8_0-00001-of-00002.gguf Q8_0/m-Q8_0-00002-of-00002.gguf"},
 		{ggufs, "", ""},
 		{ggufs, "q2_k", ""},
-		{"pytorch_model.bin", "", ""},
+		{"pytorch_model.bin training_args.bin optimizer.pt", "", "pytorch_model.bin"},
+		{"pytorch_model.bin model.safetensors LICENSE 1_Pooling/config.json logs/LICENSE", "", "1_Pooling/config.json LICENSE model.safetensors"},
+		{"adapter_model.safetensors adapter_config.json checkpoint-9/adapter_model.safetensors", "", "adapter_config.json adapter_model.safetensors"},
+		{"adapter_model.safetensors model.safetensors", "", ""},
+		{"adapter_model.safetensors model.safetensors", "model.safetensors", "model.safetensors"},
 	} {
 		files := listing{}
 		for name := range strings.FieldsSeq(c.files) {

@@ -25,7 +25,11 @@ type refusedError string
 
 func (e refusedError) Error() string { return string(e) }
 
-const errGated refusedError = "the model is gated; accept its terms on the hub and set HF_TOKEN"
+const (
+	errGated    refusedError = "the model is gated; accept its terms on the hub and set HF_TOKEN"
+	errRejected refusedError = "the hub does not accept your token, and does not offer the model without one; " +
+		"log in again with `hf auth login` or set a new HF_TOKEN, and check the name"
+)
 
 // A busyError is an answer that may be different after a wait.
 type busyError struct {
@@ -89,4 +93,11 @@ func retry(ctx context.Context, attempt func() (advanced bool, err error)) error
 		case <-time.After(max(busy.wait, firstPause<<retries)):
 		}
 	}
+}
+
+func (c *client) whyWithheld() error {
+	if c.rejected.Load() {
+		return errRejected
+	}
+	return errGated
 }

@@ -1,13 +1,13 @@
 package target
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"unicode/utf8"
 
+	"gqtui/internal/arch"
 	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/export"
@@ -28,15 +28,14 @@ type bundle struct {
 	groups   [][]*export.Output // those of a group stay in one shard
 	metadata map[string]string
 	records  map[string]checkpoint.TensorRecord
-	config   object // the keys to set in config.json
+	config   object                        // the keys to set in config.json
+	spellOut func(config, language object) // adds those that the runtime needs; may be nil
 }
 
 func newBundle(e Contents, format string) *bundle {
-	return &bundle{
-		Layout: newLayout(e), contents: e, records: map[string]checkpoint.TensorRecord{},
-		metadata: map[string]string{"format": format, checkpoint.VersionKey: checkpoint.RecordVersion, checkpoint.RecipeKey: e.Recipe},
-		config:   object{},
-	}
+	b := &bundle{Layout: newLayout(e), contents: e, records: map[string]checkpoint.TensorRecord{}, metadata: e.record(), config: object{}}
+	b.metadata["format"] = format
+	return b
 }
 
 // addPieces adds a tensor as Hugging Face stores it: experts apart, and floats in their original orientation.
@@ -80,6 +79,9 @@ func (b *bundle) place() (*export.Layout, error) {
 		}
 		return b.Layout, b.asOneFile()
 	}
+	if c := b.contents.Checkpoint; c.GGUF != nil && c.Config == nil && !c.Lone {
+		return nil, fmt.Errorf("no runtime would load this folder, as its tensors would keep GGUF's names: %w; use target gguf", c.ConfigErr)
+	}
 	side, err := b.sideFiles()
 	if err != nil {
 		return nil, err
@@ -97,7 +99,7 @@ func (b *bundle) asOneFile() error {
 	}
 	for name, text := range side {
 		switch {
-		case !slices.Contains(tokenizer.FileNames, name), side[tokenizer.DefinitionFile] != nil && slices.Contains(tokenizer.SlowFiles, name):
+		case side[tokenizer.DefinitionFile] != nil && slices.Contains(tokenizer.SlowFiles, name):
 		case utf8.Valid(text):
 			b.metadata[checkpoint.FilePrefix+name] = string(text)
 		default:
@@ -167,7 +169,7 @@ func addSafetensors(l *export.Layout, name string, metadata map[string]string, o
 // sideFiles returns the source's, with a config that describes this export.
 func (b *bundle) sideFiles() (map[string][]byte, error) {
 	source, err := b.contents.Checkpoint.SideFiles()
-	if err = cmp.Or(err, b.contents.Checkpoint.SideDamage()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	side := map[string][]byte{}
@@ -181,21 +183,28 @@ func (b *bundle) sideFiles() (map[string][]byte, error) {
 }
 
 func (b *bundle) describe(config, language object) {
-	for _, key := range []string{"quantization", "quantization_config", "quantize_activations"} {
+	for _, key := range []string{"quantization", "quantization_config", "compression_config", "quantize_activations", "transformers_weights"} {
 		delete(config, key)
 		delete(language, key) // loaders fall back on it
 	}
 	maps.Copy(config, b.config)
-	model := b.contents.Checkpoint.Config
-	if model == nil {
+	c := b.contents.Checkpoint
+	if c.Config == nil {
 		return
 	}
-	delete(config, "auto_map") // it names code that no export copies, and the runtimes have these families
-	if !model.TiedHead {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(c.Side)), func(name string) bool { return folder.KindOf(name) == folder.Code }) && c.Config.Unread == nil {
+		delete(config, "auto_map") // it names code that is not there, and the runtimes have these families
+	}
+	if classes, _ := config["architectures"].([]any); len(classes) == 1 && arch.IsWrapperClass(fmt.Sprint(classes[0])) && c.Config.OtherClass == "" {
+		config["architectures"] = []string{c.Config.Class()}
+	}
+	if !c.Config.TiedHead {
 		config["tie_word_embeddings"], language["tie_word_embeddings"] = false, false
 	}
-	if b.contents.Target == MLX {
-		model.SpellOutForMLX(language)
-		config["vocab_size"] = model.Vocab
+	if language["vocab_size"] = c.Config.Vocab; config["vocab_size"] != nil { // an adapter may have grown it
+		config["vocab_size"] = c.Config.Vocab
+	}
+	if b.spellOut != nil {
+		b.spellOut(config, language)
 	}
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,10 +54,12 @@ func (compressedRules) unquantizable(t *checkpoint.Tensor) string {
 	case t.Model.Lone:
 	case isEmbedding, t.Entry != nil && t.Entry.Transposed:
 		return "compressed-tensors quantizes only linear layers"
-	case t.Role == arch.Router, t.Role == arch.Head:
+	case t.Tower() != "":
+		return towerReason
+	case t.Role == arch.Router, t.Role == arch.Head, t.Name == "score.weight":
 		return "vLLM expects the head and the routers unquantized"
 	case t.Entry == nil && t.Model.Config != nil:
-		return "the vision part is carried over unquantized"
+		return "what the family has no place for is carried over unquantized"
 	}
 	return ""
 }
@@ -68,7 +71,7 @@ func (r compressedRules) keeps(t *checkpoint.Tensor) bool {
 	differs := func(other *checkpoint.Tensor) bool {
 		return other.Stored() != t.Stored() || !slices.Equal(other.Globals, t.Globals)
 	}
-	return t.Stored() == quant.NVFP4Global && r.unquantizable(t) == "" && !slices.ContainsFunc(t.Linked, differs)
+	return t.Stored() == quant.NVFP4Global && r.unquantizable(t) == "" && !slices.ContainsFunc(fused(t, t.Linked), differs)
 }
 
 func (compressedRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
@@ -100,7 +103,7 @@ func (r compressedRules) layout(e Contents) (*export.Layout, error) {
 		})
 		for _, group := range b.groups[first:] {
 			if o := group[0]; len(group) == 1 && len(o.Shape) == 2 && t.Role != arch.Embedding && strings.HasSuffix(o.Name, checkpoint.WeightSuffix) {
-				ignored = append(ignored, checkpoint.ModuleOf(o.Name))
+				ignored = append(ignored, ignoring(t, checkpoint.ModuleOf(o.Name))...)
 			}
 		}
 	}
@@ -108,9 +111,33 @@ func (r compressedRules) layout(e Contents) (*export.Layout, error) {
 		ignored = append(ignored, "lm_head") // a tied one has no tensor
 	}
 	if len(modules) > 0 {
-		b.config["quantization_config"] = compressedConfig(modules, ignored)
+		b.config["quantization_config"] = compressedConfig(modules, unique(ignored))
 	}
 	return b.place()
+}
+
+// ignoring returns the entries of ignore for a module. Loaders match them to their own names for modules, which are
+// not the stored ones in a multimodal model or among experts. So those get a pattern for the part that all agree on.
+func ignoring(t *checkpoint.Tensor, module string) []string {
+	_, inLayer, _ := strings.Cut(module, ".layers.")
+	switch {
+	case t.Tower() != "":
+		return []string{`re:(.*\.)?` + t.Tower() + `\..*`}
+	case strings.Contains(module, ".experts.") && t.Layer != arch.NoLayer:
+		return []string{module, fmt.Sprintf(`re:.*\.layers\.%d\.\w+\.experts(\..*)?$`, t.Layer)}
+	case t.Model.Multimodal && inLayer != "":
+		return []string{`re:.*\.layers\.` + regexp.QuoteMeta(inLayer) + `$`}
+	}
+	return []string{module}
+}
+
+func unique(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
 }
 
 func (compressedRules) checkLinked(e Contents, t *checkpoint.Tensor) error {

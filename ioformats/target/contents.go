@@ -20,6 +20,7 @@ type Contents struct {
 	Schemes    []*quant.Scheme // one for each tensor; nil where it has no weights
 	Preset     string          // the mix's name, if it has one; runtimes display it
 	Recipe     string          // recorded in the files
+	Rescaled   bool            // scales are moved between its tensors
 	Altered    map[int]bool    // the tensors whose values differ from the source's even in its own scheme
 
 	Path       string // Size assumes the target's usual form if it is empty
@@ -52,7 +53,26 @@ func (e Contents) Size() (bytes int64, exact bool, err error) {
 	return l.Size(), true, nil
 }
 
+// Refusal returns why no export of a checkpoint to the target would be the whole model, or nil.
+func (g *Target) Refusal(c *checkpoint.Checkpoint) error {
+	if err := c.Doubts(checkpoint.Broken); err != nil || !g.translates(c) {
+		return err
+	}
+	if err := c.Doubts(checkpoint.Beside); err != nil {
+		keeper := Safetensors
+		if c.GGUF != nil {
+			keeper = GGUF
+		}
+		return fmt.Errorf("target %s would lose part of the model, which target %s carries over as it is. %w", g, keeper, err)
+	}
+	return nil
+}
+
+// LayOut gives every byte its place, or refuses an export that would not be the model.
 func (e Contents) LayOut() (*export.Layout, error) {
+	if err := e.Target.Refusal(e.Checkpoint); err != nil {
+		return nil, err
+	}
 	if len(e.Schemes) != len(e.Checkpoint.Tensors) {
 		return nil, fmt.Errorf("%d schemes for %d tensors", len(e.Schemes), len(e.Checkpoint.Tensors))
 	}
@@ -86,7 +106,7 @@ func (e Contents) checkScheme(t *checkpoint.Tensor, scheme *quant.Scheme) error 
 func (e Contents) written() iter.Seq2[*checkpoint.Tensor, *quant.Scheme] {
 	return func(yield func(*checkpoint.Tensor, *quant.Scheme) bool) {
 		for i, t := range e.Checkpoint.Tensors {
-			if e.Target.leftOut(t) == "" && !yield(t, e.Schemes[i]) {
+			if e.Target.LeftOut(t) == "" && !yield(t, e.Schemes[i]) {
 				return
 			}
 		}
@@ -104,6 +124,15 @@ func (e Contents) commonest(eligible func(*quant.Scheme) bool) *quant.Scheme {
 		}
 	}
 	return best
+}
+
+// record returns the metadata that an export keeps about itself.
+func (e Contents) record() map[string]string {
+	record := map[string]string{checkpoint.VersionKey: checkpoint.RecordVersion, checkpoint.RecipeKey: e.Recipe}
+	if e.Rescaled || e.Checkpoint.Rescaled {
+		record[checkpoint.RescaledKey] = "true"
+	}
+	return record
 }
 
 // fileName returns the name of an export that is one file.

@@ -29,6 +29,9 @@ func (ggufRules) start(*checkpoint.Checkpoint) string                     { retu
 func (ggufRules) linked(*checkpoint.Tensor) []*checkpoint.Tensor          { return nil }
 func (ggufRules) storedName(t *checkpoint.Tensor, _ *quant.Scheme) string { return t.GGUFName() }
 
+func (ggufRules) float(*checkpoint.Tensor) *quant.Scheme   { return quant.F32 }
+func (ggufRules) translates(c *checkpoint.Checkpoint) bool { return c.GGUF == nil }
+
 func (r ggufRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
 	if scheme != quant.F32 && r.needsF32(t) {
 		return nil, errors.New(cmp.Or(r.unquantizable(t), "llama.cpp needs vectors in f32"))

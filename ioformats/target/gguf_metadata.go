@@ -1,8 +1,10 @@
 package target
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,8 +30,10 @@ func (ggufRules) metadata(e Contents) (gguf.Metadata, error) {
 		metadata.Set("general.file_type", fileType(e))
 		metadata.Set("general.quantization_version", uint32(2))
 	}
-	metadata.Set(checkpoint.VersionKey, checkpoint.RecordVersion)
-	metadata.Set(checkpoint.RecipeKey, e.Recipe)
+	record := e.record()
+	for _, key := range slices.Sorted(maps.Keys(record)) {
+		metadata.Set(key, record[key])
+	}
 	return metadata, nil
 }
 
@@ -38,9 +42,14 @@ func describeModel(c *checkpoint.Checkpoint) (gguf.Metadata, error) {
 	var metadata gguf.Metadata
 	switch {
 	case c.GGUF != nil:
-		return slices.DeleteFunc(slices.Clone(c.GGUF.Metadata), func(entry gguf.Entry) bool {
+		metadata = slices.DeleteFunc(slices.Clone(c.GGUF.Metadata), func(entry gguf.Entry) bool {
 			return strings.HasPrefix(entry.Key, "split.") || strings.HasPrefix(entry.Key, checkpoint.RecordPrefix)
-		}), nil
+		})
+		const turnEnd = dialect.VocabularyPrefix + "eot_token_id"
+		if parsed, err := c.Tokenizer(); err == nil && parsed.UnlistedStop() != tokenizer.NoToken && metadata.Get(turnEnd) == nil {
+			metadata.Set(turnEnd, uint32(parsed.UnlistedStop()))
+		}
+		return metadata, nil
 	case c.Lone:
 		metadata.Set(dialect.ArchitectureKey, dialect.NoArchitecture)
 		return metadata, nil
@@ -56,7 +65,9 @@ func describeModel(c *checkpoint.Checkpoint) (gguf.Metadata, error) {
 	}
 	metadata.Set("general.type", "model")
 	metadata.Set(dialect.NameKey, c.Name)
-	return metadata, describeTokenizer(c, &metadata)
+	describeOrigin(c, &metadata)
+	err = cmp.Or(describeSampling(c, &metadata), describeTokenizer(c, &metadata))
+	return metadata, err
 }
 
 func describeTokenizer(c *checkpoint.Checkpoint, metadata *gguf.Metadata) error {

@@ -40,6 +40,9 @@ func isPlain(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || !unicode.IsPrint(r) })
 }
 
+// requiresJinja is the line of a Modelfile that asks for an Ollama that runs the GGUF's own chat template.
+const requiresJinja = "REQUIRES 0.30.0"
+
 // describeForOllama returns the lines of a Modelfile that give the stop tokens and the template.
 func describeForOllama(c *checkpoint.Checkpoint) (string, error) {
 	t, err := c.Tokenizer()
@@ -55,12 +58,15 @@ func describeForOllama(c *checkpoint.Checkpoint) (string, error) {
 	if !t.HasTemplate() {
 		return lines.String(), nil
 	}
+	if !t.OnlyFramesTurns() {
+		return lines.String() + requiresJinja + "\n", nil
+	}
 	frame, err := t.Frame()
 	return lines.String() + ollamaTemplate(frame), err
 }
 
-// ollamaTemplate spells a frame in Go's template language, since Ollama runs
-// no Jinja. The model's text goes into string constants, so it stays text.
+// ollamaTemplate spells a frame in Go's template language, which every Ollama
+// runs. The model's text goes into string constants, so it stays text.
 func ollamaTemplate(f tokenizer.Frame) string {
 	var constants []any
 	for _, text := range []string{f.BeforeSystem, f.AfterSystem, f.Opening, f.AfterAnswer, f.BeforeAnswer, f.Closing} {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"gqtui/internal/shell"
 	"gqtui/internal/simd"
@@ -19,7 +20,7 @@ func (ggufRules) commands(e Contents, files []string) []Command {
 	return append(commands, ollamaCommand(e, files))
 }
 
-// ollamaCommand makes do with a bare Modelfile where the export has none. Ollama then guesses the chat template.
+// ollamaCommand makes do with a bare Modelfile where the export has none. It asks for an Ollama that runs the GGUF's own template.
 func ollamaCommand(e Contents, files []string) Command {
 	const bare, create = "gqtui.Modelfile", "ollama create my-model -f %s && ollama run my-model"
 	if e.Modelfile {
@@ -29,17 +30,21 @@ func ollamaCommand(e Contents, files []string) Command {
 	if filepath.IsLocal(from) {
 		from = "./" + from
 	}
-	return Command{"Ollama", shell.Line("echo", "FROM "+from) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
+	return Command{"Ollama", shell.Line("printf", `%s\n`, `FROM "`+from+`"`, requiresJinja) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
 }
 
 func (ggufRules) notes(c *checkpoint.Checkpoint) []string {
 	if c.Config == nil || c.GGUF != nil {
 		return nil
 	}
+	notes := windowNotes(c.Config, "llama.cpp", c.Config.WindowsInGGUF())
 	if _, err := c.Tokenizer(); errors.Is(err, tokenizer.ErrMissing) {
-		return []string{"The model has no tokenizer, so the export cannot be prompted with text."}
+		notes = append(notes, "The model has no tokenizer, so the export cannot be prompted with text.")
 	}
-	return nil
+	if slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { return t.Tower() != "" }) {
+		notes = append(notes, "The export is the language model. For images, llama.cpp needs an mmproj file too.")
+	}
+	return notes
 }
 
 // cacheBytes counts 16 bits a value.

@@ -17,7 +17,7 @@ type traits struct {
 	dims                                           [8]int
 	rank, rows, experts, globals, activationScales int
 	bytes                                          int64
-	stored                                         *quant.Scheme
+	stored, float                                  *quant.Scheme
 	kept, linked                                   bool
 	scheme, leftOut, unquantizable                 string
 }
@@ -46,12 +46,12 @@ func (g *Target) sort(tensors []*checkpoint.Tensor) Kinds {
 func (g *Target) traits(t *checkpoint.Tensor) traits {
 	all := traits{
 		rank: len(t.Shape), experts: t.Experts(), globals: len(t.Globals), activationScales: len(t.ActivationScales),
-		bytes: t.Bytes, linked: g.Linked(t) != nil, scheme: t.Scheme, leftOut: g.leftOut(t),
+		bytes: t.Bytes, linked: g.Linked(t) != nil, scheme: t.Scheme, leftOut: g.LeftOut(t),
 	}
 	copy(all.dims[:], t.Shape)
 	if t.Weights != nil {
 		all.stored, all.rows, _ = t.Weights.Form()
-		all.kept, all.unquantizable = g.keeps(t), g.unquantizable(t)
+		all.kept, all.unquantizable, all.float = g.keeps(t), g.unquantizable(t), g.float(t)
 	}
 	return all
 }

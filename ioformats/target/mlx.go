@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,32 +35,27 @@ func (mlxRules) suffix(c *checkpoint.Checkpoint) string {
 	return ""
 }
 
-// visionRoots begin the names of the tensors that mlx-lm skips in a multimodal model.
-var visionRoots = []string{"vision_tower.", "multi_modal_projector."}
+func (mlxRules) translates(*checkpoint.Checkpoint) bool { return true }
 
 func (mlxRules) leftOut(t *checkpoint.Tensor) string {
-	if visionName(t) != "" {
+	if t.Tower() != "" {
 		return ""
 	}
 	return unusedReason(t, "mlx-lm")
 }
 
-// visionName returns the name under which a model of a known family can carry its vision part, or "".
-func visionName(t *checkpoint.Tensor) string {
-	name := strings.TrimPrefix(t.Name, "model.")
-	if t.Model.Config == nil || !slices.ContainsFunc(visionRoots, func(root string) bool { return strings.HasPrefix(name, root) }) {
-		return ""
+// float is the model's own wherever its family is known, since one wider tensor makes mlx-lm compute and cache in F32.
+// Another family may keep some tensors wider on purpose.
+func (mlxRules) float(t *checkpoint.Tensor) *quant.Scheme {
+	if t.Model.Config != nil || t.IsQuantized() || t.Weights == nil || t.Model.Base != "" {
+		return t.Model.FloatType
 	}
-	return name
+	return t.Stored()
 }
 
-func (mlxRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
+func (r mlxRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
 	if settings := dialect.MLXModes[scheme.Name]; settings.Mode == dialect.AffineMode {
-		float := t.Model.FloatType
-		if !t.IsQuantized() {
-			float = t.Stored()
-		}
-		scheme = quant.Affine(settings.Bits, settings.GroupSize, float)
+		scheme = quant.Affine(settings.Bits, settings.GroupSize, r.float(t))
 	}
 	return checkFit(t, scheme)
 }
@@ -69,8 +63,8 @@ func (mlxRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Sche
 func (mlxRules) unquantizable(t *checkpoint.Tensor) string {
 	switch {
 	case t.Model.Lone:
-	case visionName(t) != "":
-		return "the vision part is carried over unquantized"
+	case t.Tower() != "":
+		return towerReason
 	case t.Entry != nil, t.IsQuantized():
 	case !strings.HasSuffix(t.Name, checkpoint.WeightSuffix), len(t.Shape) > 2, t.Role.IsNorm():
 		return "mlx-lm quantizes only linear and embedding layers"
@@ -81,10 +75,16 @@ func (mlxRules) unquantizable(t *checkpoint.Tensor) string {
 }
 
 func (r mlxRules) keeps(t *checkpoint.Tensor) bool {
-	if t.Stored().IsFloat() {
-		return true
+	switch stored := t.Stored(); {
+	case stored.IsFloat():
+		return stored == r.float(t) || t.Model.Lone
+	case r.unquantizable(t) != "":
+		return false
+	case dialect.MLXModes[stored.Name].Mode == dialect.AffineMode:
+		return t.Model.Lone || stored == quant.Affine(dialect.MLXModes[stored.Name].Bits, stored.Block, r.float(t))
+	default:
+		return slices.Contains(dialect.MLXSchemes, stored)
 	}
-	return r.unquantizable(t) == "" && (dialect.MLXModes[t.Stored().Name].Mode == dialect.AffineMode || slices.Contains(dialect.MLXSchemes, t.Stored()))
 }
 
 func (mlxRules) fallback(name string) string {
@@ -105,6 +105,10 @@ func (r mlxRules) layout(e Contents) (*export.Layout, error) {
 		}
 	}
 	b, settings := newBundle(e, "mlx"), object{}
+	b.spellOut = func(config, language object) {
+		e.Checkpoint.Config.SpellOutForMLX(language)
+		config["vocab_size"] = e.Checkpoint.Config.Vocab
+	}
 	usual := dialect.MLXModes[e.commonest(func(s *quant.Scheme) bool { return !s.IsFloat() }).Name]
 	for t, scheme := range e.written() {
 		if dtype := t.Parts[0].DType; scheme == nil && slices.Contains(notInMLX, dtype) {
@@ -129,10 +133,12 @@ func (mlxRules) storedName(t *checkpoint.Tensor, scheme *quant.Scheme) string {
 	switch {
 	case t.Entry != nil:
 		return t.Entry.MLX
+	case t.Model.Config != nil: // mlx-lm skips a tower only under its older name
+		return strings.TrimPrefix(t.Name, "model.")
 	case !t.Model.Lone && scheme != nil && !scheme.IsFloat():
 		return checkpoint.ModuleOf(t.Name) + checkpoint.WeightSuffix // gpt-oss's experts have no suffix
 	}
-	return cmp.Or(visionName(t), t.Name)
+	return t.Name
 }
 
 var notInMLX = []safetensors.DType{"F4", "F6_E2M3", "F6_E3M2", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ", safetensors.F64}

@@ -13,7 +13,12 @@ func (mlxRules) commands(e Contents, _ []string) []Command {
 	return []Command{{"mlx-lm", shell.Line("mlx_lm.generate", "--model", e.Path, "--prompt", "Hello")}}
 }
 
-func (mlxRules) notes(*checkpoint.Checkpoint) []string { return nil }
+func (mlxRules) notes(c *checkpoint.Checkpoint) []string {
+	if c.Config == nil {
+		return nil
+	}
+	return windowNotes(c.Config, "mlx-lm", c.Config.WindowsInMLX())
+}
 
 // cacheBytes counts values of the model's float type, which mlx-lm computes in.
 func (mlxRules) cacheBytes(c *checkpoint.Checkpoint, context int) int64 {

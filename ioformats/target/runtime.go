@@ -1,6 +1,8 @@
 package target
 
 import (
+	"fmt"
+
 	"gqtui/internal/arch"
 	"gqtui/ioformats/checkpoint"
 )
@@ -32,7 +34,20 @@ func (e Contents) Commands(files []string) []Command {
 }
 
 // Notes returns what the user must know about any export of a checkpoint.
-func (g *Target) Notes(c *checkpoint.Checkpoint) []string { return g.notes(c) }
+func (g *Target) Notes(c *checkpoint.Checkpoint) []string {
+	notes := g.notes(c)
+	if c.Lone || c.GGUF != nil && c.Config == nil && g.translates(c) {
+		notes = append(notes, "The export is only a set of tensors, with no model around them, so no runtime can load it as a model.")
+	}
+	return notes
+}
+
+func windowNotes(model *arch.Config, runtime string, keepsWindows bool) []string {
+	if context := model.RightContext(keepsWindows); context < model.Context {
+		return []string{fmt.Sprintf("%s has no sliding window for this family, so the export is for contexts of up to %d tokens.", runtime, context)}
+	}
+	return nil
+}
 
 // cachedValues counts the keys and values of every layer, given how many tokens a layer with some window keeps.
 func cachedValues(model *arch.Config, tokens func(window int) int) (values int64) {

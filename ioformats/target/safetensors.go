@@ -38,6 +38,9 @@ func (safetensorsRules) fallback(string) string               { return "" }
 func (safetensorsRules) leftOut(*checkpoint.Tensor) string    { return "" }
 func (safetensorsRules) suffix(*checkpoint.Checkpoint) string { return folder.SafetensorsSuffix }
 
+func (safetensorsRules) float(*checkpoint.Tensor) *quant.Scheme   { return quant.F32 }
+func (safetensorsRules) translates(c *checkpoint.Checkpoint) bool { return c.GGUF != nil }
+
 func (safetensorsRules) variant(_ *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
 	return scheme, nil
 }

@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,9 @@ type Target struct {
 	// RoundsActivations says that the runtime narrows a quantized matrix's input to 8 bits.
 	RoundsActivations bool
 
+	// OneFloatType says that the runtime widens all that it computes if its vectors have another type than its matrices.
+	OneFloatType bool
+
 	fileSuffix string   // of the one file that it always writes, or empty if it writes safetensors
 	homeOf     []string // the formats of checkpoints that it is nearest to
 	rules
@@ -39,6 +43,10 @@ type rules interface {
 	unquantizable(t *checkpoint.Tensor) string
 	// keeps reports whether the tensor's stored rows can be written as they are.
 	keeps(t *checkpoint.Tensor) bool
+	// float returns the scheme for a float tensor that cannot be kept as it is.
+	float(t *checkpoint.Tensor) *quant.Scheme
+	// translates reports whether the export spells the model anew, and so can hold only what gqtui understands of it.
+	translates(c *checkpoint.Checkpoint) bool
 	// fallback names the scheme to try where rows do not fit this one, or is empty.
 	fallback(name string) string
 	leftOut(t *checkpoint.Tensor) string
@@ -57,7 +65,8 @@ var (
 		fileSuffix: folder.GGUFSuffix, homeOf: []string{"gguf"}, rules: ggufRules{},
 	}
 	MLX = &Target{
-		Name: "mlx", Users: "mlx-lm", homeOf: []string{"mlx", "ollama", "gpt-oss", "gptq", "awq"}, rules: mlxRules{},
+		Name: "mlx", Users: "mlx-lm", OneFloatType: true,
+		homeOf: []string{"mlx", "ollama", "gpt-oss", "gptq", "awq"}, rules: mlxRules{},
 	}
 	CompressedTensors = &Target{
 		Name: "compressed-tensors", Users: "vLLM, transformers", homeOf: []string{"modelopt", "compressed-tensors"}, rules: compressedRules{},
@@ -87,11 +96,16 @@ func (g *Target) Holds(name string) bool { return dialect.Named(g.catalog(), nam
 func (g *Target) Suffix(c *checkpoint.Checkpoint) string { return g.suffix(c) }
 
 // LeftOut says why an export omits the tensor, or is empty.
-func (g *Target) LeftOut(t *checkpoint.Tensor) string { return g.leftOut(t) }
+func (g *Target) LeftOut(t *checkpoint.Tensor) string {
+	if t.Spare != "" {
+		return "left out: " + t.Spare
+	}
+	return g.leftOut(t)
+}
 
 // StoredName returns the name that an export gives the tensor, or its codes, or its first expert.
 func (g *Target) StoredName(t *checkpoint.Tensor, scheme *quant.Scheme) string {
-	if g.leftOut(t) != "" {
+	if g.LeftOut(t) != "" {
 		return t.Name
 	}
 	return g.storedName(t, scheme)
@@ -104,8 +118,8 @@ func (g *Target) whyFloat(t *checkpoint.Tensor) string {
 	switch {
 	case t.Weights == nil:
 		return "holds no weights, so it is carried over as it is"
-	case g.leftOut(t) != "":
-		return g.leftOut(t)
+	case g.LeftOut(t) != "":
+		return g.LeftOut(t)
 	case len(t.Shape) < 2:
 		return "vectors are not quantized"
 	}
@@ -113,8 +127,20 @@ func (g *Target) whyFloat(t *checkpoint.Tensor) string {
 }
 
 // Linked returns the tensors, t among them, that must all be quantized or all
-// be floats, and that share a global scale. It is nil for a tensor on its own.
+// be floats. It is nil for a tensor on its own.
 func (g *Target) Linked(t *checkpoint.Tensor) []*checkpoint.Tensor { return g.linked(t) }
+
+// SharingScale returns those of the linked tensors that are fused into one matrix with t, and so have one global scale.
+func (g *Target) SharingScale(t *checkpoint.Tensor) []*checkpoint.Tensor {
+	return fused(t, g.linked(t))
+}
+
+func fused(t *checkpoint.Tensor, linked []*checkpoint.Tensor) []*checkpoint.Tensor {
+	if linked == nil || t.Role.Linked() == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(linked), func(other *checkpoint.Tensor) bool { return other.Role.Linked() == nil })
+}
 
 // Scheme returns what a scheme's name means for a tensor, or why the tensor cannot take it.
 func (g *Target) Scheme(t *checkpoint.Tensor, name string) (*quant.Scheme, error) {
@@ -136,17 +162,28 @@ func (g *Target) Keep(t *checkpoint.Tensor) (scheme *quant.Scheme, reason string
 	switch {
 	case t.Weights == nil:
 		return nil, ""
-	case g.leftOut(t) != "", g.keeps(t) && t.Stored().Name == t.Scheme:
+	case g.LeftOut(t) != "", g.keeps(t) && t.Stored().Name == t.Scheme:
 		return t.Stored(), ""
 	case g.keeps(t):
 		return t.Stored(), fmt.Sprintf("%s is written as %s, which has the same values", t.Scheme, t.Stored())
 	case !t.IsQuantized():
-		return quant.F32, "" // widening a float loses nothing, and is all that the target allows
+		return g.float(t), floatReason(g.float(t))
+	}
+	if namesake, _ := g.Scheme(t, t.Stored().Name); namesake != nil && quant.SameCodes(t.Stored(), namesake) {
+		return namesake, fmt.Sprintf("the same codes, with scales in the model's %s", namesake.ScaleType())
 	}
 	if namesake, _ := g.Scheme(t, t.Scheme); namesake != nil {
 		return namesake, fmt.Sprintf("encoded again, as target %s cannot take this %s's scales as they are", g.Name, t.Scheme)
 	}
-	return quant.F32, fmt.Sprintf("target %s cannot hold this %s as it is stored; f32 has the same values", g.Name, t.Scheme)
+	return g.float(t), fmt.Sprintf("target %s cannot hold this %s as it is stored; %s", g.Name, t.Scheme, cmp.Or(floatReason(g.float(t)), "f32 has the same values"))
+}
+
+// floatReason is empty for F32, since widening a float loses nothing.
+func floatReason(float *quant.Scheme) string {
+	if float == quant.F32 {
+		return ""
+	}
+	return "written in the model's " + float.Name + ", so that the runtime computes in that"
 }
 
 // Substitute returns the named scheme, or else the nearest that the tensor can take and the reason.
@@ -169,7 +206,7 @@ func (g *Target) Substitute(t *checkpoint.Tensor, name string) (scheme *quant.Sc
 // TensorBytes returns what the tensor takes in an export, with its scales. The scheme is nil for one with no weights.
 func (g *Target) TensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
 	switch {
-	case g.leftOut(t) != "":
+	case g.LeftOut(t) != "":
 		return 0
 	case scheme == nil:
 		return t.Bytes
@@ -184,6 +221,8 @@ func checkFit(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error)
 	}
 	return scheme, nil
 }
+
+const towerReason = "the parts for images and sound are carried over unquantized"
 
 // unusedReason says why a runtime that loads only the language model does without a tensor, or is empty.
 func unusedReason(t *checkpoint.Tensor, runtime string) string {

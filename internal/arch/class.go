@@ -1,0 +1,55 @@
+package arch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// wrapperClasses are what a config names when a trainer saved the model from inside a wrapper.
+var wrapperClasses = []string{"OptimizedModule", "DataParallel", "DistributedDataParallel", "FullyShardedDataParallel", "PeftModel", "PeftModelForCausalLM"}
+
+// IsWrapperClass reports whether a class's name is one that no runtime knows, for a model that they do.
+func IsWrapperClass(class string) bool {
+	return slices.Contains(wrapperClasses, class) || strings.HasPrefix(class, "FSDP")
+}
+
+// generatesText reports whether a class is one of the families', or the body of one, whose head is then implied.
+func generatesText(class string) bool {
+	class = strings.ToLower(strings.TrimPrefix(class, "FSDP"))
+	return slices.ContainsFunc(families, func(f *Family) bool {
+		stem := strings.TrimSuffix(strings.TrimSuffix(f.Class, "ForCausalLM"), "LMHeadModel")
+		ending, ok := strings.CutPrefix(class, strings.ToLower(stem))
+		return ok && slices.Contains([]string{"forcausallm", "lmheadmodel", "forconditionalgeneration", "model", "textmodel"}, ending)
+	})
+}
+
+// readClasses notes a class that does something else with the layers, and code that replaces them.
+func (c *Config) readClasses(config gjson.Result) {
+	for _, class := range config.Get("architectures").Array() {
+		if !generatesText(class.Str) && !slices.Contains(wrapperClasses, class.Str) {
+			c.OtherClass = class.Str
+		}
+		c.BodyOnly = strings.HasSuffix(class.Str, "Model") && !strings.HasSuffix(class.Str, "HeadModel")
+	}
+	for auto, reference := range config.Get("auto_map").Map() {
+		if class := reference.Str[strings.LastIndexByte(reference.Str, '.')+1:]; (auto == "AutoModel" || auto == "AutoModelForCausalLM") && !generatesText(class) {
+			c.Unread = append(c.Unread, "auto_map."+auto+" = "+reference.Raw)
+		}
+	}
+	if file := config.Get("model_file"); file.Str != "" { // mlx-lm's form of the same
+		c.Unread = append(c.Unread, "model_file = "+file.Raw)
+	}
+}
+
+// Class returns the name by which runtimes know the model.
+func (c *Config) Class() string {
+	if c.wrapper != "" {
+		return strings.Replace(c.Family.Class, "CausalLM", "ConditionalGeneration", 1)
+	}
+	return c.Family.Class
+}
+
+// IsMultimodal reports whether the language model is part of a larger one.
+func (c *Config) IsMultimodal() bool { return c.wrapper != "" }

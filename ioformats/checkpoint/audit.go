@@ -1,0 +1,127 @@
+package checkpoint
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gqtui/internal/arch"
+	"gqtui/ioformats/folder"
+)
+
+// audit enters in the ledger whatever a model of a known family holds beyond its family's table, or lacks of it.
+// It drops the config if the tensors disagree with it.
+func (c *Checkpoint) audit() {
+	for _, key := range c.Config.Unread {
+		c.Doubt(Within, "its config has %s, which is not implemented for %s; if the model does not use it, remove that key", key, c.Config.Family.Name)
+	}
+	if class := c.Config.OtherClass; class != "" {
+		c.Doubt(Beside, "it is a %.80q, and only %s is implemented; if it is that, say so under architectures in %s", class, c.Config.Class(), folder.Config)
+	}
+	if c.Side[folder.ModuleList] != nil {
+		c.Doubt(Beside, "its %s makes it an embedder, whose pooling is not implemented; to export it as a text generator, remove that file", folder.ModuleList)
+	}
+	c.auditExtras()
+	missing, err := c.checkFamily()
+	if err == nil && len(missing) > 0 {
+		err = fmt.Errorf("the config calls for tensor %s, which is missing", Some(missing))
+	}
+	if err == nil {
+		return
+	}
+	// A classifier or an embedder is whole without a head.
+	reach := Broken
+	if len(missing) == 1 && missing[0] == c.Config.Entry(arch.Head).Name && (c.isEmbedder() || c.Config.BodyOnly) {
+		reach = Beside
+	}
+	c.Doubt(reach, "%v; use the weights and the config that were saved together", err)
+	c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", c.Path, err)
+}
+
+// isEmbedder reports whether the model reads a text to give a vector or a label.
+func (c *Checkpoint) isEmbedder() bool {
+	return c.Config.OtherClass != "" || c.Side[folder.ModuleList] != nil
+}
+
+// checkFamily lists the tensors that the config calls for in vain, or reports the first that disagrees with it.
+func (c *Checkpoint) checkFamily() (missing []string, err error) {
+	present := map[arch.Place]*Tensor{}
+	for _, t := range c.Tensors {
+		switch {
+		case t.Entry == nil || t.Entry.Unused:
+		case t.Weights == nil:
+			return nil, fmt.Errorf("tensor %q is %s with no scales, so its weights are unknown", t.StoredName, t.Scheme)
+		case !slices.Equal(t.Shape, t.Entry.Shape):
+			return nil, fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.Entry.Shape)
+		case present[t.Place] != nil:
+			return nil, fmt.Errorf("%q and %q are the same tensor", present[t.Place].StoredName, t.StoredName)
+		default:
+			present[t.Place] = t
+		}
+	}
+	for _, entry := range c.Config.Tensors() {
+		if present[entry.Place] == nil {
+			missing = append(missing, entry.Name)
+		}
+	}
+	return missing, nil
+}
+
+var cacheScales = regexp.MustCompile(`\.(k|v|kv|q|prob)_(scale|zero_point)$`)
+
+// IsCacheScale reports whether the tensor only serves to quantize the attention cache, in a runtime that is told to.
+func (t *Tensor) IsCacheScale() bool { return t.Count() == 1 && cacheScales.MatchString(t.Name) }
+
+// auditExtras sorts the tensors that the config does not call for.
+func (c *Checkpoint) auditExtras() {
+	called := map[arch.Place]bool{}
+	for _, entry := range c.Config.Tensors() {
+		called[entry.Place] = true
+	}
+	var biases []string
+	unknown := map[Reach][]string{}
+	for _, t := range c.Tensors {
+		switch layer := arch.Classify(t.Name).Layer; {
+		case t.Entry != nil && (called[t.Place] || !t.Bias), t.Tower() != "" && c.Config.IsMultimodal():
+		case t.Entry != nil && t.isZero():
+			t.Spare = "a bias of zeros, which the config does not call for"
+		case t.Entry != nil:
+			biases = append(biases, t.StoredName)
+		case t.IsCacheScale():
+			t.Spare = "a scale for the attention cache, which the export does not quantize"
+		case layer != arch.NoLayer && layer < c.Config.Layers:
+			unknown[Within] = append(unknown[Within], t.StoredName)
+		default:
+			unknown[Beside] = append(unknown[Beside], t.StoredName)
+		}
+	}
+	if biases != nil && c.GGUF != nil { // llama.cpp adds any bias that it finds
+		c.Doubt(Beside, "no %s can call for its biases %s", folder.Config, Some(biases))
+	} else if biases != nil {
+		c.Doubt(Broken, "the biases %s are not zero, and its config does not call for them; "+
+			"if the model uses them, set attention_bias or mlp_bias in %s, and else remove them", Some(biases), folder.Config)
+	}
+	for _, reach := range []Reach{Within, Beside} {
+		if names := unknown[reach]; names != nil {
+			c.Doubt(reach, "%s has no place for tensor %s; if the model does not use that, save it without", c.Config.Family.Name, Some(names))
+		}
+	}
+}
+
+func (t *Tensor) isZero() bool {
+	isOther := func(value float32) bool { return value != 0 }
+	return len(t.Parts) > 0 && !slices.ContainsFunc(t.Parts, func(p Part) bool { return !p.IsFloat() || slices.ContainsFunc(p.Floats(), isOther) })
+}
+
+var towers = regexp.MustCompile(`^(?:model\.|thinker\.)?(\w*(?:vision|visual|audio|speech|image)\w*|\w*(?:connector|projector)|mlp1|resampler|vpm|apm|aligner)\.`)
+
+// Tower names the part of a multimodal model that the tensor is in, if that reads images or sound. It is empty for any other.
+func (t *Tensor) Tower() string {
+	if !t.Model.Multimodal {
+		return ""
+	}
+	if match := towers.FindStringSubmatch(t.Name); match != nil {
+		return match[1]
+	}
+	return ""
+}
