@@ -34,6 +34,19 @@ func modelOpt(extra ...testmodel.Tensor) []testmodel.Tensor {
 	return append(extra, repeated("a.weight", "U8", codes1And6, 2, 1, 8), repeated("a.weight_scale", "F8_E4M3", e4m3Two, 2, 1, 1))
 }
 
+func counting(name string, length int) testmodel.Tensor {
+	t := f32(name, []int{length})
+	for i := range length {
+		t.Values = append(t.Values, float32(i))
+	}
+	return t
+}
+
+func bitsAndBytes(state string, scales ...testmodel.Tensor) []testmodel.Tensor {
+	return append(scales, repeated("a.weight", "U8", "\x72", 5, 1), counting("a.weight.quant_map", 16),
+		repeated("a.weight.quant_state.bitsandbytes__nf4", "U8", state, len(state)))
+}
+
 // dialectSamples each hold one tensor, whose first two and last values are in dialectValues.
 func dialectSamples() map[string][]testmodel.Tensor {
 	scalar, one, two := []int{}, []int{1}, []int{2}
@@ -71,8 +84,12 @@ func dialectSamples() map[string][]testmodel.Tensor {
 			repeated("a.qweight", "I32", "\x05\x00\x00\xf0\x06\x00\x00\x90", 32, 1), repeated("a.qzeros", "I32", "\x01\x00\x00\x20", 1, 1),
 			f32("a.scales", []int{1, 8}, 1, 1, 1, 1, 1, 1, 1, 3),
 		},
-		"entrenar":        {repeated("a", "I8", "\xff\x03", 2, 2), f32("a.__scale", one, 2)},
-		"entrenar groups": {repeated("a", "I8", "\xff\x03", 1, 4), f32("a.__scale", two, 2, 5)},
+		"bitsandbytes 4 bits": bitsAndBytes(`{"shape": [3, 3], "blocksize": 4}`, f32("a.weight.absmax", []int{3}, 1, 2, 3)),
+		"bitsandbytes nested": bitsAndBytes(`{"shape": [3, 3], "blocksize": 4, "nested_blocksize": 2, "nested_offset": 0.5}`,
+			repeated("a.weight.absmax", "U8", "\x02", 3), f32("a.weight.nested_absmax", two, 1, 4), counting("a.weight.nested_quant_map", 256)),
+		"bitsandbytes int8": {repeated("a.weight", "I8", "\x7f\x81", 2, 2), f32("a.SCB", two, 127, 254), repeated("a.weight_format", "U8", "\x00")},
+		"entrenar":          {repeated("a", "I8", "\xff\x03", 2, 2), f32("a.__scale", one, 2)},
+		"entrenar groups":   {repeated("a", "I8", "\xff\x03", 1, 4), f32("a.__scale", two, 2, 5)},
 	}
 }
 
@@ -80,6 +97,7 @@ var dialectValues = map[string][]float32{
 	"modelopt": {1, 6, 6}, "per expert": {1, 6, 36}, "both names": {1, 6, 6}, "activation": {2, 12, 12},
 	"compressed": {0.5, 3, 3}, "ollama nvfp4": {8, 48, 48}, "mlx 5 bits": {1, 3, 61}, "gpt-oss": {0.5, 3, 12},
 	"fp8": {2, 2, 8}, "fp8 rows": {2, 2, 4}, "gptq": {-3, -2, 22}, "gptq in another order": {-6, -2, 11}, "awq": {4, 5, 21},
+	"bitsandbytes 4 bits": {7, 2, 21}, "bitsandbytes nested": {17.5, 5, 59.5}, "bitsandbytes int8": {127, -127, -254},
 	"gptq with a zero point of 0": {1, 2, 22}, "mlx nvfp4": {2, 12, 6}, "entrenar": {-2, 6, 6}, "entrenar groups": {-2, 6, 15},
 }
 
@@ -103,6 +121,7 @@ func TestCodesAreNeverTakenForWeights(t *testing.T) {
 	for want, tensors := range map[string][]testmodel.Tensor{
 		"one for each expert":   modelOpt(f32("a.weight_scale_2", []int{3}, 1, 2, 3)),
 		"cannot be a scale":     modelOpt(f32("a.weight_global_scale", []int{1}, 0)),
+		"its absmax":            bitsAndBytes(`{"shape": [3, 3], "blocksize": 4}`, f32("a.weight.absmax", []int{2}, 1, 2)),
 		"several bit widths":    affine,
 		"biases":                affine[:2],
 		"does not go with":      {repeated("a.weight", "F8_E4M3", "x", 4, 4), f32("a.weight_scale_inv", []int{3, 1}, 1, 2, 3)},

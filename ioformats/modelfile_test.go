@@ -40,3 +40,13 @@ func TestModelfile(t *testing.T) {
 	}
 	wantError(t, writeTo(t, e, e.Path+"*", false), "plainer name")
 }
+
+func TestAModelfileLeavesATemplateWithToolsToTheGGUF(t *testing.T) {
+	model := testmodel.Tiny()
+	model.Files["chat_template.jinja"] = "{% if tools %}{{ tools }}{% endif %}" + testmodel.ChatTemplate
+	e := exportOf(t, open(t, model.Dir(t)), target.GGUF, "keep", "x.gguf")
+	e.Modelfile = true
+	if text := string(must(os.ReadFile(must(write(t, e))(t).Files[1]))(t)); strings.Contains(text, "TEMPLATE") || !strings.Contains(text, "\nREQUIRES 0.30.0\n") {
+		t.Errorf("wrote %s", text)
+	}
+}

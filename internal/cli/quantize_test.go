@@ -128,3 +128,44 @@ func TestSplit(t *testing.T) {
 	}
 	query(t, "inspect", files[1].(string)).child("total").expect(t, object{"file_bytes": r.child("total")["file_bytes"]})
 }
+
+func TestSplitsReplaceAFileButNeverTheirRecipe(t *testing.T) {
+	model, out := testmodel.Tiny().Dir(t), temp(t, "x.gguf")
+	first := strings.Replace(out, ".gguf", "-00001-of-00003.gguf", 1)
+	plan := []string{"quantize", model, "--preset", "q8_0", "-o", out}
+	succeed(t, plan...)
+	fail(t, exitFailed, "already exists", append(plan, "--split", "600kB")...)
+	contains(t, succeed(t, append(plan, "--split", "600kB", "--force")...).stdout, "Wrote "+first)
+	if exists(out) {
+		t.Error("the old file is still there")
+	}
+	fail(t, exitFailed, "never replaced", "quantize", model, "--recipe", first, "-o", out, "--force")
+	succeed(t, "inspect", first)
+}
+
+func TestAnExportSaysWhatItIsAndWhatItLeavesOut(t *testing.T) {
+	lone := testmodel.File(t, nil, testmodel.Tensor{Name: "w", Shape: []int{2, 32}})
+	contains(t, asJSON(query(t, "quantize", lone, "--scheme", "q8_0", "-o", temp(t, "x.gguf"))["notes"]), "only a set of tensors")
+
+	adapter := &testmodel.Model{Weights: "adapter_model.safetensors", Files: map[string]any{"adapter_config.json": `{"peft_type": "LORA"}`, "optimizer.pt": "PK"}}
+	adapter.Add("base_model.model.model.norm.weight", 256)
+	base := testmodel.Tiny().Dir(t)
+	r := query(t, "quantize", adapter.Dir(t), "--base", base, "--scheme", "q8_0", "-o", temp(t, "x.gguf"))
+	contains(t, r["command"].(string), "--base "+base)
+	r.named("left_out_files", "optimizer.pt").expect(t, object{"reason": "a trainer's state"})
+}
+
+func TestARuleForOneStackOfExpertsReachesAllThree(t *testing.T) {
+	out := temp(t, "x")
+	r := query(t, "quantize", testmodel.Mixture(2, 8).Dir(t), "--scheme", "nvfp4", "--set", "*.1.*down_proj=bf16", "-o", out)
+	r.tensor("model.layers.1.mlp.experts.up_proj.weight").expect(t, object{"scheme": "bf16"})
+	r.tensor("model.layers.0.mlp.experts.up_proj.weight").expect(t, object{"scheme": "nvfp4"})
+}
+
+func TestASettingIsNeverSilentlyDropped(t *testing.T) {
+	model := testmodel.Tiny().Dir(t)
+	fail(t, exitUsage, "--preset is given more than once", "stats", model, "--preset", "q4_0", "--preset", "q8_0")
+	fail(t, exitUsage, "--threads is given more than once", "--threads", "1", "inspect", model, "--threads", "2")
+	t.Setenv("GQTUI_SIMD", "avx9")
+	fail(t, exitFailed, `GQTUI_SIMD is "avx9"`, "inspect", model)
+}

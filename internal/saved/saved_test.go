@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
@@ -16,7 +20,12 @@ import (
 func firstPlan(tb testing.TB) plan.Plan {
 	tb.Helper()
 	tb.Setenv("XDG_STATE_HOME", tb.TempDir())
-	c, err := ioformats.Open(tb.Context(), testmodel.Tiny().Dir(tb), ioformats.Options{})
+	return planOf(tb, testmodel.Tiny().Dir(tb))
+}
+
+func planOf(tb testing.TB, model string) plan.Plan {
+	tb.Helper()
+	c, err := ioformats.Open(tb.Context(), model, ioformats.Options{})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -53,7 +62,7 @@ func TestAJobThatWasKilledHasNoResult(t *testing.T) {
 func TestVersion1Opens(t *testing.T) {
 	first := firstPlan(t)
 	j := Open("model", first)
-	text := strings.Replace(string(version1(t)), "FINGERPRINT", j.fingerprint, 1)
+	text := strings.Replace(string(version1(t)), "FINGERPRINT", stampsOfVersion1(t, first.Checkpoint().Path), 1)
 	if err := os.WriteFile(filepath.Join(j.folder, "work-1.jsonl"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -61,6 +70,41 @@ func TestVersion1Opens(t *testing.T) {
 	defer j.Close()
 	if j.Notes != nil || j.Plan.Choice(0).Scheme.Name != "q8_0" || len(j.Steps) != 3 || len(j.Snapshots) != 1 || fmt.Sprint(j.Prompts) != "[Hello]" {
 		t.Errorf("%v, %+v", j.Notes, j.Work)
+	}
+}
+
+// stampsOfVersion1 spells a model's fingerprint as the first release did.
+func stampsOfVersion1(t *testing.T, weights string) string {
+	t.Helper()
+	var stamps []string
+	for _, entry := range newestFirst(filepath.Dir(weights), "*") {
+		var stat unix.Stat_t
+		if err := unix.Stat(entry.path, &stat); err != nil {
+			t.Fatal(err)
+		}
+		stamps = append(stamps, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim))
+	}
+	slices.Sort(stamps)
+	return fmt.Sprint(stamps)
+}
+
+func TestWorkFollowsAModelThatIsTouchedOrMoved(t *testing.T) {
+	first := firstPlan(t)
+	j := Open("model", first)
+	j.Record(Change{Prompt: "Hello"})
+	j.Close()
+	dir := filepath.Dir(first.Checkpoint().Path)
+	for _, change := range []func() error{
+		func() error { return os.Chtimes(first.Checkpoint().Path, time.Unix(1, 0), time.Unix(1, 0)) },
+		func() error { dir += "-moved"; return os.Rename(strings.TrimSuffix(dir, "-moved"), dir) },
+	} {
+		if err := change(); err != nil {
+			t.Fatal(err)
+		}
+		j = Open("model", planOf(t, dir))
+		if j.Close(); !j.Restored || j.Notes != nil || len(j.Prompts) != 1 {
+			t.Errorf("in %s: %v, %+v", dir, j.Notes, j.Work)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@
 package testmodel
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Model struct {
 	Files map[string]any
 	// Shards above 1 spreads the tensors over that many files, with an index.
 	Shards int
+	// Weights names the one file of tensors, if that is not model.safetensors.
+	Weights string
 }
 
 // Dims are the sizes of a model.
@@ -107,7 +110,7 @@ func (m *Model) Write(dir string) error {
 
 func (m *Model) writeWeights(dir string) error {
 	if m.Shards <= 1 {
-		return writeTensors(filepath.Join(dir, "model.safetensors"), nil, m.Tensors)
+		return writeTensors(filepath.Join(dir, cmp.Or(m.Weights, "model.safetensors")), nil, m.Tensors)
 	}
 	weightMap := map[string]string{}
 	for shard := range m.Shards {
@@ -124,6 +127,9 @@ func (m *Model) writeWeights(dir string) error {
 }
 
 func writeSideFile(path string, content any) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
 	if text, ok := content.(string); ok {
 		return os.WriteFile(path, []byte(text), 0o600)
 	}
