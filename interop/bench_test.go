@@ -17,6 +17,16 @@ import (
 // threads are the same for gqtui and for its peers.
 var threads = fmt.Sprint(runtime.NumCPU())
 
+// benchModel returns the folder of the model of the headlines, or of GQTUI_BENCH_MODEL.
+func benchModel(tb testing.TB) string {
+	tb.Helper()
+	model := cmp.Or(os.Getenv("GQTUI_BENCH_MODEL"), headlineModel)
+	if exists(model) {
+		return model
+	}
+	return snapshot(tb, model)
+}
+
 // largeModel returns the folder of a generated model of 474 M weights, or GQTUI_BENCH_MODEL.
 func largeModel(tb testing.TB) string {
 	tb.Helper()

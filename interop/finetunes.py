@@ -1,8 +1,9 @@
 """Save fine-tunes as peft, bitsandbytes, torch and transformers do, and record their float32 logits.
 
 finetunes.py make BASE OUT IDS [CASE...]   a folder for each case; prints them as JSON
-finetunes.py train BASE TEXT OUT           a rank-8 adapter, trained for a few steps
-finetunes.py merge ADAPTER OUT             PEFT's own merge
+finetunes.py random BASE OUT RANK          an adapter on every linear layer that changes little
+finetunes.py train BASE TEXT OUT GGUF      a rank-8 adapter, trained for a few steps, also for llama.cpp
+finetunes.py merge ADAPTER OUT DTYPE       PEFT's own merge
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import bitsandbytes
+import gguf
 import peft
 import torch
 import transformers
@@ -27,12 +29,12 @@ def load(folder: Path, **options: object) -> Model:
     return transformers.AutoModelForCausalLM.from_pretrained(folder, **options)
 
 
-def perturb(model: Model) -> Model:
+def perturb(model: Model, by: float = 0.01) -> Model:
     """Stand in for training: move every parameter that it would."""
     with torch.no_grad():
         for parameter in model.parameters():
             if parameter.requires_grad:
-                parameter += 0.01 * torch.randn_like(parameter)
+                parameter += by * torch.randn_like(parameter)
     return model
 
 
@@ -82,7 +84,9 @@ def quantized(**config: object) -> Recipe:
 
 def qlora(base: Path, out: Path) -> Model:
     small = out.with_name(out.name + "-base")
-    model = quantized(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True)(base, small)
+    model = quantized(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True)(
+        base, small
+    )
     model.name_or_path = str(small)
     model = perturb(peft.get_peft_model(model, peft.LoraConfig(target_modules="all-linear")))
     model.save_pretrained(out)
@@ -100,7 +104,9 @@ def pickled(wrap: Callable[[Model], Model] = lambda model: model, shards: int = 
         if shards == 1:
             torch.save(weights, out / "pytorch_model.bin")
             return model
-        files = {name: f"pytorch_model-{i % shards + 1:05}-of-{shards:05}.bin" for i, name in enumerate(weights)}
+        files = {
+            name: f"pytorch_model-{i % shards + 1:05}-of-{shards:05}.bin" for i, name in enumerate(weights)
+        }
         for file in set(files.values()):
             torch.save({name: weights[name] for name in weights if files[name] == file}, out / file)
         (out / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": files}))
@@ -133,7 +139,8 @@ ENDS = ["embed_tokens", "lm_head"]
 CASES: dict[str, Recipe] = {
     "lora": adapter(),
     "patterns": adapter(
-        rank_pattern={"v_proj": 2, r"layers\.1\..*_proj": 12}, alpha_pattern={"1.mlp.up_proj": 40, "up_proj": 3}
+        rank_pattern={"v_proj": 2, r"layers\.1\..*_proj": 12},
+        alpha_pattern={"1.mlp.up_proj": 40, "up_proj": 3},
     ),
     "rslora": adapter(use_rslora=True, r=5, pickled=True),
     "dora": adapter(use_dora=True),
@@ -148,7 +155,9 @@ CASES: dict[str, Recipe] = {
     "grown-lora": adapter(grow=True, target_modules=ENDS),
     "tokens": adapter(trainable_token_indices=[3, 40, 7]),
     "biases": adapter(bias="all", lora_bias=True),
-    "experts": adapter(target_modules=["q_proj"], target_parameters=["experts.gate_up_proj", "experts.down_proj"]),
+    "experts": adapter(
+        target_modules=["q_proj"], target_parameters=["experts.gate_up_proj", "experts.down_proj"]
+    ),
     "nf4": quantized(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_quant_storage=torch.float32),
     "fp4-nested": quantized(load_in_4bit=True, bnb_4bit_quant_type="fp4", bnb_4bit_use_double_quant=True),
     "int8": quantized(load_in_8bit=True),
@@ -165,15 +174,25 @@ def make(base: str, out: str, ids: str, *names: str) -> list[dict[str, str]]:
         torch.manual_seed(0)
         folder, logits = Path(out, name), Path(out, f"{name}.f32")
         with torch.no_grad():
-            CASES[name](Path(base), folder).eval()(torch.tensor([json.loads(ids)])).logits.numpy().tofile(logits)
+            CASES[name](Path(base), folder).eval()(torch.tensor([json.loads(ids)])).logits.numpy().tofile(
+                logits
+            )
         cases.append({"name": name, "folder": str(folder), "logits": str(logits)})
     return cases
 
 
-def train(base: str, text: str, out: str) -> None:
+def random(base: str, out: str, rank: str) -> None:
+    torch.manual_seed(0)
+    config = peft.LoraConfig(r=int(rank), target_modules="all-linear")
+    perturb(peft.get_peft_model(load(Path(base), dtype="auto"), config), 0.001).save_pretrained(out)
+
+
+def train(base: str, text: str, out: str, converted: str) -> None:
     steps, length = 30, 128
     torch.manual_seed(0)
-    ids = transformers.AutoTokenizer.from_pretrained(base)(Path(text).read_text(), return_tensors="pt").input_ids
+    ids = transformers.AutoTokenizer.from_pretrained(base)(
+        Path(text).read_text(), return_tensors="pt"
+    ).input_ids
     model = peft.get_peft_model(load(Path(base)), peft.LoraConfig(lora_alpha=16, target_modules="all-linear"))
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3)
     for passage in ids.split(length, dim=1)[:steps]:
@@ -181,15 +200,37 @@ def train(base: str, text: str, out: str) -> None:
         optimizer.step()
         optimizer.zero_grad()
     model.save_pretrained(out)
+    save_for_llama_cpp(model, converted)
 
 
-def merge(folder: str, out: str) -> None:
+def save_for_llama_cpp(model: Model, path: str) -> None:
+    """Write a Llama's adapter as GGUF, which interleaves the halves of each head of q and k."""
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_type("adapter")
+    writer.add_string("adapter.type", "lora")
+    writer.add_float32("adapter.lora.alpha", model.peft_config["default"].lora_alpha)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config.num_hidden_layers)
+    for name, factor in peft.get_peft_model_state_dict(model).items():
+        module, side, _ = name.removeprefix("base_model.model.").rsplit(".", 2)
+        heads = factor
+        if side == "lora_B" and module.endswith(("q_proj", "k_proj")):
+            heads = factor.unflatten(0, (-1, 2, model.config.head_dim // 2)).transpose(1, 2)
+        writer.add_tensor(
+            f"{names.get_name(module)}.weight.{side.lower()}", heads.reshape(factor.shape).numpy()
+        )
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def merge(folder: str, out: str, dtype: str) -> None:
     base = peft.PeftConfig.from_pretrained(folder).base_model_name_or_path
-    peft.PeftModel.from_pretrained(load(base, dtype="auto"), folder).merge_and_unload().save_pretrained(out)
+    peft.PeftModel.from_pretrained(load(base, dtype=dtype), folder).merge_and_unload().save_pretrained(out)
     transformers.AutoTokenizer.from_pretrained(base).save_pretrained(out)
 
 
 with contextlib.redirect_stdout(sys.stderr):
-    commands: dict[str, Any] = {"make": make, "train": train, "merge": merge}
+    commands: dict[str, Any] = {"make": make, "random": random, "train": train, "merge": merge}
     result = commands[sys.argv[1]](*sys.argv[2:])
 print(json.dumps(result))

@@ -53,7 +53,7 @@ func readAndWrite(tb testing.TB, source, path string, size int64) {
 }
 
 func BenchmarkWholeFile(b *testing.B) {
-	model := largeModel(b)
+	model := benchModel(b)
 	floats := quantize(b, model, "bf16.gguf", "--scheme", "bf16").path
 	for _, c := range []struct{ name, flag string }{
 		{"q4_k", "--scheme"}, {"q6_k", "--scheme"}, {"q4_k_m", "--preset"}, {"q2_k", "--preset"},
@@ -98,7 +98,7 @@ func BenchmarkEveryScheme(b *testing.B) {
 
 func BenchmarkInference(b *testing.B) {
 	const promptTokens, newTokens = 256, 64
-	model := largeModel(b)
+	model := benchModel(b)
 	for _, scheme := range []string{"q4_k_m", "q8_0", "q4_0", "bf16"} {
 		b.Run(scheme, func(b *testing.B) {
 			file := quantize(b, model, scheme+".gguf", "--scheme", scheme)
