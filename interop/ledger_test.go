@@ -76,12 +76,14 @@ func addKey(m *testmodel.Model, r *rand.Rand) string {
 	keys := object{
 		"tie_word_embeddings": true, "attention_bias": true, "mlp_bias": true, "hidden_act": "gelu", "hidden_activation": "gelu_pytorch_tanh",
 		"sliding_window": 4, "use_sliding_window": true, "layer_types": []string{"sliding_attention", "full_attention"}, "is_causal": false,
-		"partial_rotary_factor": 0.5, "rope_scaling": object{"rope_type": "linear", "factor": 4.0}, "rope_local_base_freq": 50.0,
-		"rope_parameters": object{"rope_type": "default", "rope_theta": 100.0}, "final_logit_softcapping": 1.0, "query_pre_attn_scalar": 4,
+		"partial_rotary_factor": 0.5, "rope_scaling": object{"rope_type": "linear", "factor": 4.5}, "rope_local_base_freq": 50.5,
+		"rope_parameters": object{"rope_type": "default", "rope_theta": 100.5}, "final_logit_softcapping": 1.5, "query_pre_attn_scalar": 4,
 		"num_hidden_layers": 1, "n_layer": 1, "rms_norm_eps": 0.01, "norm_topk_prob": false, "pretraining_tp": 2, "trained_by": "me",
 	}
 	key := pick(r, slices.Sorted(maps.Keys(keys))...)
-	m.Config[key] = keys[key]
+	if m.Config[key] = keys[key]; key == "layer_types" {
+		m.Config["sliding_window"] = keys["sliding_window"]
+	}
 	return "set " + key
 }
 
@@ -101,6 +103,9 @@ func TestAnExportComputesWhatTransformersDoesOrIsRefused(t *testing.T) {
 			out := filepath.Join(t.TempDir(), "f32."+strings.TrimSuffix(target, "tensors"))
 			command := exec.CommandContext(t.Context(), binary(t), "quantize", source, "--scheme", "f32", "--target", target, "-o", out)
 			printed, err := command.CombinedOutput()
+			if err == nil && strings.Contains(string(printed), "for contexts of up to 4 tokens") {
+				continue // which the test's text is longer than
+			}
 			if err == nil {
 				parities = append(parities, parity{name + ", in " + target, source, out, 0.01})
 			} else if refused++; command.ProcessState.ExitCode() != 1 || exists(out) || !strings.Contains(string(printed), source) {

@@ -68,11 +68,15 @@ def gap(source: Path, export: Path) -> float:
     return float(np.abs(logits - expected).max() / expected.std())
 
 
-def gaps(*paths: str) -> dict[str, float]:
-    return {
-        export: gap(Path(source), Path(export))
-        for source, export in zip(paths[::2], paths[1::2], strict=True)
-    }
+def gaps(*paths: str) -> dict[str, float | str]:
+    """Returns each export's gap, or why it or its source did not load."""
+    found: dict[str, float | str] = {}
+    for source, export in zip(paths[::2], paths[1::2], strict=True):
+        try:
+            found[export] = gap(Path(source), Path(export))
+        except Exception as error:
+            found[export] = repr(error)[:400]
+    return found
 
 
 def answer(folder: str, question: str) -> str:

@@ -29,9 +29,11 @@ func checkParities(t *testing.T, parities []parity) {
 	for _, p := range parities {
 		args = append(args, p.source, p.export)
 	}
-	gaps := decode[map[string]float64](t, python(t, "runtimes.py", args...))
+	gaps := decode[map[string]any](t, python(t, "runtimes.py", args...))
 	for _, p := range parities {
-		if gap, found := gaps[p.export]; !found || gap > p.limit {
+		if gap, ran := gaps[p.export].(float64); !ran {
+			t.Errorf("%s: %v", p.name, gaps[p.export])
+		} else if gap > p.limit {
 			t.Errorf("%s: the logits differ by %.2g, over %g", p.name, gap, p.limit)
 		} else {
 			t.Logf("%s: %.2g", p.name, gap)

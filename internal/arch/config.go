@@ -100,6 +100,11 @@ func unsupported(key string, value any) error {
 // ErrUnknownFamily is why a config of another model_type is not read.
 var ErrUnknownFamily = errors.New("is not implemented")
 
+// An InvalidError is a config that describes no model, as opposed to one that is not implemented.
+type InvalidError struct{ error }
+
+func invalid(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }
+
 // ParseConfig reads the text of a config.json.
 func ParseConfig(text []byte) (*Config, error) {
 	var outer struct {
@@ -183,14 +188,14 @@ func (c *Config) validate() error {
 		inRange("num_key_value_heads", c.KVHeads, c.Heads), inRange("head_dim", c.HeadDim, maxCount),
 	)
 	if err == nil && c.Heads%c.KVHeads != 0 {
-		return fmt.Errorf("num_attention_heads = %d is not a multiple of num_key_value_heads = %d", c.Heads, c.KVHeads)
+		return invalid("num_attention_heads = %d is not a multiple of num_key_value_heads = %d", c.Heads, c.KVHeads)
 	}
 	return err
 }
 
 func inRange(key string, value, most int) error {
 	if value < 1 || value > most {
-		return fmt.Errorf("%s = %d is missing or outside 1 to %d", key, value, most)
+		return invalid("%s = %d is missing or outside 1 to %d", key, value, most)
 	}
 	return nil
 }
@@ -212,7 +217,7 @@ func (c *Config) setWindow(s *settings, byDefault func(layer int) bool) error {
 		return nil
 	}
 	if s.LayerTypes != nil && len(s.LayerTypes) != c.Layers {
-		return fmt.Errorf("layer_types has %d entries for %d layers", len(s.LayerTypes), c.Layers)
+		return invalid("layer_types has %d entries for %d layers", len(s.LayerTypes), c.Layers)
 	}
 	c.window = *s.Window
 	for layer := range c.windowed {

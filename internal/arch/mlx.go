@@ -38,6 +38,9 @@ func (c *Config) SpellOutForMLX(language map[string]any) {
 			language[key] = value
 		}
 	}
+	if language["mlp_bias"] != nil { // mlx-lm reads it in families where transformers does not
+		language["mlp_bias"] = c.feedForwardBias
+	}
 	if context := c.RightContext(c.WindowsInMLX()); context < c.Context && c.Rope.Kind == ropePlain { // a scaled rope depends on the key
 		language["max_position_embeddings"] = context
 	}

@@ -92,7 +92,8 @@ func (c *Config) Lookup(name string) (Entry, bool) {
 		}
 	}
 	pattern, layer, expert := generalize(path)
-	if layer >= c.Layers || expert >= c.Experts {
+	isBare := !bias && !strings.HasSuffix(name, ".weight") // as only a stack of experts is
+	if layer >= c.Layers || expert >= c.Experts || isBare && (expert != NoExpert || !strings.Contains(pattern, ".experts.")) {
 		return Entry{}, false
 	}
 	if entry, ok := c.lookupFused(pattern, root, layer); ok && !bias {

@@ -1,5 +1,7 @@
 package arch
 
+import "slices"
+
 type qwenKeys struct {
 	UseWindow  bool `json:"use_sliding_window,omitempty"`
 	FullLayers int  `json:"max_window_layers,omitempty"`
@@ -24,6 +26,9 @@ var qwen2 = Family{
 }
 
 func qwenWindow(c *Config, s *settings) error {
+	if !s.UseWindow && slices.Contains(s.LayerTypes, "sliding_attention") {
+		return invalid("layer_types has sliding_attention, but use_sliding_window is false")
+	}
 	if !s.UseWindow {
 		return nil
 	}

@@ -162,5 +162,5 @@ func TestAGGUFNeverLosesItsTokenizerSilently(t *testing.T) {
 	}
 	model := testmodel.Tiny()
 	model.Files = nil
-	contains(t, succeed(t, "quantize", model.Dir(t), "--scheme", "q8_0", "-o", temp(t, "x.gguf")).stderr, "no tokenizer")
+	fail(t, exitFailed, "no tokenizer", "quantize", model.Dir(t), "--scheme", "q8_0", "-o", temp(t, "x.gguf"))
 }

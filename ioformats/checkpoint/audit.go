@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,6 +34,8 @@ func (c *Checkpoint) audit() {
 	reach := Broken
 	if len(missing) == 1 && missing[0] == c.Config.Entry(arch.Head).Name && (c.isEmbedder() || c.Config.BodyOnly) {
 		reach = Beside
+	} else if errors.Is(err, errNoScales) {
+		reach = Within
 	}
 	c.Doubt(reach, "%v; use the weights and the config that were saved together", err)
 	c.Config, c.ConfigErr = nil, fmt.Errorf("%s: %w", c.Path, err)
@@ -43,6 +46,8 @@ func (c *Checkpoint) isEmbedder() bool {
 	return c.Config.OtherClass != "" || c.Side[folder.ModuleList] != nil
 }
 
+var errNoScales = errors.New("no scales, so its weights are unknown")
+
 // checkFamily lists the tensors that the config calls for in vain, or reports the first that disagrees with it.
 func (c *Checkpoint) checkFamily() (missing []string, err error) {
 	present := map[arch.Place]*Tensor{}
@@ -50,7 +55,7 @@ func (c *Checkpoint) checkFamily() (missing []string, err error) {
 		switch {
 		case t.Entry == nil || t.Entry.Unused:
 		case t.Weights == nil:
-			return nil, fmt.Errorf("tensor %q is %s with no scales, so its weights are unknown", t.StoredName, t.Scheme)
+			return nil, fmt.Errorf("tensor %q is %s with %w", t.StoredName, t.Scheme, errNoScales)
 		case !slices.Equal(t.Shape, t.Entry.Shape):
 			return nil, fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.Entry.Shape)
 		case present[t.Place] != nil:

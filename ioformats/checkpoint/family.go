@@ -61,7 +61,7 @@ func (c *Checkpoint) stackExperts(experts []*Tensor) (*Tensor, error) {
 	stack := &Tensor{StoredName: first.StoredName, Shape: slices.Concat([]int{c.Config.Experts}, first.Shape), Scheme: first.Scheme}
 	var sources []quant.Source
 	for i := range max(c.Config.Experts, len(experts)) {
-		if i >= len(experts) || experts[i].Entry.Expert != i {
+		if i >= len(experts) || experts[i].Entry.Expert != i || experts[i].Entry.Name != entry.Name {
 			return nil, fmt.Errorf("tensor %q is missing or repeated", entry.ExpertName(i))
 		}
 		expert := experts[i]

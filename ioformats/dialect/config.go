@@ -40,6 +40,8 @@ func readConfig(c *checkpoint.Checkpoint, p *pool) error {
 		if config.Get("architectures").Exists() || config.Get("num_hidden_layers").Exists() {
 			c.Doubt(checkpoint.Broken, "its %s names no model_type; add the model's", folder.Config)
 		}
+	} else if errors.As(err, &arch.InvalidError{}) {
+		c.Doubt(checkpoint.Broken, "in its %s, %v; use the config that was saved with the weights", folder.Config, err)
 	} else if err != nil && !errors.Is(err, arch.ErrUnknownFamily) {
 		c.Doubt(checkpoint.Within, "in its %s, %v", folder.Config, err)
 	}

@@ -15,12 +15,10 @@ import (
 	"gqtui/ioformats/gguf"
 )
 
-// VocabularyPrefix begins the keys of a vocabulary, and NoVocabulary is the model of a file without one.
-const (
-	VocabularyPrefix = "tokenizer.ggml."
-	templateKey      = "tokenizer.chat_template"
-	NoVocabulary     = "none"
-)
+// VocabularyPrefix begins the keys of a vocabulary.
+const VocabularyPrefix = "tokenizer.ggml."
+
+const templateKey = "tokenizer.chat_template"
 
 type vocabularyField[T any] struct {
 	key   string
@@ -41,7 +39,7 @@ func vocabularyFlags(v *tokenizer.Vocabulary) []vocabularyField[bool] {
 // ReadVocabulary reads the tokenizer's keys.
 func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 	model := m.Text(VocabularyPrefix + "model")
-	if model == "" || model == NoVocabulary || model == "no_vocab" {
+	if model == "" || model == "none" || model == "no_vocab" {
 		return nil, tokenizer.ErrMissing
 	}
 	v := tokenizer.NewVocabulary(model, m.Text(VocabularyPrefix+"pre"))

@@ -41,8 +41,15 @@ func Find(set *files.Set) (*Adapter, error) {
 		return nil, nil
 	}
 	tensors, err := dialect.ReadPlain(set)
-	if err != nil || !isNamed && !slices.ContainsFunc(tensors, isPiece) {
+	if err != nil {
 		return nil, err
+	}
+	if !isNamed && !slices.ContainsFunc(tensors, isPiece) {
+		if !set.IsFolder {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s has an %s but no adapter's weights; put those there, or if they are merged already, name %s in place of the folder",
+			filepath.Dir(path), folder.AdapterConfig, filepath.Base(path))
 	}
 	text, err := read()
 	if err != nil {
@@ -79,7 +86,9 @@ func (a *Adapter) FindBase(ctx context.Context, c *checkpoint.Checkpoint, option
 	if err != nil {
 		return nil, fmt.Errorf("%s is an adapter of %.200q, which cannot be opened: %w; %s", path, c.Base, err, checkBase)
 	}
-	if other, err := Find(base); err != nil || other != nil {
+	if other, err := Find(base); err != nil {
+		return nil, err
+	} else if other != nil {
 		return nil, fmt.Errorf("the base of %s, %s, is an adapter too; export that with `--scheme f32 --target safetensors`, and give the result as --base", path, c.Base)
 	}
 	a.overlay(base)

@@ -73,8 +73,7 @@ func describeModel(c *checkpoint.Checkpoint) (gguf.Metadata, error) {
 func describeTokenizer(c *checkpoint.Checkpoint, metadata *gguf.Metadata) error {
 	parsed, err := c.Tokenizer()
 	if errors.Is(err, tokenizer.ErrMissing) {
-		metadata.Set(dialect.VocabularyPrefix+"model", dialect.NoVocabulary)
-		return nil
+		return fmt.Errorf("%w, and llama.cpp runs no model without one; copy the tokenizer's files there from the model that it was trained from", err)
 	}
 	if err != nil {
 		return err

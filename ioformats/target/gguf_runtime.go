@@ -1,14 +1,12 @@
 package target
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"gqtui/internal/shell"
 	"gqtui/internal/simd"
-	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/checkpoint"
 )
 
@@ -38,9 +36,6 @@ func (ggufRules) notes(c *checkpoint.Checkpoint) []string {
 		return nil
 	}
 	notes := windowNotes(c.Config, "llama.cpp", c.Config.WindowsInGGUF())
-	if _, err := c.Tokenizer(); errors.Is(err, tokenizer.ErrMissing) {
-		notes = append(notes, "The model has no tokenizer, so the export cannot be prompted with text.")
-	}
 	if slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { return t.Tower() != "" }) {
 		notes = append(notes, "The export is the language model. For images, llama.cpp needs an mmproj file too.")
 	}
