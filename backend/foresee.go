@@ -29,7 +29,7 @@ type Preflight struct{ Plan plan.Plan }
 
 func (job Preflight) run(_ context.Context, w *Worker, report func(Report)) error {
 	r, text := w.newLongRun(job.Plan, report), job.Plan.Tuning().Text
-	if !job.Plan.Tuning().Refines() || w.checkpoint.Runnable() != nil { // calibrating then says why
+	if runs := w.checkpoint.Runnable() == nil; !runs || !job.Plan.Tuning().Refines() { // calibrating then says why
 		return nil
 	}
 	for stage := tune.Calibrating; stage <= r.lastStage(); stage++ {

@@ -20,6 +20,7 @@ import (
 const (
 	headlineModel = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 	smolLM2       = "HuggingFaceTB/SmolLM2-135M-Instruct"
+	smolVLM       = "HuggingFaceTB/SmolVLM-256M-Instruct"
 	gpt2          = "openai-community/gpt2"
 )
 

@@ -32,7 +32,9 @@ def in_transformers(path: Path, tokens: list[int]) -> np.ndarray:
             "dtype": torch.bfloat16,
             "quantization_config": transformers.CompressedTensorsConfig(run_compressed=False),
         }
-    model = transformers.AutoModelForCausalLM.from_pretrained(path, **options)
+    sees = "vision_config" in (path / "config.json").read_text()
+    loader = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+    model = loader.from_pretrained(path, **options)
     with torch.no_grad():
         return model(torch.tensor([tokens])).logits[0, -1].float().numpy()
 

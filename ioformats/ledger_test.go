@@ -158,7 +158,7 @@ func TestSideFilesGoWithTheModelAndNothingElseDoes(t *testing.T) {
 	source := open(t, dir)
 	e := exportOf(t, source, target.MLX, "keep", "x")
 	roundTrip(t, e)
-	want := append(carried, "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+	want := slices.Concat(carried, []string{"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"})
 	if got := must(folder.List(e.Path))(t); !slices.Equal(got, slices.Sorted(slices.Values(want))) || len(source.LeftOutFiles) != 4 {
 		t.Errorf("wrote %v, and left out %v", got, source.LeftOutFiles)
 	}

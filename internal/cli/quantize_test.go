@@ -160,6 +160,8 @@ func TestARuleForOneStackOfExpertsReachesAllThree(t *testing.T) {
 	r := query(t, "quantize", testmodel.Mixture(2, 8).Dir(t), "--scheme", "nvfp4", "--set", "*.1.*down_proj=bf16", "-o", out)
 	r.tensor("model.layers.1.mlp.experts.up_proj.weight").expect(t, object{"scheme": "bf16"})
 	r.tensor("model.layers.0.mlp.experts.up_proj.weight").expect(t, object{"scheme": "nvfp4"})
+	// vLLM asks for Mixtral's experts too by these names, whatever the block is called.
+	contains(t, string(content(t, filepath.Join(out, "config.json"))), `"re:.*\\.layers\\.1\\.\\w+\\.experts(\\..*)?$"`)
 }
 
 func TestASettingIsNeverSilentlyDropped(t *testing.T) {

@@ -21,24 +21,27 @@ const (
 	asymmetricOffset = 128
 )
 
-// An integerForm is what the name of a plain integer scheme says.
-type integerForm struct {
+// An IntegerForm is what the name of a plain integer scheme says.
+type IntegerForm struct {
 	Bits                 int
 	Symmetric, PerTensor bool
 }
 
-func (f integerForm) Scheme() *quant.Scheme { return quant.Int(f.Bits, f.Symmetric, f.PerTensor) }
+// Scheme returns the scheme of the form.
+func (f IntegerForm) Scheme() *quant.Scheme { return quant.Int(f.Bits, f.Symmetric, f.PerTensor) }
 
-var IntegerForms = []integerForm{
+// IntegerForms lists them all.
+var IntegerForms = []IntegerForm{
 	{8, false, false}, {8, true, false}, {8, false, true}, {8, true, true},
 	{4, false, false}, {4, true, false}, {4, false, true}, {4, true, true},
 }
 
-func IntegerFormNamed(name string) (integerForm, bool) {
-	if i := slices.IndexFunc(IntegerForms, func(f integerForm) bool { return f.Scheme().Name == name }); i >= 0 {
+// IntegerFormNamed finds the form of a scheme, if it has one.
+func IntegerFormNamed(name string) (IntegerForm, bool) {
+	if i := slices.IndexFunc(IntegerForms, func(f IntegerForm) bool { return f.Scheme().Name == name }); i >= 0 {
 		return IntegerForms[i], true
 	}
-	return integerForm{}, false
+	return IntegerForm{}, false
 }
 
 // claimIntegers reads I8 codes with NAME.__scale: each scale serves an equal run of the flattened tensor.
@@ -51,7 +54,7 @@ func claimIntegers(p *pool, codes checkpoint.Part) (*checkpoint.Tensor, error) {
 	if scales.DType != safetensors.F32 || groups == 0 || groups > count {
 		return nil, mismatch(scales, codes)
 	}
-	form, zeros, err := p.integerForm(codes.Name, scales)
+	form, zeros, err := p.IntegerForm(codes.Name, scales)
 	if err != nil {
 		return nil, err
 	}
@@ -78,11 +81,11 @@ func claimIntegers(p *pool, codes checkpoint.Part) (*checkpoint.Tensor, error) {
 	return t, nil
 }
 
-func (p *pool) integerForm(name string, scales checkpoint.Part) (form integerForm, zeros checkpoint.Part, err error) {
+func (p *pool) IntegerForm(name string, scales checkpoint.Part) (form IntegerForm, zeros checkpoint.Part, err error) {
 	zeros, hasZeros := p.parts[name+zeroPointSuffix]
 	form, recorded := IntegerFormNamed(p.records[name].Scheme)
 	if !recorded {
-		form = integerForm{8, !hasZeros && !strings.EqualFold(p.metadata["method"], "asymmetric"), true}
+		form = IntegerForm{8, !hasZeros && !strings.EqualFold(p.metadata["method"], "asymmetric"), true}
 		if p.metadata["quantization"] == "int4" {
 			form.Bits = 4
 		}

@@ -86,7 +86,7 @@ func (p *pool) addJSON(name string, fields map[string]gjson.Result) error {
 
 func (p *pool) addParameters(name string, shape []int, parameters map[string]gjson.Result) error {
 	granularity, mode := parameters["granularity"], parameters["mode"].Str
-	form := integerForm{int(parameters["bits"].Int()), mode == "Symmetric", granularity.Str == "PerTensor"}
+	form := IntegerForm{int(parameters["bits"].Int()), mode == "Symmetric", granularity.Str == "PerTensor"}
 	if form.Bits != 4 && form.Bits != 8 || !form.Symmetric && mode != "Asymmetric" {
 		return fmt.Errorf("%d bits in mode %.40q is not implemented", form.Bits, mode)
 	}

@@ -49,7 +49,7 @@ type jsonWriter struct {
 
 func (w *jsonWriter) text(format string, args ...any) { fmt.Fprintf(w, format, args...) }
 
-func (w *jsonWriter) parameters(form integerForm, group []*export.Output) {
+func (w *jsonWriter) parameters(form IntegerForm, group []*export.Output) {
 	codes, scales := group[0], group[1]
 	granularity, mode := `"PerChannel"`, "Symmetric"
 	if form.PerTensor {

@@ -128,22 +128,31 @@ type MLXSettings struct {
 // AffineMode is the Mode of the schemes with a scale and a bias.
 const AffineMode = "affine"
 
-// MLXSchemes has the affine schemes with BF16 scales, and MLXModes has the settings of each by name.
-var MLXSchemes, MLXModes = func() ([]*quant.Scheme, map[string]MLXSettings) {
-	catalog, modes := slices.Clone(checkpoint.Floats), map[string]MLXSettings{}
-	add := func(scheme *quant.Scheme, bits int, mode string) {
-		catalog, modes[scheme.Name] = append(catalog, scheme), MLXSettings{scheme.Block, bits, mode}
-	}
+// MLXSchemes are all that MLX holds, most bits first. The affine ones have BF16 scales.
+var MLXSchemes = func() []*quant.Scheme {
+	catalog := slices.Clone(checkpoint.Floats)
 	for _, bits := range affineBits {
 		for _, group := range AffineGroups {
-			add(quant.Affine(bits, group, quant.BF16), bits, AffineMode)
+			catalog = append(catalog, quant.Affine(bits, group, quant.BF16))
 		}
 	}
-	add(quant.MXFP8, 8, "mxfp8")
-	add(quant.NVFP4, 4, "nvfp4")
-	add(quant.MXFP4, 4, "mxfp4")
+	catalog = append(catalog, quant.MXFP8, quant.NVFP4, quant.MXFP4)
 	slices.SortStableFunc(catalog, func(a, b *quant.Scheme) int { return cmp.Compare(b.BitsPerWeight(), a.BitsPerWeight()) })
-	return catalog, modes
+	return catalog
+}()
+
+// MLXModes has the settings of each quantized scheme, by name.
+var MLXModes = func() map[string]MLXSettings {
+	modes := map[string]MLXSettings{}
+	for _, scheme := range MLXSchemes {
+		codeBytes, _, _ := scheme.RowBytes(scheme.Block)
+		if scheme.ScaleType() != nil {
+			modes[scheme.Name] = MLXSettings{scheme.Block, 8 * codeBytes / scheme.Block, AffineMode}
+		} else if !scheme.IsFloat() {
+			modes[scheme.Name] = MLXSettings{scheme.Block, 8 * codeBytes / scheme.Block, scheme.Name}
+		}
+	}
+	return modes
 }()
 
 // MLXOutputs writes what claimMLX reads.

@@ -39,6 +39,13 @@ func (compressedRules) commands(e Contents, _ []string) []Command {
 	return []Command{{"vLLM", shell.Line("vllm", "serve", e.Path)}}
 }
 
+func (compressedRules) notes(c *checkpoint.Checkpoint) []string {
+	if c.Config != nil && c.Config.Experts > 0 {
+		return []string{"The export is for vLLM only: transformers does not read the global scales of experts."}
+	}
+	return nil
+}
+
 func (compressedRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
 	if scheme == t.Stored() && !scheme.IsFloat() {
 		scheme = quant.NVFP4Shared // or it would have been kept
