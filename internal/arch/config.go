@@ -139,7 +139,7 @@ func ParseConfig(text []byte) (*Config, error) {
 
 func describeJSONError(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s has the wrong type: %s", wrong.Field, wrong.Value)
+		return invalid("%s has the wrong type: %s", wrong.Field, wrong.Value)
 	}
 	return fmt.Errorf("not a JSON object: %w", err)
 }

@@ -37,14 +37,32 @@ func (p Plan) State() State {
 		}
 		places[i] = placeOf[r] - 1
 	}
+	s.Choices = pack(places)
+	return s
+}
+
+// Reordered returns a state whose choices were saved for the tensors in another order.
+func (s State) Reordered(order []int) State {
+	saved, err := s.places(len(order))
+	if err != nil {
+		return s // Restore refuses it
+	}
+	places := make([]byte, len(order))
+	for at, tensor := range order {
+		places[tensor] = saved[at]
+	}
+	s.Choices = pack(places)
+	return s
+}
+
+func pack(places []byte) []byte {
 	var packed bytes.Buffer
 	packer := packers.Get().(*zlib.Writer)
 	defer packers.Put(packer)
 	packer.Reset(&packed)
 	_, _ = packer.Write(places) // a buffer takes everything
 	_ = packer.Close()
-	s.Choices = packed.Bytes()
-	return s
+	return packed.Bytes()
 }
 
 // packers take a megabyte each, which is too much to make for every edit.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"gqtui/internal/plan"
 	"gqtui/ioformats/checkpoint"
@@ -29,7 +28,6 @@ type Journal struct {
 	Err error
 
 	folder, fingerprint string
-	stamps              []string
 	file                *os.File // nil until there is something to save
 	errands             []*Errand
 }
@@ -37,7 +35,7 @@ type Journal struct {
 // Open restores the work on a model, or else begins with a plan. The model is named as it was typed.
 func Open(model string, first plan.Plan) *Journal {
 	c := first.Checkpoint()
-	j := &Journal{Plan: first, fingerprint: c.Sources.Fingerprint(), stamps: c.Sources.Stamps()}
+	j := &Journal{Plan: first, fingerprint: c.Sources.Fingerprint()}
 	j.folder, j.Err = makeFolder(model, c.Path, j.fingerprint)
 	for _, e := range newestFirst(j.folder, workFiles) {
 		if j.Restored {
@@ -57,22 +55,15 @@ func Open(model string, first plan.Plan) *Journal {
 	return j
 }
 
-// isOwn reports whether work was saved for this model. A header holds the fingerprint of its
-// content, or else the stamps of its files in brackets, which resume then replaces.
-func (j *Journal) isOwn(h header) bool {
-	rest := h.Fingerprint
-	for _, stamp := range j.stamps {
-		rest = strings.ReplaceAll(rest, stamp, "")
-	}
-	return h.Fingerprint == j.fingerprint || rest != h.Fingerprint && strings.Trim(rest, "[ ]") == ""
-}
-
-func readWork(path string) (h header, changes int, err error) {
+// read returns a file's work, migrated, and whether the file should be written anew.
+func (j *Journal) read(path string) (h header, stale bool, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return header{}, 0, err
+		return header{}, false, err
 	}
-	return parse(data)
+	h, changes, err := parse(data)
+	stale = migrate(&h, j.Plan.Checkpoint(), j.fingerprint) || changes > 2*keptSteps
+	return h, stale, err
 }
 
 func (j *Journal) adopt(w Work, c *checkpoint.Checkpoint) error {
@@ -85,12 +76,12 @@ func (j *Journal) adopt(w Work, c *checkpoint.Checkpoint) error {
 
 // resume takes over a file that no explorer is using, or sets it aside.
 func (j *Journal) resume(file *os.File, c *checkpoint.Checkpoint) {
-	h, changes, err := readWork(file.Name())
+	h, stale, err := j.read(file.Name())
 	switch {
 	case errors.Is(err, errNewer):
 		j.Notes = append(j.Notes, "A later version of gqtui saved "+file.Name()+". It is left as it is; upgrade to go on with it.")
 		file.Close()
-	case h.Work.Steps != nil && !j.isOwn(h):
+	case h.Work.Steps != nil && h.Fingerprint != j.fingerprint:
 		j.setAside(file, "The model's files have changed since your work on it was saved.")
 		j.salvage(h.Work, c)
 	case h.Work.Steps == nil || j.adopt(h.Work, c) != nil:
@@ -98,7 +89,7 @@ func (j *Journal) resume(file *os.File, c *checkpoint.Checkpoint) {
 	case err != nil:
 		j.setAside(file, "Your saved work is damaged. What came before the damage is restored.")
 	default:
-		if j.file = file; changes > 2*keptSteps || h.Fingerprint != j.fingerprint {
+		if j.file = file; stale {
 			j.trim()
 			j.Err = j.rewrite()
 		}
@@ -129,8 +120,8 @@ func (j *Journal) salvage(old Work, c *checkpoint.Checkpoint) {
 
 // copyOf begins where a running explorer is, which may be one whose connection has died unnoticed.
 func (j *Journal) copyOf(path string, c *checkpoint.Checkpoint) {
-	h, _, _ := readWork(path) // its owner will find any damage
-	j.Copied = j.isOwn(h) && j.adopt(h.Work, c) == nil
+	h, _, _ := j.read(path) // its owner will find any damage
+	j.Copied = h.Fingerprint == j.fingerprint && j.adopt(h.Work, c) == nil
 }
 
 func (j *Journal) listOther(e entry) {
@@ -138,7 +129,7 @@ func (j *Journal) listOther(e entry) {
 	if len(j.Others) == mostListed {
 		return
 	}
-	if h, _, _ := readWork(e.path); j.isOwn(h) {
+	if h, _, _ := j.read(e.path); h.Fingerprint == j.fingerprint {
 		j.Others = append(j.Others, Step{"another explorer, " + e.modified.Format("Jan 2 15:04:05"), h.Work.Steps[h.Work.At].Plan})
 	}
 }

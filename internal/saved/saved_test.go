@@ -88,6 +88,34 @@ func stampsOfVersion1(t *testing.T, weights string) string {
 	return fmt.Sprint(stamps)
 }
 
+// The first release took such a model for a lone set of tensors, as it is here without its folder.
+func TestVersion1WorkOnWrappedNamesKeepsEachChoice(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	model := testmodel.Tiny()
+	for i := range model.Tensors {
+		model.Tensors[i].Name = "_orig_mod." + model.Tensors[i].Name
+	}
+	first := planOf(t, model.Dir(t))
+	lone, err := plan.Resolve(planOf(t, testmodel.File(t, nil, model.Tensors...)).Checkpoint(),
+		plan.Recipe{Scheme: "q4_0", Rules: []plan.Rule{{Match: "*.1.*v_proj*", Scheme: "q8_0"}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	old := header{version, stampsOfVersion1(t, first.Checkpoint().Path), Work{Steps: []Step{{Plan: lone.State()}}}}
+	if err := os.WriteFile(filepath.Join(Open("model", first).folder, "work-1.jsonl"), line(old), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		j := Open("model", first)
+		j.Close()
+		for _, tensor := range first.Checkpoint().Tensors {
+			if got, want := j.Plan.Choice(tensor.Index).Requested, lone.Choice(lone.Checkpoint().Tensor(tensor.StoredName).Index).Requested; got != want {
+				t.Errorf("%s asks for %s, want %s", tensor.Name, got, want)
+			}
+		}
+	}
+}
+
 func TestWorkFollowsAModelThatIsTouchedOrMoved(t *testing.T) {
 	first := firstPlan(t)
 	j := Open("model", first)

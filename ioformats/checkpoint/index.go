@@ -73,6 +73,22 @@ func (c *Checkpoint) sortTensors() {
 	}
 }
 
+// WrappedOrder lists the tensors' indices in the order that they have if no wrapper is taken out of
+// their names, which saved work of version 1 may go by. It is nil where no name was wrapped.
+func (c *Checkpoint) WrappedOrder() []int {
+	order, keys, wrapped := make([]int, len(c.Tensors)), make([]string, len(c.Tensors)), false
+	for i, t := range c.Tensors {
+		if order[i], keys[i] = i, t.sortKey(); t.Wrapped {
+			keys[i], wrapped = (&Tensor{Name: t.StoredName}).sortKey(), true
+		}
+	}
+	if !wrapped {
+		return nil
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return strings.Compare(keys[a], keys[b]) })
+	return order
+}
+
 func (t *Tensor) sortKey() string {
 	switch {
 	case t.Entry == nil || t.Role == arch.Other:

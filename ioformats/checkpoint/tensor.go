@@ -21,6 +21,7 @@ type Tensor struct {
 	Index      int // in the checkpoint's Tensors
 	Name       string
 	StoredName string
+	Wrapped    bool   // StoredName has a trainer's words in it
 	Shape      []int  // [out, in], or [experts, out, in]
 	Scheme     string // the name of the way it is stored
 	Bytes      int64

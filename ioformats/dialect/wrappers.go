@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -81,6 +80,8 @@ func (p *pool) rename(names []string) error {
 
 func (p *pool) restoreNames(tensors []*checkpoint.Tensor) {
 	for _, t := range tensors {
-		t.StoredName = cmp.Or(p.stored[t.StoredName], t.StoredName)
+		if stored, ok := p.stored[t.StoredName]; ok && stored != t.StoredName {
+			t.StoredName, t.Wrapped = stored, true
+		}
 	}
 }

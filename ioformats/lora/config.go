@@ -13,6 +13,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"gqtui/internal/tokenizer"
+	"gqtui/ioformats/folder"
 )
 
 // A Config is an adapter_config.json.
@@ -41,7 +44,7 @@ type pattern struct {
 var understoodKeys = strings.Fields(`base_model_name_or_path revision r lora_alpha use_rslora use_dora fan_in_fan_out modules_to_save
 	rank_pattern alpha_pattern trainable_token_indices peft_type peft_version task_type init_lora_weights auto_mapping inference_mode
 	target_modules target_parameters exclude_modules layers_pattern layers_to_transform ensure_weight_tying bias lora_bias lora_dropout
-	eva_config megatron_core qalora_group_size merge_weights runtime_config velora_config unsloth_fixed`)
+	eva_config loftq_config corda_config megatron_core qalora_group_size merge_weights runtime_config velora_config`)
 
 // plainStarts are the values of init_lora_weights that leave the base as it was.
 var plainStarts = []string{"", "gaussian", "eva", "orthogonal"}
@@ -51,8 +54,11 @@ const mergeYourself = "merge it with the library that trained it, and open the r
 // parseConfig reads an adapter's config, and refuses one that is not only a sum of low-rank products.
 func parseConfig(text []byte) (*Config, error) {
 	c, config := &Config{Rank: 8, Alpha: 8}, gjson.ParseBytes(text)
-	if err := json.Unmarshal(text, c); err != nil {
-		return nil, fmt.Errorf("%w; correct it, or download it again", err)
+	if err := tokenizer.CheckFile(folder.AdapterConfig, text); err != nil {
+		return nil, err
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(text, c)); ok {
+		return nil, fmt.Errorf("%s has the wrong type: %s; correct it", wrong.Field, wrong.Value)
 	}
 	switch kind, start := config.Get("peft_type").Str, config.Get("init_lora_weights").Str; {
 	case kind == "" && config.Get("lora_parameters").Exists():
@@ -64,8 +70,8 @@ func parseConfig(text []byte) (*Config, error) {
 	}
 	for key, value := range config.ForEach {
 		isSet := value.Bool() || value.Str != "" || len(value.Map()) > 0 || value.IsArray() && len(value.Array()) > 0
-		if isSet && !slices.Contains(understoodKeys, key.Str) {
-			return nil, fmt.Errorf("%.80s is not implemented; "+mergeYourself, key.Str)
+		if isSet && !strings.HasPrefix(key.Str, "unsloth") && !slices.Contains(understoodKeys, key.Str) {
+			return nil, fmt.Errorf("%.80s is not implemented; remove that key if it changes nothing, or else "+mergeYourself, key.Str)
 		}
 	}
 	var rankErr, alphaErr error
