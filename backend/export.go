@@ -56,10 +56,12 @@ func (job Export) run(ctx context.Context, w *Worker, report func(Report)) error
 	}
 	result, err := writer.Commit()
 	if err == nil {
-		for _, note := range job.Plan.Target().Notes(w.checkpoint) {
+		written := job.export()
+		notes := written.Notes()
+		for _, note := range notes {
 			report(Notice{note})
 		}
-		report(Exported{result.Path, result.Files, result.Bytes, job.export().Commands(result.Files)})
+		report(Exported{result.Path, result.Files, result.Bytes, notes, written.Commands(result.Files)})
 	}
 	return err
 }

@@ -71,6 +71,7 @@ type Exported struct {
 	Path     string // what to open: the folder, the file or the first split
 	Files    []string
 	Bytes    int64
+	Notes    []string         // which were also sent as notices
 	Commands []target.Command // that run it
 }
 

@@ -1,10 +1,16 @@
 package ioformats
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gqtui/internal/testmodel"
@@ -119,6 +125,45 @@ func TestAnAdaptersBaseIsFoundOrAskedFor(t *testing.T) {
 	must(0, narrowBase().Write(nested))(t)
 	wantError(t, openError(t, nested), "both a model and an adapter")
 	open(t, filepath.Join(nested, folder.Weights))
+}
+
+// serveHub offers folders as the repositories o/NAME.
+func serveHub(t *testing.T, folders map[string]string) {
+	t.Helper()
+	routes := http.NewServeMux()
+	routes.HandleFunc("/api/models/o/{name}/revision/{revision}", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(object{"sha": strings.Repeat("a", 40)})
+	})
+	routes.HandleFunc("/api/models/o/{name}/tree/{commit}", func(w http.ResponseWriter, r *http.Request) {
+		var tree []object
+		for _, name := range listing(t, folders[r.PathValue("name")]) {
+			data := must(os.ReadFile(filepath.Join(folders[r.PathValue("name")], name)))(t)
+			tree = append(tree, object{"type": "file", "path": name, "size": len(data), "lfs": object{"oid": fmt.Sprintf("%x", sha256.Sum256(data))}})
+		}
+		_ = json.NewEncoder(w).Encode(tree)
+	})
+	routes.HandleFunc("/o/{name}/resolve/{commit}/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFile(w, r, filepath.Join(folders[r.PathValue("name")], r.PathValue("file")))
+	})
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	for name, value := range map[string]string{"HF_ENDPOINT": server.URL, "HF_HUB_CACHE": t.TempDir(), "HF_HUB_OFFLINE": "", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"} {
+		t.Setenv(name, value)
+	}
+}
+
+func TestAnAdapterAndItsBaseComeFromTheHub(t *testing.T) {
+	base := narrowBase()
+	base.Files["README.md"] = "---\nlicense: mit\n---"
+	adapter := adapterOf(t, "o/base", nil, append(factors(query, 3), testmodel.Tensor{Name: "lm_head.weight", Shape: []int{320, 72}})...)
+	serveHub(t, map[string]string{"base": base.Dir(t), "tuned": adapter.Dir(t)})
+	listed := must(Open(t.Context(), "o/tuned", Options{HeadersOnly: true}))(t)
+	merged := open(t, "o/tuned")
+	metadata := roundTrip(t, exportOf(t, merged, target.GGUF, "keep", "x.gguf")).GGUF.Metadata
+	if len(listed.Tensors) != len(merged.Tensors) || listed.Tensor(query+".weight").Scheme != "f32" || merged.Name != "tuned" ||
+		metadata.Text("general.license") != "mit" || metadata.Text("general.base_model.0.name") != "base" {
+		t.Errorf("%s has %d tensors, its headers list %d, and its export says %v", merged.Name, len(merged.Tensors), len(listed.Tensors), metadata.Get("general.license"))
+	}
 }
 
 func TestAdaptersThatCannotBeMergedAreRefusedByName(t *testing.T) {

@@ -1,6 +1,7 @@
 package ioformats
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -48,5 +49,8 @@ func TestAModelfileLeavesATemplateWithToolsToTheGGUF(t *testing.T) {
 	e.Modelfile = true
 	if text := string(must(os.ReadFile(must(write(t, e))(t).Files[1]))(t)); strings.Contains(text, "TEMPLATE") || !strings.Contains(text, "\nREQUIRES 0.30.0\n") {
 		t.Errorf("wrote %s", text)
+	}
+	if told := fmt.Sprint(e.Notes(), e.Commands([]string{e.Path})); strings.Count(told, "Ollama 0.30+") != 2 {
+		t.Errorf("the user is told %s", told)
 	}
 }

@@ -73,7 +73,7 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if s.flags.budget.given() {
 		r.Command = s.plan.FitCommand(model, job.Path, s.budget, s.flags.pins)
 	}
-	r.LeftOutFiles, r.Notes = s.checkpoint.LeftOutFiles, s.plan.Target().Notes(s.checkpoint)
+	r.LeftOutFiles, r.Notes = s.checkpoint.LeftOutFiles, exported.Notes
 	if job.SplitBytes > 0 {
 		r.Command += " --split " + (*byteSize)(&job.SplitBytes).String()
 	}

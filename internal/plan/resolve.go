@@ -26,7 +26,7 @@ func Default(c *checkpoint.Checkpoint, target *target.Target) Plan {
 
 // Opening returns the plan that the explorer begins with.
 func Opening(c *checkpoint.Checkpoint) Plan {
-	if c.IsQuantized() {
+	if c.IsQuantized() && c.Base == "" { // an adapter is still to be quantized, whatever its base
 		return Stored(c)
 	}
 	return Default(c, target.Default)

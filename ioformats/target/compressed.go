@@ -39,8 +39,8 @@ func (compressedRules) commands(e Contents, _ []string) []Command {
 	return []Command{{"vLLM", shell.Line("vllm", "serve", e.Path)}}
 }
 
-func (compressedRules) notes(c *checkpoint.Checkpoint) []string {
-	if c.Config != nil && c.Config.Experts > 0 {
+func (compressedRules) notes(e Contents) []string {
+	if c := e.Checkpoint; c.Config != nil && c.Config.Experts > 0 {
 		return []string{"The export is for vLLM only: transformers does not read the global scales of experts."}
 	}
 	return nil

@@ -63,7 +63,7 @@ func (g *Target) Refusal(c *checkpoint.Checkpoint) error {
 		if c.GGUF != nil {
 			keeper = GGUF
 		}
-		return fmt.Errorf("target %s would lose part of the model, which target %s carries over as it is. %w", g, keeper, err)
+		return fmt.Errorf("%w. Target %s would lose that, and target %s carries it over as it is", err, g, keeper)
 	}
 	return nil
 }

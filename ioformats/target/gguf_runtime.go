@@ -18,24 +18,38 @@ func (ggufRules) commands(e Contents, files []string) []Command {
 	return append(commands, ollamaCommand(e, files))
 }
 
-// ollamaCommand makes do with a bare Modelfile where the export has none. It asks for an Ollama that runs the GGUF's own template.
+const ollamaWithJinja = "Ollama 0.30+"
+
+// ollamaFor names the versions that run an export with its chat template. An older one
+// must be told: it heeds a Modelfile's REQUIRES only when it downloads a model.
+func ollamaFor(e Contents) string {
+	if t, err := e.Checkpoint.Tokenizer(); err == nil && t.HasTemplate() && (!e.Modelfile || !t.OnlyFramesTurns()) {
+		return ollamaWithJinja
+	}
+	return "Ollama"
+}
+
+// ollamaCommand makes do with a bare Modelfile where the export has none.
 func ollamaCommand(e Contents, files []string) Command {
 	const bare, create = "gqtui.Modelfile", "ollama create my-model -f %s && ollama run my-model"
 	if e.Modelfile {
-		return Command{"Ollama", fmt.Sprintf(create, shell.Line(files[len(files)-1]))}
+		return Command{ollamaFor(e), fmt.Sprintf(create, shell.Line(files[len(files)-1]))}
 	}
 	from := e.Path
 	if filepath.IsLocal(from) {
 		from = "./" + from
 	}
-	return Command{"Ollama", shell.Line("printf", `%s\n`, `FROM "`+from+`"`, requiresJinja) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
+	return Command{ollamaFor(e), shell.Line("echo", "FROM "+from) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
 }
 
-func (ggufRules) notes(c *checkpoint.Checkpoint) []string {
-	if c.Config == nil || c.GGUF != nil {
-		return nil
+func (ggufRules) notes(e Contents) (notes []string) {
+	c := e.Checkpoint
+	if e.Modelfile && ollamaFor(e) == ollamaWithJinja {
+		notes = append(notes, "The chat template does more than a Modelfile can say, so the model needs "+ollamaWithJinja+", which runs the GGUF's own.")
 	}
-	notes := windowNotes(c.Config, "llama.cpp", c.Config.WindowsInGGUF())
+	if c.Config != nil && c.GGUF == nil {
+		notes = append(notes, windowNotes(c.Config, "llama.cpp", c.Config.WindowsInGGUF())...)
+	}
 	if slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { return t.Tower() != "" }) {
 		notes = append(notes, "The export is the language model. For images, llama.cpp needs an mmproj file too.")
 	}

@@ -13,7 +13,8 @@ func (mlxRules) commands(e Contents, _ []string) []Command {
 	return []Command{{"mlx-lm", shell.Line("mlx_lm.generate", "--model", e.Path, "--prompt", "Hello")}}
 }
 
-func (mlxRules) notes(c *checkpoint.Checkpoint) []string {
+func (mlxRules) notes(e Contents) []string {
+	c := e.Checkpoint
 	if c.Config == nil {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 type runtime interface {
 	cacheBytes(c *checkpoint.Checkpoint, context int) int64
 	commands(e Contents, files []string) []Command
-	notes(c *checkpoint.Checkpoint) []string
+	notes(e Contents) []string
 }
 
 // A Command runs an export.
@@ -33,10 +33,10 @@ func (e Contents) Commands(files []string) []Command {
 	return e.Target.commands(e, files)
 }
 
-// Notes returns what the user must know about any export of a checkpoint.
-func (g *Target) Notes(c *checkpoint.Checkpoint) []string {
-	notes := g.notes(c)
-	if c.Lone || c.GGUF != nil && c.Config == nil && g.translates(c) {
+// Notes returns what the user must know about the export.
+func (e Contents) Notes() []string {
+	c, notes := e.Checkpoint, e.Target.notes(e)
+	if c.Lone || c.GGUF != nil && c.Config == nil && e.Target.translates(c) {
 		notes = append(notes, "The export is only a set of tensors, with no model around them, so no runtime can load it as a model.")
 	}
 	return notes

@@ -90,7 +90,7 @@ func (b *bundle) agree(key, value string) {
 func (safetensorsRules) start(*checkpoint.Checkpoint) string            { return "int8_sym_channel" }
 func (safetensorsRules) linked(*checkpoint.Tensor) []*checkpoint.Tensor { return nil }
 func (safetensorsRules) commands(Contents, []string) []Command          { return nil }
-func (safetensorsRules) notes(*checkpoint.Checkpoint) []string          { return nil }
+func (safetensorsRules) notes(Contents) []string                        { return nil }
 
 func (safetensorsRules) storedName(t *checkpoint.Tensor, _ *quant.Scheme) string {
 	if t.Experts() > 0 {
