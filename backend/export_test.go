@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,5 +108,21 @@ func TestKeepCopiesAQuantizedSource(t *testing.T) {
 		if !figures.Lossless() {
 			t.Errorf("%+v has %+v", key, figures)
 		}
+	}
+}
+
+func TestKeepGivesMLXAGPTQModelsOwnCodes(t *testing.T) {
+	m, module := testmodel.Tiny(), strings.TrimSuffix(up, ".weight")
+	m.Tensors = append(slices.DeleteFunc(m.Tensors, func(t testmodel.Tensor) bool { return t.Name == up }),
+		testmodel.Tensor{Name: module + ".qweight", DType: "I32", Shape: []int{32, 512}, Raw: []byte("\x43\x65\x87")}, // far from the ends of the range
+		testmodel.Tensor{Name: module + ".qzeros", DType: "I32", Shape: []int{2, 64}, Raw: []byte("\x66")},
+		testmodel.Tensor{Name: module + ".scales", Shape: []int{2, 512}})
+	r := open(t, m.Dir(t), 2)
+	p := r.plan(plan.Recipe{Scheme: "keep", Target: "mlx"})
+	path := filepath.Join(t.TempDir(), "out")
+	db, _ := exactFigures(r.do(backend.Export{Plan: p, Path: path}))[backend.KeyOf(p, r.up(), p.Choice(r.up()).Scheme)].SQNR()
+	was, is := r.checkpoint.Tensor(up).Weights.Slice(0, 512), open(t, path, 1).checkpoint.Tensor(up).Weights.Slice(0, 512)
+	if !bytes.Equal(was.Data, is.Data) || is.Scheme.ScaleType() != quant.BF16 || db < 40 {
+		t.Errorf("it has other codes, or scales in %v, or an SQNR of %g", is.Scheme.ScaleType(), db)
 	}
 }

@@ -116,6 +116,14 @@ func TestAChangedModelIsCalibratedAgain(t *testing.T) {
 	}
 }
 
+func TestACopyOfAModelIsNotCalibratedAgain(t *testing.T) {
+	ownStore(t)
+	first, _ := exportAnew(t, narrow().Dir(t))
+	if second, ahead := exportAnew(t, narrow().Dir(t)); ahead != nil || !bytes.Equal(first, second) {
+		t.Errorf("it did %v", ahead)
+	}
+}
+
 func TestACacheOfNothingStillWorks(t *testing.T) {
 	s, dir := ownStore(t), narrow().Dir(t)
 	t.Setenv(store.CapVariable, "0")

@@ -68,6 +68,7 @@ func TestWhatIsNotUnderstoodIsCarriedOrRefused(t *testing.T) {
 		"no config.json":            {checkpoint.Broken, func(m model) { m.Config = nil }},
 		"names no model_type":       {checkpoint.Broken, func(m model) { delete(m.Config, "model_type") }},
 		"other.safetensors":         {checkpoint.Broken, key("transformers_weights", "other.safetensors")},
+		"module dense is not":       {checkpoint.Broken, func(m model) { m.Files["modules.json"], m.Files["dense/config.json"] = `[{"path": "dense"}]`, "{}" }},
 		"value_head.bin":            {checkpoint.Broken, func(m model) { m.Files["value_head.bin"] = "PK" }},
 		"adapter_config.json":       {checkpoint.Broken, func(m model) { m.Add(query+".lora_A.weight", 2, 256) }},
 		"pre_quant_scale":           {checkpoint.Broken, func(m model) { inFP8(m, testmodel.Tensor{Name: query + ".pre_quant_scale", Shape: []int{256}}) }},

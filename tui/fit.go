@@ -28,7 +28,7 @@ func (m *model) openFit() {
 			context: newField("KV cache for", "", "tokens of context, if the budget is for memory"),
 			effort:  newField("Effort", "", "normal; or quick, or max"),
 			text:    newPathField("Text", "", "a file to calibrate on; else the model writes one"),
-			rescale: newField("Rescale", "", "yes gives less KL, but adapters no longer fit"),
+			rescale: newField("Rescale", "", "yes may lower KL; adapters then do not fit"),
 		}
 	}
 	f := m.fitForm

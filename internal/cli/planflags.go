@@ -55,7 +55,7 @@ func (f *planFlags) addFitFlags() {
 	f.all.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last, and pins under a budget; may repeat")
 	f.addCalibrationFlags()
 	f.all.StringVar(&f.imatrix, "imatrix", "", "take importances from this llama.cpp imatrix `file`")
-	f.all.BoolVar(&f.rescale, "rescale", false, "calibrate, and move scales into the norms: less KL, but LoRA adapters no longer fit")
+	f.all.BoolVar(&f.rescale, "rescale", false, "calibrate, and move scales into the norms; LoRA adapters then do not fit")
 }
 
 func (f *planFlags) addCalibrationFlags() {

@@ -66,13 +66,14 @@ func makeFolder(model, weights, fingerprint string) (string, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
-	if newestFirst(folder, workFiles) == nil {
+	if fingerprint != "" && newestFirst(folder, workFiles) == nil {
 		followMove(root, folder, fingerprint)
 	}
 	if _, err := os.Lstat(model); err == nil {
 		model = plan.Absolute(model)
 	}
-	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(Recent{Version: version, Model: model, Weights: canonical(weights), Fingerprint: fingerprint}), 0o600)
+	recent := Recent{Version: version, Model: model, Weights: canonical(weights), Fingerprint: fingerprint}
+	return folder, os.WriteFile(filepath.Join(folder, recentFile), line(recent), 0o600)
 }
 
 // followMove brings into a model's folder the work that was saved where the same weights no longer are.

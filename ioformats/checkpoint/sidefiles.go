@@ -50,10 +50,10 @@ func (c *Checkpoint) readSideFiles() (map[string][]byte, error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if folder.KindOf(name) != folder.Description {
+		if !slices.Contains(tokenizer.FileNames, name) && !strings.HasSuffix(name, folder.Config) && !tokenizer.HoldsTemplate(name) {
 			continue
 		}
-		if err := tokenizer.CheckFile(name, files[name]); err != nil && (len(files[name]) == 0 || slices.Contains(tokenizer.FileNames, name) || !gjson.ValidBytes(files[name])) {
+		if err := tokenizer.CheckFile(name, files[name]); err != nil {
 			return nil, fmt.Errorf("%s: %w", filepath.Join(filepath.Dir(c.Path), name), err)
 		}
 	}

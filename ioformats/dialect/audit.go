@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/files"
@@ -83,17 +85,24 @@ func AuditFiles(c *checkpoint.Checkpoint, sets ...*files.Set) {
 
 func auditOthers(c *checkpoint.Checkpoint, set *files.Set) {
 	var strays []string
+	modules, _ := c.ReadSide(folder.ModuleList) // an export reads it again, and reports the error
+	isModule := func(name string) bool {
+		return slices.ContainsFunc(gjson.GetBytes(modules, "#.path").Array(), func(path gjson.Result) bool { return path.Str == name })
+	}
 	for _, name := range set.Others {
 		reason := "no loader reads it"
 		switch kind := folder.KindOf(name); {
 		case kind == folder.TrainerState:
 			reason = "a trainer's state"
-		case kind == folder.Description, kind == folder.Module:
-			c.Doubt(checkpoint.Broken, "its %s is not a file, or is a link that leads out of its folder; put the file itself there", name)
+		case isModule(name):
+			c.Doubt(checkpoint.Broken, "its module %s is not a folder with a name like 2_Dense; make it one, also in %s", name, folder.ModuleList)
+		case kind == folder.Description, kind == folder.Module, name == tokenizer.TemplateFolder:
+			c.Doubt(checkpoint.Broken, "its %s is a folder within a part, or a link that leads out of the model; put the files themselves there", name)
 		case kind.IsSide():
 			reason = "a link that leads out of the folder"
 		case kind != folder.Tensors:
-		case !set.IsFolder || set.OnHub || folder.IsCopy(name) || files.MetadataText(filepath.Join(filepath.Dir(set.Weights[0].Path), name), checkpoint.VersionKey) != "":
+		case !set.IsFolder, set.OnHub, folder.IsCopy(name),
+			files.MetadataText(filepath.Join(filepath.Dir(set.Weights[0].Path), name), checkpoint.VersionKey) != "": // an export of ours
 			reason = "other weights, which the model's loader does not read"
 		default:
 			strays = append(strays, name)

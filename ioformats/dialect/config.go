@@ -35,7 +35,9 @@ func readConfig(c *checkpoint.Checkpoint, p *pool) error {
 	if !json.Valid(text) || !config.IsObject() {
 		return nil
 	}
-	c.Multimodal = slices.ContainsFunc([]string{"text_config", "vision_config", "audio_config", "thinker_config"}, func(key string) bool { return config.Get(key).IsObject() })
+	for _, key := range []string{"text_config", "vision_config", "audio_config", "thinker_config"} {
+		c.Multimodal = c.Multimodal || config.Get(key).IsObject()
+	}
 	if c.Lone = config.Get("model_type").Str == ""; c.Lone { // an image model's, say
 		if config.Get("architectures").Exists() || config.Get("num_hidden_layers").Exists() {
 			c.Doubt(checkpoint.Broken, "its %s names no model_type; add the model's", folder.Config)

@@ -22,9 +22,11 @@ func (s *Sources) Stamps() (stamps []string) {
 	return stamps
 }
 
-// Fingerprint tells models apart at once, by samples of their large files. It does not depend on names or times.
+// Fingerprint tells models apart at once, by samples of their large files. It does not depend on names or times,
+// and is empty if a file cannot be read.
 func (s *Sources) Fingerprint() string {
-	const samples, sampleBytes, readWhole = 16, 64 << 10, 8 << 20
+	const sampleBytes, readWhole = 64 << 10, 8 << 20
+	samples := int64(max(16/max(len(s.files), 1), 2)) // each may be a seek on a slow disk
 	sum, _ := s.sum(context.Background(), sampleBytes, func(size int64) int64 {
 		if size <= readWhole {
 			return sampleBytes

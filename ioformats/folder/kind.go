@@ -37,7 +37,7 @@ var (
 	descriptions = regexp.MustCompile(`(?i)(tokeniz|vocab|merges|piece|spm|processor|template|tekken|normalizer|sentence_|tiktoken).*` +
 		`\.(json|txt|model|model\.v\d+\w*|jinja|spm|bpe|codes)$|\.tiktoken$`)
 	licences     = regexp.MustCompile(`(?i)^([\w-]+[_-])?(licen[cs]e|copying|notice|use_policy)([_-][\w.-]+)?(\.(txt|md|rst|pdf))?$`)
-	trainerFiles = regexp.MustCompile(`^(training_args|trainer_(state|log)|optimizer|scheduler|rng_state|random_states|scaler|sampler|` +
+	trainerFiles = regexp.MustCompile(`^(training_args|trainer_(state|log)|optimizer|scheduler|rng_state|random_states|scaler|sampler|dl_state_dict|` +
 		`(all|train|eval)_results|zero_to_fp32|latest$|checkpoint-\d|global_step\d|runs$|wandb$)`)
 	settingsFiles = []string{AdapterConfig, "quantize_config.json", "quant_config.json", "quantization_config.json", "hf_quant_config.json"}
 )
@@ -80,7 +80,7 @@ func IsText(name string) bool {
 	return slices.Contains([]string{JSONSuffix, ".jinja", ".txt", ".md"}, path.Ext(name))
 }
 
-var copies = regexp.MustCompile(`^(model|pytorch_model|consolidated|openvino_\w+|diffusion_pytorch_model)([.-]|$)`)
+var copies = regexp.MustCompile(`^(model|pytorch_model(_fsdp\w*)?|adapter_model|consolidated|openvino_\w+|diffusion_pytorch_model)([.-]|$)`)
 
 // IsCopy reports whether weights beside a model are, by their name, the same model in another form.
 func IsCopy(name string) bool { return path.Ext(name) == GGUFSuffix || copies.MatchString(Stem(name)) }
