@@ -8,6 +8,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/target"
+	"gqtui/quant"
 )
 
 // A Preset is a built-in mix of schemes.
@@ -21,6 +22,7 @@ type Preset struct {
 
 // A site is what a preset knows of a tensor.
 type site struct {
+	width   int
 	role    arch.Role // with a tied embedding as the head, and fused q, k and v as the value
 	layer   int
 	stacked bool // a stack of experts
@@ -139,8 +141,10 @@ func (m mix) preset(name, about string) Preset {
 func (m mix) pick(s site) string {
 	isMixtral := s.experts == 8
 	switch {
-	case s.role == arch.Head:
+	case s.role == arch.Head && quant.Q6_K.Fits(s.width):
 		return cmp.Or(m.head, "q6_k")
+	case s.role == arch.Head:
+		return "q6_k" // whose substitute, q8_0, is what llama-quantize gives any such head
 	case s.role == arch.Embedding:
 		return m.embedding
 	case isMixtral && (s.role == arch.Key || s.role == arch.Value):
@@ -225,7 +229,7 @@ func shapeOf(c *checkpoint.Checkpoint) shape {
 }
 
 func (model shape) site(t *checkpoint.Tensor) site {
-	s := site{role: t.Role, layer: t.Layer, stacked: len(t.Shape) == 3, name: t.Name, shape: model}
+	s := site{role: t.Role, layer: t.Layer, width: t.Width(), stacked: len(t.Shape) == 3, name: t.Name, shape: model}
 	if t.Role == arch.QKV {
 		s.role = arch.Value
 	} else if t.Role == arch.Embedding && model.tied {

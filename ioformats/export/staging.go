@@ -32,8 +32,11 @@ type staging struct {
 
 func stage(d Destination, sizes []int64, space int64) (*staging, error) {
 	s, dir := &staging{Destination: d}, d.dir()
+	parent, name := filepath.Split(strings.TrimRight(d.Path, "/"))
 	if _, err := os.Lstat(d.Path); d.isFolder && errors.Is(err, fs.ErrNotExist) {
-		dir, s.newFolder = filepath.Split(strings.TrimRight(d.Path, "/"))
+		dir, s.newFolder = parent, name
+	} else if d.isFolder {
+		atomicfile.Sweep(cmp.Or(parent, ".")) // the export that made the folder may have been killed just afterwards
 	}
 	// The area comes first, since opening it settles what a killed export left.
 	area, areaErr := atomicfile.Open(cmp.Or(dir, "."))
