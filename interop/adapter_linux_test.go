@@ -15,7 +15,7 @@ func BenchmarkAdapter(b *testing.B) {
 		b.Skip("GQTUI_LLAMA_CONVERTER does not name llama.cpp's convert_hf_to_gguf.py")
 	}
 	base := benchModel(b)
-	for _, rank := range []string{"16", "128"} {
+	for _, rank := range []string{"16", "64", "128"} {
 		b.Run("rank "+rank, func(b *testing.B) {
 			dir := b.TempDir()
 			adapter, merged, floats := filepath.Join(dir, "adapter"), filepath.Join(dir, "merged"), filepath.Join(dir, "bf16.gguf")

@@ -22,13 +22,12 @@ func GuessImportance(source Source) []float32 {
 	if rows < leastRows || cols == 0 {
 		return nil
 	}
-	energies, values := make([]float32, cols), make([]float32, cols)
+	energies, run := make([]float32, cols), make([]float32, rowsInRun*cols)
 	sampled := min(runs, rows/rowsInRun)
 	for i := range sampled {
 		first := i * rows / sampled
-		run := source.Slice(first, first+rowsInRun)
-		for row := range run.Rows {
-			run.Slice(row, row+1).Decode(values)
+		DecodeRows(run, source, first, first+rowsInRun)
+		for values := range slices.Chunk(run, cols) {
 			// Each row has the same say, however large it is.
 			if energy := simd.Dot(values, values); energy > 0x1p-100 && simd.IsFinite(energy) {
 				simd.MulScaled(values, values, values, 1/energy)
@@ -36,7 +35,7 @@ func GuessImportance(source Source) []float32 {
 			}
 		}
 	}
-	typical := sampleMedian(energies, values)
+	typical := sampleMedian(energies, run)
 	if typical == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@ package lora
 import (
 	"math"
 	"sync"
+	"unsafe"
 	"weak"
 
 	"gqtui/internal/simd"
@@ -91,7 +92,7 @@ type product struct {
 	packed weak.Pointer[[]float32]
 }
 
-// strips returns right as the kernel takes it: a strip of columns at a time, the last filled with zeros.
+// strips returns scale·right as the kernel takes it: a strip of columns at a time, the last filled with zeros.
 func (p *product) strips() *[]float32 {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -103,6 +104,7 @@ func (p *product) strips() *[]float32 {
 	packed, row := make([]float32, p.rank*simd.RoundUp(cols, width)), make([]float32, cols)
 	for k := range p.rank {
 		p.right.Slice(k, k+1).Decode(row)
+		simd.Scale(row, row, p.scale)
 		for col := 0; col < cols; col += width {
 			copy(packed[col*p.rank+k*width:][:width], row[col:])
 		}
@@ -111,12 +113,16 @@ func (p *product) strips() *[]float32 {
 	return &packed
 }
 
-// leftRows returns the scaled rows of left, each of rank values.
+// leftRows returns rows of left, each of rank values. PEFT's usual F32 needs no copy.
 func (p *product) leftRows(from, to int) []float32 {
-	values := make([]float32, (to-from)*p.rank*p.stride)
-	p.left.Slice(from, to).Decode(values)
-	for i := range (to - from) * p.rank {
-		values[i] = p.scale * values[i*p.stride+p.offset]
+	stored := p.left.Slice(from, to)
+	if stored.Scheme == quant.F32 && p.stride == 1 && uintptr(unsafe.Pointer(&stored.Data[0]))%4 == 0 {
+		return simd.Cast[float32](stored.Data)
+	}
+	values := make([]float32, stored.Rows*stored.Cols)
+	stored.Decode(values)
+	for i := 0; p.stride > 1 && i < stored.Rows*p.rank; i++ {
+		values[i] = values[i*p.stride+p.offset]
 	}
 	return values
 }
