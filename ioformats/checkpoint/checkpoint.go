@@ -22,7 +22,7 @@ type Checkpoint struct {
 	Format string // the container, or the dialect of its quantized tensors
 	Bytes  int64  // of the files of weights
 
-	// Config is nil where the model cannot be run, and ConfigErr then says why.
+	// Config is nil where no family describes the model, and ConfigErr then says why. See also Runnable.
 	Config    *arch.Config
 	ConfigErr error
 
@@ -41,8 +41,8 @@ type Checkpoint struct {
 	Multimodal bool          // its config describes a part for images or sound
 	FloatType  *quant.Scheme // of the weights that are not quantized
 	byName     map[string]*Tensor
-	Side       map[string]files.SideFile
-	GGUF       *GGUFSource // nil for other containers
+	Side       map[string]files.SideFile // by path within the folder
+	GGUF       *GGUFSource               // nil for other containers
 	Sources    files.Sources
 	derived    sync.Map
 

@@ -76,6 +76,7 @@ func (a *Adapter) FindBase(ctx context.Context, c *checkpoint.Checkpoint, option
 		c.BaseGiven = true
 		base, err = c.Sources.Find(ctx, options.Base, options)
 	case near != "":
+		c.Base = near // as named, a relative path could pass for a hub id
 		base, err = c.Sources.Find(ctx, near, options)
 	case !hub.IsID(named) && !hub.IsID(legacyIDs[named]):
 		err = errors.New("it is not here")
