@@ -184,7 +184,8 @@ func (e *encoding) tile(s *scratch, index int) tile {
 	s.values = simd.Resize(s.values, (to-from)*e.cols)
 	t := tile{index: index, firstRow: from, original: s.values}
 	stored, _, _ := e.source.Form()
-	if e.copies() || quant.SameCodes(stored, e.Scheme) {
+	recasts := quant.SameCodes(stored, e.Scheme)
+	if e.copies() || recasts {
 		t.Matrix = e.source.Slice(from, to)
 		t.Decode(s.values)
 	} else {
@@ -200,7 +201,7 @@ func (e *encoding) tile(s *scratch, index int) tile {
 		return t
 	}
 	s.encoded.Reset(e.Scheme, to-from, e.cols)
-	if t.Scheme != nil {
+	if recasts {
 		t.figures, t.err = s.encoder.Recast(&s.encoded, t.Matrix, s.values)
 	} else {
 		t.figures, t.err = s.encoder.Encode(&s.encoded, s.values, e.options(from))

@@ -1,19 +1,16 @@
 package quant
 
-import (
-	"fmt"
-	"slices"
-)
+import "strings"
 
 // ScaleType returns the float scheme of an affine scheme's scales and biases, and nil for any other scheme.
 func (s *Scheme) ScaleType() *Scheme {
-	var bits, group int
-	if _, err := fmt.Sscanf(s.Name, "affine%d_g%d", &bits, &group); err != nil {
+	if !strings.HasPrefix(s.Name, "affine") {
 		return nil
 	}
-	floats := []*Scheme{F32, F16, BF16}
-	if i := slices.IndexFunc(floats, func(float *Scheme) bool { return Affine(bits, group, float) == s }); i >= 0 {
-		return floats[i]
+	for _, float := range []*Scheme{F32, F16, BF16} {
+		if format := s.blocks(); format.number == float.number && format.record == format.group {
+			return float
+		}
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ type Recent struct {
 	// These find the work again once the model has moved.
 	Weights     string `json:"weights,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
+
+	folder string
 }
 
 const recentFile = "model.json"
@@ -48,7 +50,7 @@ func Recents() (recents []Recent) {
 		var recent Recent
 		data, _ := os.ReadFile(path)
 		if info, err := os.Stat(path); err == nil && json.Unmarshal(data, &recent) == nil && recent.Model != "" {
-			recent.Opened = info.ModTime()
+			recent.Opened, recent.folder = info.ModTime(), folder.path
 			recents = append(recents, recent)
 		}
 	}
@@ -67,7 +69,7 @@ func makeFolder(model, weights, fingerprint string) (string, error) {
 		return "", err
 	}
 	if fingerprint != "" && newestFirst(folder, workFiles) == nil {
-		followMove(root, folder, fingerprint)
+		followMove(folder, fingerprint)
 	}
 	if _, err := os.Lstat(model); err == nil {
 		model = plan.Absolute(model)
@@ -77,18 +79,16 @@ func makeFolder(model, weights, fingerprint string) (string, error) {
 }
 
 // followMove brings into a model's folder the work that was saved where the same weights no longer are.
-func followMove(root, folder, fingerprint string) {
-	for _, other := range newestFirst(root, "*") {
-		var was Recent
-		data, _ := os.ReadFile(filepath.Join(other.path, recentFile))
-		if json.Unmarshal(data, &was) != nil || was.Fingerprint != fingerprint || other.path == folder {
+func followMove(folder, fingerprint string) {
+	for _, was := range Recents() {
+		if was.Fingerprint != fingerprint || was.folder == folder {
 			continue
 		}
 		if _, err := os.Lstat(was.Weights); errors.Is(err, fs.ErrNotExist) {
-			for _, file := range newestFirst(other.path, "*") {
+			for _, file := range newestFirst(was.folder, "*") {
 				_ = os.Rename(file.path, filepath.Join(folder, filepath.Base(file.path))) // what stays behind is not lost
 			}
-			_ = os.Remove(other.path)
+			_ = os.Remove(was.folder)
 		}
 	}
 }

@@ -17,7 +17,7 @@ var plainTurns = []Message{{"user", "GqtuiQuestion"}, {"assistant", "GqtuiAnswer
 
 // Frame finds the frame by rendering marked conversations. It leaves out a BOS that the tokenizer adds.
 func (t *Tokenizer) Frame() (Frame, error) {
-	plain, err := t.textAround(plainTurns)
+	plain, err := t.aroundTurns()
 	if err != nil {
 		return Frame{}, err
 	}

@@ -21,12 +21,12 @@ func (t *Tokenizer) UnlistedStop() int32 {
 	return NoToken
 }
 
-// findTurnEnd returns the added token that the template puts after an answer, or NoToken.
-func (t *Tokenizer) findTurnEnd() int32 {
+// turnEnd returns the added token that the template puts after an answer, or NoToken.
+func (t *Tokenizer) turnEnd() int32 {
 	if !t.HasTemplate() {
 		return NoToken
 	}
-	pieces, err := t.textAround(plainTurns)
+	pieces, err := t.aroundTurns()
 	if err != nil {
 		return NoToken // whoever needs the template is told why
 	}

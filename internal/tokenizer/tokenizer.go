@@ -20,7 +20,7 @@ type Tokenizer struct {
 	bos, eos, unknown, padding int32
 	addBOS, addEOS             bool
 	stops                      []int32
-	turnEnd                    func() int32
+	aroundTurns                func() ([]string, error) // rendered once, as that starts a process
 	template                   string
 	namedTemplates             map[string]string
 
@@ -43,7 +43,7 @@ func newTokenizer(d definition) (*Tokenizer, error) {
 	var err error
 	t.pipeline, err = newPipeline(&t.definition)
 	t.model = sync.OnceValues(func() (*bpe, error) { return newBPE(&t.definition, t.pipeline.byteLevel) })
-	t.turnEnd = sync.OnceValue(t.findTurnEnd)
+	t.aroundTurns = sync.OnceValues(func() ([]string, error) { return t.textAround(plainTurns) })
 	return t, err
 }
 

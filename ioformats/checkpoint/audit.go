@@ -22,8 +22,9 @@ func (c *Checkpoint) audit() {
 	if c.Side[folder.ModuleList] != nil {
 		c.Doubt(Beside, "its %s makes it an embedder, whose pooling is not implemented; to export it as a text generator, remove that file", folder.ModuleList)
 	}
-	c.auditExtras()
-	missing, err := c.checkFamily()
+	entries := c.Config.Tensors()
+	c.auditExtras(entries)
+	missing, err := c.checkFamily(entries)
 	if err == nil && len(missing) > 0 {
 		err = fmt.Errorf("the config calls for tensor %s, which is missing", Some(missing))
 	}
@@ -49,7 +50,7 @@ func (c *Checkpoint) isEmbedder() bool {
 var errNoScales = errors.New("no scales, so its weights are unknown")
 
 // checkFamily lists the tensors that the config calls for in vain, or reports the first that disagrees with it.
-func (c *Checkpoint) checkFamily() (missing []string, err error) {
+func (c *Checkpoint) checkFamily(entries []arch.Entry) (missing []string, err error) {
 	present := map[arch.Place]*Tensor{}
 	for _, t := range c.Tensors {
 		switch {
@@ -64,7 +65,7 @@ func (c *Checkpoint) checkFamily() (missing []string, err error) {
 			present[t.Place] = t
 		}
 	}
-	for _, entry := range c.Config.Tensors() {
+	for _, entry := range entries {
 		if present[entry.Place] == nil {
 			missing = append(missing, entry.Name)
 		}
@@ -78,15 +79,15 @@ var cacheScales = regexp.MustCompile(`\.(k|v|kv|q|prob)_(scale|zero_point)$`)
 func (t *Tensor) IsCacheScale() bool { return t.Count() == 1 && cacheScales.MatchString(t.Name) }
 
 // auditExtras sorts the tensors that the config does not call for.
-func (c *Checkpoint) auditExtras() {
+func (c *Checkpoint) auditExtras(entries []arch.Entry) {
 	called := map[arch.Place]bool{}
-	for _, entry := range c.Config.Tensors() {
+	for _, entry := range entries {
 		called[entry.Place] = true
 	}
 	var biases []string
 	unknown := map[Reach][]string{}
 	for _, t := range c.Tensors {
-		switch layer := arch.Classify(t.Name).Layer; {
+		switch {
 		case t.Entry != nil && (called[t.Place] || !t.Bias), t.Tower() != "" && c.Config.IsMultimodal():
 		case t.Entry != nil && t.isZero():
 			t.Spare = "a bias of zeros, which the config does not call for"
@@ -94,7 +95,7 @@ func (c *Checkpoint) auditExtras() {
 			biases = append(biases, t.StoredName)
 		case t.IsCacheScale():
 			t.Spare = "a scale for the attention cache, which the export does not quantize"
-		case layer != arch.NoLayer && layer < c.Config.Layers:
+		case c.isInLayers(t.Name):
 			unknown[Within] = append(unknown[Within], t.StoredName)
 		default:
 			unknown[Beside] = append(unknown[Beside], t.StoredName)
@@ -111,6 +112,11 @@ func (c *Checkpoint) auditExtras() {
 			c.Doubt(reach, "%s has no place for tensor %s; if the model does not use that, save it without", c.Config.Family.Name, Some(names))
 		}
 	}
+}
+
+func (c *Checkpoint) isInLayers(name string) bool {
+	layer := arch.Classify(name).Layer
+	return layer != arch.NoLayer && layer < c.Config.Layers
 }
 
 func (t *Tensor) isZero() bool {

@@ -10,7 +10,6 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/tokenizer"
 	"gqtui/ioformats/files"
-	"gqtui/ioformats/folder"
 	"gqtui/ioformats/gguf"
 	"gqtui/quant"
 )
@@ -97,7 +96,7 @@ func (c *Checkpoint) parseTokenizer() (*tokenizer.Tokenizer, error) {
 	if c.GGUF != nil {
 		return c.GGUF.ParseTokenizer()
 	}
-	files, err := c.readKinds(func(kind folder.Kind) bool { return kind == folder.Description })
+	files, err := c.descriptions()
 	if err != nil {
 		return nil, err
 	}

@@ -40,15 +40,27 @@ func (c *Checkpoint) readKinds(wanted func(folder.Kind) bool) (files map[string]
 	return files, nil
 }
 
+// descriptions are read once, for the tokenizer and for an export. The map must not be changed.
+func (c *Checkpoint) descriptions() (map[string][]byte, error) {
+	return Derive(c, folder.Description, func() (map[string][]byte, error) {
+		return c.readKinds(func(kind folder.Kind) bool { return kind == folder.Description })
+	})
+}
+
 // readSideFiles returns what goes with the weights into a folder. It refuses a damaged file even if nothing parses it.
 func (c *Checkpoint) readSideFiles() (map[string][]byte, error) {
 	if c.GGUF != nil && !c.Lone {
 		return c.GGUF.MakeSideFiles()
 	}
-	files, err := c.readKinds(folder.Kind.IsCarried)
+	descriptions, err := c.descriptions()
 	if err != nil {
 		return nil, err
 	}
+	files, err := c.readKinds(func(kind folder.Kind) bool { return kind.IsCarried() && kind != folder.Description })
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, descriptions)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !slices.Contains(tokenizer.FileNames, name) && !strings.HasSuffix(name, folder.Config) && !tokenizer.HoldsTemplate(name) {
 			continue

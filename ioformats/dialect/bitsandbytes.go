@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gqtui/internal/simd"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/safetensors"
 )
@@ -23,10 +24,8 @@ func claimRowScaled(p *pool, codes checkpoint.Part) (*checkpoint.Tensor, error) 
 	}
 	cols := codes.Shape[1]
 	t := checkpoint.NewTensor(codes.Name, codes.Shape, "bnb_int8", checkpoint.Computed(codes.Shape[0], cols, func(dst []float32, row int) {
-		scale := multipliersAt(largest, row, 1)[0] / 127
-		for i, code := range codes.Data[row*cols:][:cols] {
-			dst[i] = float32(int8(code)) * scale
-		}
+		decodeInt8(dst, codes.Data[row*cols:][:cols])
+		simd.Scale(dst, dst, largest.FloatAt(row)/127)
 	}), codes, largest)
 	t.InRowOrder = true
 	if order, ok := p.parts[module+".weight_format"]; ok {

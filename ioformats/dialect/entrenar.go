@@ -54,7 +54,7 @@ func claimIntegers(p *pool, codes checkpoint.Part) (*checkpoint.Tensor, error) {
 	if scales.DType != safetensors.F32 || groups == 0 || groups > count {
 		return nil, mismatch(scales, codes)
 	}
-	form, zeros, err := p.IntegerForm(codes.Name, scales)
+	form, zeros, err := p.integerForm(codes.Name, scales)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func claimIntegers(p *pool, codes checkpoint.Part) (*checkpoint.Tensor, error) {
 	return t, nil
 }
 
-func (p *pool) IntegerForm(name string, scales checkpoint.Part) (form IntegerForm, zeros checkpoint.Part, err error) {
+func (p *pool) integerForm(name string, scales checkpoint.Part) (form IntegerForm, zeros checkpoint.Part, err error) {
 	zeros, hasZeros := p.parts[name+zeroPointSuffix]
 	form, recorded := IntegerFormNamed(p.records[name].Scheme)
 	if !recorded {

@@ -160,13 +160,11 @@ func MLXOutputs(p export.Piece) []*export.Output {
 	settings, module := MLXModes[p.Scheme.Name], checkpoint.ModuleOf(p.Name)
 	groups := checkpoint.WithLast(p.Shape, checkpoint.Last(p.Shape)/settings.GroupSize)
 	words := p.Plane(p.Name, safetensors.U32, checkpoint.WithLast(p.Shape, checkpoint.Last(p.Shape)*settings.Bits/32), p.Span, export.DataPlane)
-	for _, float := range checkpoint.Floats {
-		if settings.Mode == AffineMode && p.Scheme == quant.Affine(settings.Bits, settings.GroupSize, float) {
-			return []*export.Output{
-				words,
-				p.Plane(module+".scales", checkpoint.DTypeOf(float), groups, p.Span, export.ScalePlane),
-				p.Plane(module+".biases", checkpoint.DTypeOf(float), groups, p.Span, export.BiasPlane),
-			}
+	if float := p.Scheme.ScaleType(); float != nil {
+		return []*export.Output{
+			words,
+			p.Plane(module+".scales", checkpoint.DTypeOf(float), groups, p.Span, export.ScalePlane),
+			p.Plane(module+".biases", checkpoint.DTypeOf(float), groups, p.Span, export.BiasPlane),
 		}
 	}
 	return []*export.Output{words, p.Plane(module+".scales", safetensors.U8, groups, p.Span, export.ScalePlane)}

@@ -39,8 +39,7 @@ type Set struct {
 
 // IsFolders reports whether the weights are the model of their folder, and not some file that lies there.
 func (s *Set) IsFolders() bool {
-	stem := folder.Stem(s.Weights[0].Path)
-	return s.IsFolder || slices.ContainsFunc(folder.ModelNames, func(name string) bool { return folder.Stem(name) == stem })
+	return s.IsFolder || folder.SharesStem(s.Weights[0].Path, folder.ModelNames)
 }
 
 // IsLocal reports whether Find looks for a model on the disk, and not on the hub.

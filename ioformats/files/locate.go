@@ -106,8 +106,7 @@ func weightsAmong(dir string, names []string) (string, error) {
 // modelName is the file's stem, or the folder's name where the file's says nothing.
 func modelName(path string) string {
 	absolute, err := filepath.Abs(path)
-	isNamesake := func(usual string) bool { return folder.Stem(usual) == folder.Stem(path) }
-	if !slices.ContainsFunc(slices.Concat(folder.ModelNames, folder.AdapterNames), isNamesake) || err != nil {
+	if !folder.SharesStem(path, slices.Concat(folder.ModelNames, folder.AdapterNames)) || err != nil {
 		return folder.Stem(path)
 	}
 	dir := filepath.Dir(absolute)

@@ -53,6 +53,11 @@ func Stem(path string) string {
 	return strings.TrimSuffix(name, filepath.Ext(name))
 }
 
+// SharesStem reports whether a path has the stem of one of some names.
+func SharesStem(path string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return Stem(name) == Stem(path) })
+}
+
 // IsModelFile reports whether mlx-lm would load a file, as it does with every model*.safetensors.
 func IsModelFile(name string) bool {
 	return strings.HasPrefix(name, "model") && strings.HasSuffix(name, SafetensorsSuffix)

@@ -37,7 +37,10 @@ func Find(set *files.Set) (*Adapter, error) {
 	if read == nil && isNamed {
 		return nil, fmt.Errorf("%s is an adapter, and the %s that says how to merge it is missing; put that beside it", path, folder.AdapterConfig)
 	}
-	if container, _ := set.Weights[0].Container(); read == nil || container != files.Safetensors && container != files.Torch && !isNamed {
+	if read == nil {
+		return nil, nil
+	}
+	if container, _ := set.Weights[0].Container(); container != files.Safetensors && container != files.Torch && !isNamed {
 		return nil, nil
 	}
 	tensors, err := dialect.ReadPlain(set)

@@ -81,7 +81,7 @@ func (r mlxRules) keeps(t *checkpoint.Tensor) bool {
 	case r.unquantizable(t) != "":
 		return false
 	case dialect.MLXModes[stored.Name].Mode == dialect.AffineMode:
-		return t.Model.Lone || stored == quant.Affine(dialect.MLXModes[stored.Name].Bits, stored.Block, r.float(t))
+		return t.Model.Lone || stored.ScaleType() == r.float(t)
 	default:
 		return slices.Contains(dialect.MLXSchemes, stored)
 	}
