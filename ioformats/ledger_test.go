@@ -51,7 +51,7 @@ func TestWhatIsNotUnderstoodIsCarriedOrRefused(t *testing.T) {
 			m.Config["architectures"] = []string{"LlamaForSequenceClassification"}
 		}},
 		"modules.json": {checkpoint.Beside, func(m model) {
-			m.Files["modules.json"], m.Files["2_Dense/model.safetensors"], m.Files["sentence_bert_config.json"] = "[]", "\xff\xfe\x00", "{}"
+			m.Files["modules.json"], m.Files["2_Dense/model.safetensors"], m.Files["sentence_bert_config.json"] = `[{"path": "2_Dense"}]`, "\xff\xfe\x00", "{}"
 		}},
 		"layers.2.mlp":              {checkpoint.Beside, func(m model) { m.Add("model.layers.2.mlp.up_proj.weight", 512, 256) }},
 		"q_norm":                    {checkpoint.Within, func(m model) { m.Add("model.layers.1.self_attn.q_norm.weight", 64) }},
@@ -166,6 +166,15 @@ func TestSideFilesGoWithTheModelAndNothingElseDoes(t *testing.T) {
 	must(0, writeTo(t, exportOf(t, open(t, testmodel.Tiny().Dir(t)), target.MLX, "keep", "x"), e.Path, true))(t)
 	if got := listing(t, e.Path); len(got) != 4 {
 		t.Errorf("an export over it leaves %v", got)
+	}
+}
+
+func TestOnlyAListedModuleIsCopied(t *testing.T) {
+	m := testmodel.Tiny()
+	m.Files["modules.json"], m.Files["1_Pooling/config.json"], m.Files["2_Data/train.jsonl"] = `[{"path": "1_Pooling"}]`, "{}", "private"
+	back := roundTrip(t, exportOf(t, open(t, m.Dir(t)), target.Safetensors, "keep", "x"))
+	if got := listing(t, filepath.Dir(back.Path)); !slices.Contains(got, "1_Pooling") || slices.Contains(got, "2_Data") {
+		t.Errorf("wrote %v", got)
 	}
 }
 

@@ -83,19 +83,34 @@ func AuditFiles(c *checkpoint.Checkpoint, sets ...*files.Set) {
 	auditSide(c)
 }
 
+const noLoader = "no loader reads it"
+
+// listedModules returns the folders that an embedder's modules.json names.
+func listedModules(c *checkpoint.Checkpoint) (dirs []string) {
+	list, _ := c.ReadSide(folder.ModuleList) // an export reads it again, and reports the error
+	for _, dir := range gjson.GetBytes(list, "#.path").Array() {
+		dirs = append(dirs, dir.Str)
+	}
+	return dirs
+}
+
+// isUnlisted tells a file of the user's own, in a folder that is only named like a module.
+func isUnlisted(name string, modules []string) bool {
+	dir, _, isNested := strings.Cut(name, "/")
+	return isNested && folder.KindOf(name) == folder.Module && !slices.Contains(modules, dir)
+}
+
 func auditOthers(c *checkpoint.Checkpoint, set *files.Set) {
 	var strays []string
-	modules, _ := c.ReadSide(folder.ModuleList) // an export reads it again, and reports the error
-	isModule := func(name string) bool {
-		return slices.ContainsFunc(gjson.GetBytes(modules, "#.path").Array(), func(path gjson.Result) bool { return path.Str == name })
-	}
+	modules := listedModules(c)
 	for _, name := range set.Others {
-		reason := "no loader reads it"
+		reason := noLoader
 		switch kind := folder.KindOf(name); {
 		case kind == folder.TrainerState:
 			reason = "a trainer's state"
-		case isModule(name):
+		case slices.Contains(modules, name):
 			c.Doubt(checkpoint.Broken, "its module %s is not a folder with a name like 2_Dense; make it one, also in %s", name, folder.ModuleList)
+		case isUnlisted(name, modules):
 		case kind == folder.Description, kind == folder.Module, name == tokenizer.TemplateFolder:
 			c.Doubt(checkpoint.Broken, "its %s is a folder within a part, or a link that leads out of the model; put the files themselves there", name)
 		case kind.IsSide():
@@ -121,8 +136,14 @@ func auditSide(c *checkpoint.Checkpoint) {
 		c.LeftOutFiles = append(c.LeftOutFiles, checkpoint.LeftOut{Name: name, Reason: "a script that the model does not refer to"})
 	}
 	reasons := map[folder.Kind]string{folder.Card: "it describes the source", folder.Settings: "it describes how the source is stored"}
+	modules := listedModules(c)
 	for _, name := range slices.Sorted(maps.Keys(c.Side)) {
-		if reason := reasons[folder.KindOf(name)]; reason != "" {
+		reason := reasons[folder.KindOf(name)]
+		if isUnlisted(name, modules) {
+			reason = noLoader
+			delete(c.Side, name)
+		}
+		if reason != "" {
 			c.LeftOutFiles = append(c.LeftOutFiles, checkpoint.LeftOut{Name: name, Reason: reason})
 		}
 	}
