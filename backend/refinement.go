@@ -25,7 +25,7 @@ func (w *Worker) refine(ctx context.Context, p plan.Plan, report func(Report)) e
 	if known() {
 		return nil
 	}
-	if err := (Preflight{p}).run(ctx, w, report); err != nil {
+	if err := (Preflight{Plan: p}).run(ctx, w, report); err != nil {
 		return err
 	}
 	if _, err := w.calibrate(ctx, p, false, report); err != nil {

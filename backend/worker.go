@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gqtui/internal/nn"
+	"gqtui/internal/tune"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/quant"
 )
@@ -24,7 +25,7 @@ type Device interface {
 type Worker struct {
 	checkpoint  *checkpoint.Checkpoint
 	device      Device
-	host        Device // for calibrating and refining
+	host        tune.Device // for calibrating and refining
 	threads     int
 	tileWeights int
 
@@ -53,7 +54,7 @@ type Worker struct {
 
 // New starts a worker that encodes on so many threads. Calibrating and refining run on host,
 // which is the CPU with one thread a stream. Close the worker before the checkpoint and the device.
-func New(checkpoint *checkpoint.Checkpoint, device, host Device, threads int) *Worker {
+func New(checkpoint *checkpoint.Checkpoint, device Device, host tune.Device, threads int) *Worker {
 	w := &Worker{
 		checkpoint: checkpoint, device: device, host: host, threads: max(threads, 1), tileWeights: quant.NewEncoder(device).TileWeights(),
 		results: newResults(len(checkpoint.Tensors)), loaded: newResidence(), probe: probe{lock: make(lock, 1)}, events: newMailbox(), tunings: newTunings(),

@@ -68,6 +68,11 @@ func (s *Scheme) CanEncode() bool {
 	return s.IsFloat() || s.rowwise != nil || s.blocks().search.starts != nil || s.blocks().lattice != nil
 }
 
+// HasLattice reports whether several weights share one code.
+func (s *Scheme) HasLattice() bool {
+	return !s.IsFloat() && s.rowwise == nil && s.blocks().lattice != nil
+}
+
 // NeedsSurvey reports whether encoding any row takes a Survey of all of them.
 func (s *Scheme) NeedsSurvey() bool { return s.hasGlobal || s.perTensor() }
 

@@ -30,13 +30,13 @@ func (s *session) calibrate(ctx context.Context, export backend.Export) error {
 			return err
 		}
 	}
+	s.budget = s.flags.budget.on(s.checkpoint)
 	if !s.neverRefines {
-		if err := s.run(ctx, backend.Preflight{Plan: s.plan}, nil); err != nil {
+		if err := s.run(ctx, backend.Preflight{Plan: s.plan, Budget: s.budget}, nil); err != nil {
 			return err
 		}
 	}
 	if s.flags.budget.given() {
-		s.budget = s.flags.budget.on(s.checkpoint)
 		s.budget.Path, s.budget.SplitBytes, s.budget.Modelfile = export.Path, export.SplitBytes, export.Modelfile
 		job := backend.Fit{Plan: s.plan, Pinned: s.plan.Matching(s.flags.pins), Budget: s.budget}
 		if err := s.run(ctx, job, keep(func(fitted backend.Fitted) { s.plan = fitted.Plan })); err != nil {

@@ -11,9 +11,8 @@ var ErrIndefinite = errors.New("the matrix is not positive definite")
 
 var blocks = sync.Pool{New: func() any { return new(Matrix) }}
 
-// InvertRoot takes the upper triangle of H = L·Lᵀ, of whole edges and with zeros below it,
-// and leaves L⁻¹ in the lower. Each band of rows is finished in turn.
-func (m Matrix) InvertRoot(team Team) error {
+// InvertRoot implements Device. Each band of rows is finished in turn.
+func (team Team) InvertRoot(m Matrix) error {
 	var earlier Matrix
 	inverse := New(Edge, Edge)
 	for band := 0; band < m.Rows; band += Edge {

@@ -2,17 +2,6 @@ package dense
 
 import "gqtui/internal/simd"
 
-// A Team shares count pieces of work among threads. It fails if the work is to stop.
-type Team func(count int, do func(i int)) error
-
-// Alone is the team of the calling thread.
-func Alone(count int, do func(i int)) error {
-	for i := range count {
-		do(i)
-	}
-	return nil
-}
-
 // PackedRows is how many rows are best packed together: a strip of them fills half of the first cache.
 const PackedRows = 256
 
@@ -36,9 +25,8 @@ func Pack(x Matrix) Packed {
 
 func (p Packed) from(col, width int) []uint32 { return p.codes[col/width*width*p.quads+col%width:] }
 
-// AddGram adds xᵀ·x to a padded symmetric matrix, where x is m.Cols columns of the
-// rows from a multiple of Edge on.
-func (m Matrix) AddGram(rows []Packed, first int, team Team) error {
+// AddGram implements Device.
+func (team Team) AddGram(m Matrix, rows []Packed, first int) error {
 	const side = 4 * Edge // a square of this stays in the second cache while all the rows pass
 	var corners [][2]int
 	for left := 0; left < m.Cols; left += side {

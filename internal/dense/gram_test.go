@@ -25,7 +25,7 @@ func TestAGramMatrixOfPackedRowsIsNearTheExactOne(t *testing.T) {
 	for _, set := range simd.Supported() {
 		simd.Use(set)
 		gram := New(size, size)
-		if err := gram.AddGram([]Packed{Pack(top), Pack(bottom)}, first, Alone); err != nil {
+		if err := Alone.AddGram(gram, []Packed{Pack(top), Pack(bottom)}, first); err != nil {
 			t.Fatal(err)
 		}
 		for i := range size * size {

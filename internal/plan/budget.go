@@ -61,6 +61,18 @@ func (p Plan) CacheBytes(context int) int64 {
 	return bytes
 }
 
+// TensorBytesWithin returns about what the tensors take once the plan is fitted, or as they are if the budget is not set.
+func (p Plan) TensorBytesWithin(b Budget) int64 {
+	totals := p.Totals()
+	switch {
+	case b.Bytes > 0:
+		return min(b.Bytes-p.CacheBytes(b.Context), p.checkpoint.Bytes)
+	case b.IsSet():
+		return int64(min(float64(totals.TensorBytes)*b.BitsPerWeight/totals.BitsPerWeight(), float64(p.checkpoint.Bytes)))
+	}
+	return totals.TensorBytes
+}
+
 // CheckCache refuses a budget that counts a cache of unknown size.
 func (p Plan) CheckCache(b Budget) error {
 	if _, err := p.cacheBytes(b.Context); err != nil {

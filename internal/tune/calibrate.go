@@ -16,7 +16,7 @@ type calibrator struct {
 	*job
 	headway
 	states     [][]float32 // by sequence, what flows between two layers
-	factorizer factorizer
+	factorizer *factorizer
 	savedAs    string
 	narrow     bool
 }
@@ -34,7 +34,7 @@ func newHeadway(corpus Corpus) headway {
 }
 
 func (j *job) newCalibrator(corpus Corpus) *calibrator {
-	return &calibrator{job: j, headway: newHeadway(corpus), factorizer: factorizer{team: j.team}, narrow: corpus.isNarrow()}
+	return &calibrator{job: j, headway: newHeadway(corpus), factorizer: newFactorizer(j.team), narrow: corpus.isNarrow()}
 }
 
 func (p *Pipeline) calibrate(ctx context.Context, entry *store.Entry, corpus Corpus) (result *Calibration, err error) {

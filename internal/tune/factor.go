@@ -58,8 +58,11 @@ func (f *factor) costs() []float32 {
 // A factorizer keeps the memory for one block.
 type factorizer struct {
 	team         dense.Team
+	device       dense.Device
 	gram, turned dense.Matrix
 }
+
+func newFactorizer(team dense.Team) *factorizer { return &factorizer{team: team, device: team} }
 
 // factor takes the blocks in turn. Coupling only within them makes the time and the memory linear in the width.
 func (z *factorizer) factor(h hessian, span int) (*factor, error) {
@@ -69,7 +72,7 @@ func (z *factorizer) factor(h hessian, span int) (*factor, error) {
 	for first := 0; first < len(f.Order); first += span {
 		size := f.blockEnd(first) - first
 		z.gram.Reset(size, size)
-		if err := z.gram.AddGram(h.rows, first, z.team); err != nil {
+		if err := z.device.AddGram(z.gram, h.rows, first); err != nil {
 			return nil, err
 		}
 		err := z.team(simd.CeilDiv(size, dense.Edge), func(i int) {
@@ -102,7 +105,7 @@ func (z *factorizer) factorBlock(f *factor, first int, order []int, diagonal []f
 			return llm.ErrNonFinite
 		}
 		if err = z.turn(backwards, diagonal, times); err == nil {
-			err = z.turned.InvertRoot(z.team)
+			err = z.device.InvertRoot(z.turned)
 		}
 	}
 	// Read backwards, the rows of L⁻¹ are the cheapest ways to absorb each column's miss.

@@ -63,7 +63,7 @@ func TestCompensationOnEveryInstructionSet(t *testing.T) {
 			rows: w.pack(x, slices.Repeat([]float32{1}, tokens)), scale: 1.0 / tokens, sinks: dense.New(0, cols),
 			diagonal: slices.Repeat([]float32{damping}, cols), energy: w.momentsOf(x, false, false).energy(),
 		}
-		coupling := must(must((&factorizer{team: dense.Alone}).factor(h, span)).coupling(nil, dense.Alone))
+		coupling := must(must(newFactorizer(dense.Alone).factor(h, span)).coupling(nil, dense.Alone))
 		for _, scheme := range []*quant.Scheme{
 			quant.Q8_0, quant.Q4_1, quant.IQ4_XS, quant.Q2_K, quant.Q6_K, quant.TQ1_0, quant.IQ3_S, quant.IQ2_XS, quant.IQ1_S,
 			quant.NVFP4, quant.MXFP8, quant.Affine(3, 128, quant.BF16),

@@ -57,15 +57,18 @@ func (p *Pipeline) Foresee() (costs []Cost, err error) {
 	if texts := p.options.Texts; len(texts) > 0 && texts.AreRead() {
 		corpus, _, err = p.passages()
 	}
-	return p.costs(p.firstStage(), corpus), err
+	return p.costs(p.firstStage(), corpus, nil), err
 }
 
-// costs lists the stages from one on. A nil corpus stands for as much as the effort takes.
-func (p *Pipeline) costs(first Stage, corpus Corpus) (costs []Cost) {
+// costs lists the stages from one on. A nil corpus stands for as much as the effort takes, and nil schemes for a usual plan.
+func (p *Pipeline) costs(first Stage, corpus Corpus, schemes []*quant.Scheme) (costs []Cost) {
 	for stage := first; stage <= p.lastStage(); stage++ {
 		cost := Cost{Stage: stage}
 		if p.options.Checkpoint.Config != nil {
 			n := p.needs(corpus)
+			if schemes != nil {
+				n.encoded, n.onLattices = p.encodedBytes(schemes), p.weightsOnLattices(schemes)
+			}
 			for _, s := range steps[stage] {
 				streams := p.streamsFor(s)
 				cost.Time += p.duration(s, n.work(s), streams)
@@ -105,7 +108,7 @@ var rates = sync.OnceValues(func() (floats, integers float64) {
 	}
 	triangle := (size + float64(simd.StripWidth())) / (2 * size)
 	packed = append(packed, packed[0], packed[0], packed[0])
-	return best(func() { m.AddProduct(x, x) }), best(func() { _ = m.AddGram(packed, 0, dense.Alone) }) * triangle * float64(len(packed))
+	return best(func() { m.AddProduct(x, x) }), best(func() { _ = dense.Alone.AddGram(m, packed, 0) }) * triangle * float64(len(packed))
 })
 
 // streamsFor returns the most streams that have work and that the memory allows, and at least one.
@@ -125,12 +128,16 @@ func (p *Pipeline) allows(bytes int64) bool {
 // ErrMemory says that a stage was not started, as it needs more memory than is allowed.
 var ErrMemory = errors.New("not enough memory")
 
-// Check fails at once if a stage up to an export would, for want of memory or of text.
-func (p *Pipeline) Check() error {
+// Check fails at once if a stage up to an export would, for want of memory, disk or text.
+// The plan's tensors will take about so many bytes.
+func (p *Pipeline) Check(encoded int64) error {
 	for stage := p.firstStage(); stage <= p.lastStage(); stage++ {
 		if err := p.checkMemory(stage); err != nil {
 			return err
 		}
+	}
+	if err := p.checkRoom(encoded); err != nil {
+		return err
 	}
 	if len(p.options.Texts) == 0 || !p.polishes() {
 		return nil
@@ -156,11 +163,26 @@ func (p *Pipeline) checkMemory(stage Stage) error {
 	return nil
 }
 
+// checkRoom fails if the disk could not hold the factors and the encoded tensors, even if all that is stored were of use.
+func (p *Pipeline) checkRoom(encoded int64) error {
+	if p.polishes() {
+		encoded *= 2
+	}
+	if len(p.options.Texts) == 0 { // a short text makes fewer factors
+		encoded += p.needs(nil).factorBytes()
+	}
+	return p.checkFree("the fit", encoded, p.options.Store.Bytes())
+}
+
 // checkDisk fails unless the store's disk has room for an entry to grow to so many bytes.
 func (p *Pipeline) checkDisk(entry *store.Entry, stage Stage, bytes int64) error {
 	p.options.Store.Trim(bytes)
-	if free, ok := p.options.Store.Free(); ok && free+store.Size(entry.Name()) < bytes {
-		return store.Unwritable(fmt.Errorf("%s needs about %d MB of disk, and %s has %d MB free", stage, bytes/1e6, p.options.Store.Dir, free/1e6))
+	return p.checkFree(stage.String(), bytes, store.Size(entry.Name()))
+}
+
+func (p *Pipeline) checkFree(work string, bytes, stored int64) error {
+	if free, ok := p.options.Store.Free(); ok && free+stored < bytes {
+		return store.Unwritable(fmt.Errorf("%s needs about %d MB of disk, and %s has %d MB free", work, bytes/1e6, p.options.Store.Dir, free/1e6))
 	}
 	return nil
 }
@@ -174,6 +196,15 @@ func (p *Pipeline) encodedBytes(schemes []*quant.Scheme) (bytes int64) {
 		}
 	}
 	return bytes
+}
+
+func (p *Pipeline) weightsOnLattices(schemes []*quant.Scheme) (weights float64) {
+	for i, t := range p.options.Checkpoint.Tensors {
+		if isEncoded(t, schemes[i]) && schemes[i].HasLattice() {
+			weights += float64(t.Rows() * t.Cols())
+		}
+	}
+	return weights
 }
 
 func (p *Pipeline) checkCorpus(corpus Corpus) error {

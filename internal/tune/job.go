@@ -80,13 +80,9 @@ func (j *job) hire(s step) error {
 	for range j.options.Threads {
 		j.workers = append(j.workers, newWorker(j.tries))
 	}
-	cpu, ok := j.options.Device.(hostDevice)
-	if !ok {
-		return errors.New("calibration runs only on the CPU")
-	}
 	j.streams = j.streamsFor(s)
 	for _, w := range j.workers[:j.streams] {
-		w.openStream(cpu.WithThreads(j.options.Threads/j.streams), j.tower, j.length)
+		w.openStream(j.options.Device.WithThreads(j.options.Threads/j.streams), j.tower, j.length)
 	}
 	return nil
 }

@@ -7,6 +7,9 @@ import "gqtui/internal/nn"
 type needs struct {
 	*Pipeline
 	tokens, probed, head, vocab float64
+	// Of the plan: its bytes, and the weights whose scheme has a lattice.
+	encoded    int64
+	onLattices float64
 
 	// In all layers: the weights; those that a token is multiplied by; its cache and state.
 	weights, multiplied, cached, state float64
@@ -28,6 +31,7 @@ func newNeeds(p *Pipeline, tokens float64) needs {
 		n.cached, n.state = n.cached+float64(f.Cached+f.Repeated), n.state+float64(f.State)
 		n.activations, n.width = max(n.activations, float64(f.Activations)), max(n.width, float64(layer.In()))
 	}
+	n.encoded = int64(n.weights+n.head) * 5 / 8 // for a plan that is not known yet
 	return n
 }
 
@@ -71,7 +75,7 @@ func (n *needs) addLayer(layer nn.Layer, sites []nn.Site) {
 type work struct{ run, gram, floats float64 }
 
 func (n needs) work(s step) work {
-	const running, eachLoaded, eachPriced, eachTry = 1.7, 100, 30, 45
+	const running, eachLoaded, eachPriced, eachTry, eachOnLattice = 1.7, 100, 30, 70, 2000
 	all := n.weights + n.head
 	switch s {
 	case sampling:
@@ -81,7 +85,7 @@ func (n needs) work(s step) work {
 	case surveying:
 		return work{run: running * n.tokens * n.multiplied, gram: 1.2 * n.tokens * n.gram, floats: 1.4*n.factoring + (eachLoaded+eachPriced)*all}
 	case refining:
-		return work{floats: 1.2*n.compensating + eachTry*float64(n.tries+16)*all}
+		return work{floats: 1.2*n.compensating + eachTry*float64(n.tries+16)*all + eachOnLattice*n.onLattices}
 	default:
 		return work{run: running * min(n.tokens, float64(n.polished*n.length)) * (5*n.multiplied + 5*n.head)}
 	}
@@ -106,7 +110,7 @@ func (n needs) memory(s step, streams int) int64 {
 			shared += n.tokens*n.inputs + 8*n.widestSpan*n.widestSpan + 3*n.couplings
 		}
 	case refining:
-		shared = rescaled + max(n.layer, n.head) + 5*n.couplings + float64(n.options.Threads)*4*2500*n.width
+		shared = rescaled + max(n.layer, n.head) + 7*n.couplings + float64(n.options.Threads)*4*2500*n.width
 	case polishing:
 		shared, each = rescaled+12*polishBatch*length*n.width+4*n.layer+6*n.head, backwards(length)
 	}
@@ -123,14 +127,15 @@ func (n needs) samplingCopy() float64 {
 	return 0
 }
 
-// disk takes a plan for one of five bits a weight.
+func (n needs) factorBytes() int64 { return int64(2 * n.factors) }
+
 func (n needs) disk(s step) int64 {
 	layers := float64(n.options.Checkpoint.Config.Layers)
-	return int64([...]float64{
-		sampling:  2 * n.tokens / 2 * n.cached,
-		probing:   2 * n.probed * n.width * layers,
-		surveying: 2*n.factors + 2*4*n.tokens*n.width,
-		refining:  (n.weights + n.head) * 5 / 8,
-		polishing: (n.weights + n.head) * 5 / 8,
-	}[s])
+	return [...]int64{
+		sampling:  int64(2 * n.tokens / 2 * n.cached),
+		probing:   int64(2 * n.probed * n.width * layers),
+		surveying: n.factorBytes() + int64(2*4*n.tokens*n.width),
+		refining:  n.encoded,
+		polishing: n.encoded,
+	}[s]
 }

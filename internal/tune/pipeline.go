@@ -80,7 +80,7 @@ func (p *Pipeline) corpus(ctx context.Context, calibration *store.Entry) (Corpus
 	if !whole {
 		expected = nil
 	}
-	costs := p.costs(Calibrating, expected)
+	costs := p.costs(Calibrating, expected, nil)
 	if err := p.checkDisk(calibration, Calibrating, costs[0].Disk); err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (p *Pipeline) corpus(ctx context.Context, calibration *store.Entry) (Corpus
 	if entry.Load("corpus", &written) {
 		p.options.Listener.Forecast(costs)
 	} else {
-		p.options.Listener.Forecast(p.costs(Sampling, nil))
+		p.options.Listener.Forecast(p.costs(Sampling, nil, nil))
 		if written, err = p.sample(ctx, entry, p.sequences-len(corpus)); err != nil {
 			return nil, err
 		}
@@ -151,7 +151,7 @@ func (p *Pipeline) withCalibration(ctx context.Context, s *shelf, fill func(*Cal
 		if err := cmp.Or(p.checkMemory(s.stage), p.checkDisk(s.entry, s.stage, p.encodedBytes(s.schemes))); err != nil {
 			return err
 		}
-		p.options.Listener.Forecast(p.costs(s.stage, c.Corpus))
+		p.options.Listener.Forecast(p.costs(s.stage, c.Corpus, s.schemes))
 		if err := fill(c, entry); retried || !errors.Is(err, errDamaged) {
 			return err
 		}

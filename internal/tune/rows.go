@@ -57,7 +57,7 @@ func (j *job) isProducer(t *checkpoint.Tensor) bool {
 func factorRows(gradients [][]dense.Packed, first int) (*factor, float32, error) {
 	halves := [2]dense.Matrix{dense.New(rowBlock, rowBlock), dense.New(rowBlock, rowBlock)}
 	for i, sequence := range gradients {
-		_ = halves[2*i/len(gradients)].AddGram(sequence, first, dense.Alone) // alone, it does not fail
+		_ = dense.Alone.AddGram(halves[2*i/len(gradients)], sequence, first) // alone, it does not fail
 	}
 	if !agree(halves[0], halves[1]) {
 		return nil, 1, nil
@@ -98,7 +98,9 @@ func factorGram(gram dense.Matrix) (*factor, error) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(energy[b], energy[a]) })
 	diagonal, f := scaled(energy, baseDamping), newFactor(gram.Rows, gram.Rows)
 	simd.Offset(diagonal, diagonal, rowFloorDamping*typical(energy))
-	return f, (&factorizer{team: dense.Alone, gram: gram}).factorBlock(f, 0, order, diagonal)
+	z := newFactorizer(dense.Alone)
+	z.gram = gram
+	return f, z.factorBlock(f, 0, order, diagonal)
 }
 
 // gainOn returns what is left of the cost of even misses, under other second moments.

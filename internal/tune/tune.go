@@ -50,6 +50,7 @@ func (s Stage) String() string {
 type Device interface {
 	nn.Device
 	Name() string
+	WithThreads(threads int) nn.Device
 }
 
 // Options are all that a Pipeline depends on.

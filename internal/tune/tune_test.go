@@ -230,6 +230,9 @@ func TestStagesStopAndRefuse(t *testing.T) {
 	if len(tuner.forecast) != 2 || slices.ContainsFunc(tuner.forecast, func(c Cost) bool { return c.Time <= 0 || c.Memory <= 0 || c.Disk <= 0 }) {
 		t.Errorf("the forecast is %v", tuner.forecast)
 	}
+	if err := tuner.pipeline().Check(1 << 60); err == nil || !strings.Contains(err.Error(), "the fit needs") {
+		t.Errorf("a fit on too small a disk gave %v", err)
+	}
 	if err := tuner.pipeline().checkDisk(tuner.entry(), Refining, 1<<60); err == nil || !strings.Contains(err.Error(), store.DirVariable) {
 		t.Errorf("refining on too small a disk gave %v", err)
 	}

@@ -8,11 +8,6 @@ import (
 	"gqtui/quant"
 )
 
-// A hostDevice is the CPU.
-type hostDevice interface {
-	WithThreads(threads int) nn.Device
-}
-
 // A worker is one thread's scratch memory, and its stream if it has one.
 type worker struct {
 	*tape.Tape
