@@ -17,6 +17,9 @@ func (w *Worker) compare(ctx context.Context, models []*llm.Model, speakers []*s
 		return err
 	}
 	defer pair.Close()
+	if err := pair.Show(ctx, request.Picture); err != nil {
+		return err
+	}
 	steps, err := pair.Trace(ctx, request.Prompt, quantized.Tokens)
 	if err != nil {
 		return err

@@ -58,21 +58,23 @@ type Sampling = llm.Sampling
 type Prompt struct {
 	Plan      plan.Plan
 	Text      string
-	Raw       bool // without the chat template
-	Exact     bool // in float32 throughout
+	Image     string // the path of one that comes before the text, if any
+	Raw       bool   // without the chat template
+	Exact     bool   // in float32 throughout
 	Compare   bool
 	MaxTokens int
 	Sampling  Sampling
 	Thinking  tokenizer.Thinking
 }
 
-// Eval scores a plan against the checkpoint as it is stored. It reports Progress and Scored.
+// Eval scores a plan against the checkpoint as it is stored. It reports Progress and Scored, or Agreed for an embedder or a reranker.
 type Eval struct {
 	Plan plan.Plan
 	// Against, unless nil, is scored as it is stored, in place of the plan.
 	Against *checkpoint.Checkpoint
-	Text    string // empty for the built-in text
-	Chunks  int    // 0 for the whole text
+	Text    string   // empty for the built-in text
+	Images  []string // unless nil, the original's descriptions of these are scored in its place
+	Chunks  int      // 0 for the whole text
 	Exact   bool
 }
 

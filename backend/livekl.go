@@ -6,6 +6,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/llm"
+	"gqtui/internal/nn"
 )
 
 // probe is the worker's llm.Probe, made on first use. The lock guards it.
@@ -20,7 +21,7 @@ func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error
 	}
 	leave := w.turns.enter(firstKL)
 	defer leave()
-	stored, err := w.storedVersion()
+	stored, err := w.storedVersion(false)
 	if err != nil {
 		return err
 	}
@@ -60,11 +61,22 @@ func (w *Worker) startProbe() error {
 	if w.probe.Probe != nil {
 		return nil
 	}
-	chunks, err := w.chunks(llm.EvalText, llm.PassageLength, 0)
+	passages, err := w.livePassages()
 	if err == nil {
-		w.probe.Probe = llm.NewProbe(w.device, w.checkpoint.Config, chunks)
+		w.probe.Probe = llm.NewProbe(w.device, w.checkpoint.Config, passages)
 	}
 	return err
+}
+
+func (w *Worker) livePassages() (passages []nn.Sequence, err error) {
+	if w.checkpoint.Retrieval() != nil {
+		return w.trials(llm.EvalText, 2*llm.PassageLength, 0)
+	}
+	chunks, err := w.chunks(llm.EvalText, llm.PassageLength, 0)
+	for _, chunk := range chunks {
+		passages = append(passages, nn.Sequence{Tokens: chunk})
+	}
+	return passages, err
 }
 
 func (w *Worker) measureParts(ctx context.Context, reference, model *llm.Model, report func(Report)) error {

@@ -15,9 +15,9 @@ import (
 // A version is one encoding of each tensor that the forward pass reads, by path.
 type version map[string]Key
 
-// storedVersion returns the checkpoint as it is stored, or why it cannot be run.
-func (w *Worker) storedVersion() (version, error) {
-	tensors, err := llm.Tensors(w.checkpoint)
+// storedVersion returns the checkpoint as it is stored, with its vision tower if it is to see, or why it cannot be run.
+func (w *Worker) storedVersion(seeing bool) (version, error) {
+	tensors, err := llm.Tensors(w.checkpoint, seeing)
 	v := version{}
 	for path, t := range tensors {
 		v[path] = Key{Tensor: t.Index, Scheme: t.Stored()}
@@ -72,8 +72,19 @@ func (w *Worker) isStored(key Key) bool {
 	return key.Refinement == plan.Digest{} && key.Scheme == w.checkpoint.Tensors[key.Tensor].Stored()
 }
 
-// loadWithin is load, unless the weights would leave no room for sessions of so many bytes.
-func (w *Worker) loadWithin(ctx context.Context, sessions int64, report func(Report), versions ...version) ([]*llm.Model, func(), error) {
+// loadSides loads a plan, and with compare the original too, unless that would leave no room for sessions of so many bytes. The models are by Side.
+func (w *Worker) loadSides(ctx context.Context, p plan.Plan, compare, seeing bool, sessions int64, report func(Report)) ([]*llm.Model, func(), error) {
+	stored, err := w.storedVersion(seeing)
+	if err == nil {
+		err = w.prepare(ctx, p, report)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	versions := []version{Quantized: w.planned(stored, p)}
+	if compare {
+		versions = append(versions, stored)
+	}
 	if err := w.checkMemory(w.heldBytes(versions...), sessions, runningShare); err != nil {
 		return nil, nil, err
 	}

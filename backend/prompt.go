@@ -8,35 +8,32 @@ import (
 
 	"gqtui/internal/llm"
 	"gqtui/internal/tokenizer"
+	"gqtui/internal/vision"
+	"gqtui/ioformats/checkpoint"
 )
 
 func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error {
 	defer w.turns.enter(foreground)()
-	stored, err := w.storedVersion()
-	if err != nil {
+	if err := w.checkpoint.Runnable(); err != nil {
 		return err
 	}
 	vocabulary, err := w.checkpoint.Tokenizer()
 	if err != nil {
 		return err
 	}
-	request, err := job.request(vocabulary)
+	request, err := job.request(w.checkpoint, vocabulary)
 	if err != nil {
 		return err
 	}
 	if err := request.Validate(w.checkpoint.Config); err != nil {
 		return err
 	}
-	if err := w.prepare(ctx, job.Plan, report); err != nil {
-		return err
-	}
-	versions := []version{Quantized: w.planned(stored, job.Plan)}
-	if job.Compare {
-		versions = append(versions, stored)
-	}
 	read := len(request.Prompt)
 	sessions := w.sessionBytes(read, read+min(request.MaxTokens, w.checkpoint.Config.Context-read), job.Exact)
-	models, release, err := w.loadWithin(ctx, int64(len(versions))*sessions, report, versions...)
+	if job.Compare {
+		sessions *= 2
+	}
+	models, release, err := w.loadSides(ctx, job.Plan, job.Compare, job.Image != "", sessions, report)
 	if err != nil {
 		return err
 	}
@@ -48,14 +45,22 @@ func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error
 	return w.compare(ctx, models, speakers, request, vocabulary, report)
 }
 
-func (job Prompt) request(vocabulary *tokenizer.Tokenizer) (request llm.Request, err error) {
+func (job Prompt) request(c *checkpoint.Checkpoint, vocabulary *tokenizer.Tokenizer) (request llm.Request, err error) {
 	request = llm.Request{
 		Stops: vocabulary.Stops(), MaxTokens: cmp.Or(job.MaxTokens, DefaultMaxTokens), Sampling: job.Sampling, Exact: job.Exact, Ranked: job.Compare,
 	}
-	if job.Raw || !vocabulary.HasTemplate() && job.Thinking == tokenizer.DefaultThinking {
+	messages := []tokenizer.Message{{Role: "user", Content: job.Text}}
+	switch {
+	case job.Image != "":
+		var view *vision.View
+		if view, err = vision.Look(c, job.Image, false); err != nil {
+			return request, err
+		}
+		request.Prompt, request.Picture, err = view.Ask(messages, job.Thinking, job.Raw)
+	case job.Raw || !vocabulary.HasTemplate() && job.Thinking == tokenizer.DefaultThinking:
 		request.Prompt, err = vocabulary.Encode(job.Text)
-	} else {
-		request.Prompt, err = vocabulary.ChatWithThinking([]tokenizer.Message{{Role: "user", Content: job.Text}}, job.Thinking)
+	default:
+		request.Prompt, err = vocabulary.ChatWithThinking(messages, job.Thinking)
 	}
 	if err != nil {
 		return request, fmt.Errorf("reading the prompt: %w", err)

@@ -32,22 +32,26 @@ def loader(config: transformers.PreTrainedConfig) -> type[Any]:
     return transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
 
 
-def make(folder: Path, family: str, keys: Config) -> None:
-    """Save a model in which every weight, gain and bias changes the logits."""
-    torch.manual_seed(0)
-    config = configure(family, keys)
-    model = loader(config).from_config(config)
+def randomize(model: transformers.PreTrainedModel) -> transformers.PreTrainedModel:
+    """Make every weight, gain and bias of a model change its outputs."""
     with torch.no_grad():
         for name, parameter in model.state_dict().items():
             if name.endswith(("A_log", "dt_bias")):  # some heads forget at once, and some hardly
                 parameter.normal_(mean=-1.5, std=1.5)
-            elif parameter.ndim == 1:
+            elif parameter.ndim <= 1:
                 parameter += 0.2 * torch.randn_like(parameter)
             else:
                 parameter.normal_(std=0.4 if parameter.shape[-1] <= 4 else 0.06)
             if name.endswith("gate_up_proj_bias"):  # enough to reach gpt-oss's clamp
                 parameter.normal_(std=4)
-    model.save_pretrained(folder)
+    return model
+
+
+def make(folder: Path, family: str, keys: Config) -> None:
+    """Save a random model."""
+    torch.manual_seed(0)
+    config = configure(family, keys)
+    randomize(loader(config).from_config(config)).save_pretrained(folder)
 
 
 def record(model: Path, ids: list[int], file: Path) -> None:

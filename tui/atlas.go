@@ -101,7 +101,7 @@ func (m *model) leaveMap() {
 func (m *model) nextShade() {
 	if m.shade = (m.shade + 1) % views.ShadeCount; m.shade == views.ByEffect && m.effects() == nil {
 		m.shade = views.ByBits
-		m.warn(m.naming("To colour by effect on KL, calibrate first with {curve}"))
+		m.warn(m.naming("To colour by effect on " + views.Measure + ", calibrate first with {curve}"))
 	}
 }
 

@@ -45,7 +45,7 @@ func (m *model) curveReport(report backend.Report) {
 	c.Present = views.Point{Name: "this plan", Bytes: m.totals.TensorBytes + c.overhead, KL: calibrated.Effects.KL(m.plan)}
 	c.Cursor, c.Estimated = c.Present.Bytes, calibrated.Estimated
 	c.slide(0)
-	chart := &dialog{scope: inCurve, title: "KL against size", wide: true, text: func(width int) views.Block {
+	chart := &dialog{scope: inCurve, title: views.Measure + " against size", wide: true, text: func(width int) views.Block {
 		bits := plan.Totals{TensorBytes: c.Cursor - c.overhead, Weights: m.totals.Weights}.BitsPerWeight()
 		return c.Draw(views.Size{W: width, H: m.room().H - 2}, bits)
 	}}

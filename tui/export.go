@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -57,6 +58,9 @@ func (m *model) openExport() {
 	if m.plan.Target().TakesModelfile() && m.Checkpoint.Config != nil {
 		form.fields = append(form.fields, newField("Modelfile", "", "yes adds one with the chat template, for Ollama"))
 	}
+	if m.Checkpoint.HasVision() && m.plan.Target().RunsWithoutVision {
+		form.fields = append(form.fields, newField(noVisionLabel, when(m.plan.NoVision(), "yes"), "yes leaves the vision tower out"))
+	}
 	form.text = func(width int) views.Block {
 		job, _ := m.exportJob(form.fields)
 		return m.describeExport(job, width)
@@ -81,6 +85,8 @@ func (m *model) pathInExportForm() string {
 	return ""
 }
 
+const noVisionLabel = "Text only"
+
 func (m *model) exportJob(fields []*field) (job backend.Export, err error) {
 	job = backend.Export{Plan: m.plan, Path: fields[0].path()}
 	if job.Path == "" {
@@ -89,21 +95,29 @@ func (m *model) exportJob(fields []*field) (job backend.Export, err error) {
 	if split := fields[1].text(); split != "" {
 		job.SplitBytes, err = views.ParseBytes(split)
 	}
-	if err == nil && len(fields) > 2 {
-		job.Modelfile, err = fields[2].isYes()
+	for _, f := range fields[2:] {
+		yes, problem := f.isYes()
+		if err = cmp.Or(err, problem); f.label == noVisionLabel {
+			job.Plan = job.Plan.WithVision(!yes)
+		} else {
+			job.Modelfile = yes
+		}
 	}
 	return job, err
 }
 
 func (m *model) describeExport(job backend.Export, width int) views.Block {
-	size := "~" + views.Bytes(m.fileSize.bytes)
-	if m.fileSize.exact && job.SplitBytes == 0 && !job.Modelfile {
+	size := "~" + views.Bytes(m.fileSize.bytes+job.Plan.Totals().TensorBytes-m.totals.TensorBytes)
+	if m.fileSize.exact && job.Plan.NoVision() == m.plan.NoVision() && job.SplitBytes == 0 && !job.Modelfile {
 		size = exactSize(m.fileSize.bytes)
 	}
 	target := fmt.Sprintf("%s, for %s", job.Plan.Target().Name, job.Plan.Target().Users)
 	block := labelled("Target", views.Plain, target, width)
 	block = append(block, labelled("Plan", views.Plain, fmt.Sprintf("%s; %s", job.Plan.Name(), job.Plan.Method()), width)...)
 	block = append(block, labelled("Size", views.Plain, size, width)...)
+	for _, warning := range job.Plan.Export(job.Path).Warnings() {
+		block = append(block, labelled("", views.Warn, warning, width)...)
+	}
 	if excess := m.overBudget(m.fileSize.bytes); excess != "" {
 		block = append(block, labelled("", views.Warn, excess+", after the edits since the fit", width)...)
 	}

@@ -9,7 +9,8 @@ import (
 
 const legend = "~ is an estimate that an exact figure will replace. * is a substitute for a scheme that does not fit; " +
 	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. " +
-	"KL is how far the model's predictions moved, in nats: lower is better."
+	"KL is how far the model's predictions moved, in nats: lower is better. " +
+	"In its place an embedder has 1−cos, the turn of its embeddings, and a reranker Δscore², the squared change of its scores."
 
 // openHelp lists every key, beginning with those of the pane that has the focus.
 func (m *model) openHelp() {

@@ -74,6 +74,9 @@ func newModel(ctx context.Context, s Session) *model {
 		Session: s, ctx: ctx, filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
 		calibrations: map[calibrationKey]backend.Calibrated{},
 	}
+	if views.Measure = s.Checkpoint.Measure(); s.Checkpoint.Retrieval() != nil {
+		m.prompt.input = newField("", "", "a query "+passageMark+" a passage "+passageMark+" another passage")
+	}
 	var listing sync.WaitGroup
 	listing.Go(func() { m.list, m.sourceWidth = newList(s.Checkpoint.Tensors), sourceWidth(s.Checkpoint) })
 	m.work, m.recipePath = saved.Open(s.Model, plan.Opening(s.Checkpoint)), m.fileStem()+".toml"

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -31,6 +32,9 @@ type answers struct {
 	comparison          *backend.Comparison
 	steps               []views.Token
 	problem             string
+
+	passages []string // that an embedder or a reranker was given
+	rankings *views.Rankings
 }
 
 // A side is what one model has said.
@@ -116,8 +120,14 @@ func (m *model) askAgain() {
 	job := p.settings
 	job.Plan, job.Text, job.Compare = m.plan, m.work.Prompts[len(m.work.Prompts)-1], p.view != views.Alone
 	p.input.set(job.Text)
-	p.job, p.shown, p.stale, p.cursor = m.Worker.Submit(job), true, false, -1
-	p.answers = answers{asked: true, running: true, comparing: job.Compare}
+	p.shown, p.stale, p.cursor, p.answers = true, false, -1, answers{asked: true, running: true, comparing: job.Compare}
+	if m.Checkpoint.Retrieval() == nil {
+		p.job = m.Worker.Submit(job)
+	} else if ranking := rankJob(job); ranking.Passages != nil {
+		p.job, p.passages, p.rankings = m.Worker.Submit(ranking), ranking.Passages, new(views.Rankings)
+	} else {
+		p.job, p.running, p.problem = 0, false, "Give some passages to rank after the query, each after a "+passageMark+"."
+	}
 	if m.layout()[promptPane].H == 0 {
 		m.focus = promptPane
 	}
@@ -145,7 +155,7 @@ func (p *prompt) pointAtWorstToken() {
 
 // moveToken moves the cursor, which also scrolls a long answer.
 func (p *prompt) moveToken(by int) {
-	count := max(len(p.original.tokens), len(p.quantized.tokens))
+	count := max(len(p.original.tokens), len(p.quantized.tokens), len(p.passages))
 	if p.view == views.ByKL {
 		count = len(p.steps)
 	}
@@ -180,6 +190,12 @@ func (p *prompt) take(report backend.Report) {
 		s.tokens = append(s.tokens, views.Token{Text: r.Text})
 	case backend.Answer:
 		p.side(r.Side).answer = &r
+	case backend.Ranked:
+		if ranked := rankedPassages(p.passages, r); r.Side == backend.Original {
+			p.rankings.Original = ranked
+		} else {
+			p.rankings.Quantized = ranked
+		}
 	case backend.Comparison:
 		p.comparison, p.cursor = &r, -1
 		for _, step := range r.Steps {
@@ -225,6 +241,8 @@ func (p *prompt) status(naming func(string) string) views.Line {
 		return views.Faint.Text("stopped")
 	case p.running && len(p.quantized.tokens)+len(p.original.tokens) == 0:
 		return views.Join(views.Faint.Text("loading "), views.Progress(p.loaded, 20))
+	case p.rankings != nil:
+		return views.Plain.Textf("%d of %d passages moved", p.rankings.Moved(), len(p.passages))
 	case p.running || answer == nil:
 		return views.Faint.Text(naming("answering… {back} stops"))
 	}
@@ -249,7 +267,9 @@ func (m *model) drawPrompt(size views.Size) views.Block {
 		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked, Running: p.running,
 		Status: p.status(m.naming), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
 	}
-	pane.Shared, pane.Parted = p.parting()
+	if pane.Shared, pane.Parted = p.parting(); m.Checkpoint.Retrieval() != nil {
+		pane.Settings, pane.Rankings = "", cmp.Or(p.rankings, new(views.Rankings))
+	}
 	if p.view == views.ByKL && len(p.steps) > 0 {
 		pane.Quantized = p.steps
 	}

@@ -3,6 +3,8 @@ package tui
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 
 	tea "charm.land/bubbletea/v2"
@@ -21,6 +23,9 @@ func describeSampling(s backend.Prompt) string {
 	if s.Thinking != "" {
 		text += ", thinking " + string(s.Thinking)
 	}
+	if s.Image != "" {
+		text += ", with " + filepath.Base(s.Image)
+	}
 	return text
 }
 
@@ -38,8 +43,15 @@ func (m *model) openSampling() {
 		newField("Chat template", template, ""),
 		newField("Thinking", string(s.Thinking), "the template's own; or on, off, low, medium, high"),
 	}
+	image := newPathField("Image", s.Image, "a PNG or a JPEG to show the model")
+	if m.Checkpoint.HasVision() {
+		fields = append([]*field{image}, fields...)
+	}
 	m.dialog = newForm("Sampling", "Temperature 0 is greedy. Both models draw with the same seed.", func() (tea.Cmd, error) {
-		settings, err := parseSampling(fields)
+		settings, err := parseSampling(fields[slices.Index(fields, image)+1:])
+		if settings.Image = image.path(); err == nil && settings.Image != "" {
+			err = m.Checkpoint.SightErr()
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ const (
 )
 
 func (o order) String() string {
-	return [...]string{"model order", "largest first", "lowest SQNR first", "fewest bits first", "most KL first"}[o]
+	return [...]string{"model order", "largest first", "lowest SQNR first", "fewest bits first", "most " + views.Measure + " first"}[o]
 }
 
 func (m *model) openSort() {

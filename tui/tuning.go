@@ -213,5 +213,5 @@ func (m *model) goToGain() {
 		m.fillPicker()
 		m.focus, m.picker.cursor = schemePane, max(m.picker.find(gain.Scheme), 0)
 	}
-	m.say(fmt.Sprintf("%s here would save KL %s for %s", gain.Scheme, views.SmallKL(gain.KL), views.Change(gain.Bytes)))
+	m.say(fmt.Sprintf("%s here would save "+views.Measure+" %s for %s", gain.Scheme, views.SmallKL(gain.KL), views.Change(gain.Bytes)))
 }

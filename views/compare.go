@@ -36,12 +36,12 @@ func Compare(a, b Side, differences []Difference, width int) Block {
 		row("", func(s Side) Line { return Key.Text(s.Name) }, nil),
 		row("plan", func(s Side) Line { return Plain.Text(s.Plan) }, nil),
 		row("size", func(s Side) Line { return Plain.Textf("%s  %s bpw", Bytes(s.Bytes), Bits(s.BitsPerWeight)) }, sizeChange),
-		row("KL", Side.kl, klChange),
+		row(Measure, Side.kl, klChange),
 		Join(gap(label), Faint.Text("both on the same text, before any refining")),
 	}
 	for _, s := range []Side{a, b} {
 		if s.Damage.Problem != "" {
-			block = append(block, Faint.Wrap("No KL: "+s.Damage.Problem, width)...)
+			block = append(block, Faint.Wrap("No "+Measure+": "+s.Damage.Problem, width)...)
 			break
 		}
 	}
@@ -82,7 +82,7 @@ func differenceTable(differences []Difference, width int) Block {
 		{title: "size", width: 8, right: true, rank: 1, cell: func(d Difference, _ int) Line { return Plain.Text(Change(d.Bytes)) }},
 	}
 	if differences[0].Effect.Known {
-		columns = append(columns, column[Difference]{title: "KL", width: effectWidth + 1, right: true, rank: 3, cell: func(d Difference, _ int) Line {
+		columns = append(columns, column[Difference]{title: Measure, width: effectWidth + 1, right: true, rank: 3, cell: func(d Difference, _ int) Line {
 			return signedKL(d.Effect.KL, SmallKL)
 		}})
 	}

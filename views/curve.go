@@ -77,12 +77,12 @@ func (c Curve) Draw(size Size, bitsPerWeight float64) Block {
 
 	chart := p.draw(scaleWidth, func(at float64) string { return KL(low * math.Pow(high/low, at)) })
 	sizes := p.scale(func(at float64) string { return Bytes(int64(from * math.Pow(to/from, at))) })
-	return append(chart, Join(Faint.Text("KL").fitRight(scaleWidth-2), gap(2), sizes), nil, c.atCursor(bitsPerWeight, size.W), c.legend(size.W))
+	return append(chart, Join(Faint.Text(Measure).fitRight(scaleWidth-2), gap(2), sizes), nil, c.atCursor(bitsPerWeight, size.W), c.legend(size.W))
 }
 
 func (c Curve) atCursor(bitsPerWeight float64, width int) Line {
 	kl := c.At(c.Cursor)
-	best := spaced(2, Key.Text("◆ best fit"), Strong.Text(Bytes(c.Cursor)), Plain.Text(Bits(bitsPerWeight)+" bpw"), Join(Faint.Text("KL "), klInk(kl).Text("~"+KL(kl))))
+	best := spaced(2, Key.Text("◆ best fit"), Strong.Text(Bytes(c.Cursor)), Plain.Text(Bits(bitsPerWeight)+" bpw"), Join(Faint.Text(Measure+" "), klInk(kl).Text("~"+KL(kl))))
 	if len(c.Presets) == 0 {
 		return best
 	}
@@ -93,14 +93,14 @@ func (c Curve) atCursor(bitsPerWeight float64, width int) Line {
 func distance(a, b int64) int64 { return max(a-b, b-a) }
 
 func (p Point) describe(ink Ink, glyph string) Line {
-	return Join(ink.Text(glyph+" "+p.Name), Faint.Textf("  %s  KL ~%s", Bytes(p.Bytes), KL(p.KL)))
+	return Join(ink.Text(glyph+" "+p.Name), Faint.Textf("  %s  "+Measure+" ~%s", Bytes(p.Bytes), KL(p.KL)))
 }
 
 func (c Curve) legend(width int) Line {
 	present := c.Present.describe(Good, "●")
-	basis := "KL as predicted, before refining"
+	basis := Measure + " as predicted, before refining"
 	if c.Estimated {
-		basis = "KL is only an estimate"
+		basis = Measure + " is only an estimate"
 	}
 	return firstFitting(width, spaced(4, present, Faint.Text(basis)), present)
 }

@@ -16,6 +16,9 @@ type Damage struct {
 	Problem string // why it Failed
 }
 
+// Measure names the model's damage on the screen. It is set before anything is drawn.
+var Measure = "KL"
+
 func (d *Damage) known() bool {
 	return d != nil && (d.Certainty == Estimated || d.Certainty == Measured)
 }
@@ -43,7 +46,7 @@ func (d *Damage) brief() Line {
 	if d == nil || d.Certainty == Failed {
 		return nil
 	}
-	return Join(Faint.Text("KL "), d.figure())
+	return Join(Faint.Text(Measure+" "), d.figure())
 }
 
 func (d *Damage) draw(size Size) Block {
@@ -51,11 +54,11 @@ func (d *Damage) draw(size Size) Block {
 	case d == nil:
 		return nil
 	case d.Certainty == Failed:
-		return Faint.Wrap("No KL: "+d.Problem, size.W)
+		return Faint.Wrap("No "+Measure+": "+d.Problem, size.W)
 	case !d.known():
-		return Block{Faint.Text("measuring KL…")}
+		return Block{Faint.Text("measuring " + Measure + "…")}
 	}
-	block := Block{Join(Faint.Text("KL "), d.figure(), d.margin())}
+	block := Block{Join(Faint.Text(Measure+" "), d.figure(), d.margin())}
 	if d.LayersLeft > 0 {
 		block[0] = apart(block[0], Faint.Textf("%d layers to go", d.LayersLeft), size.W)
 	} else if d.Ends > 0 {
@@ -79,7 +82,7 @@ func (d *Damage) ofLayer(layer, width int) Block {
 	if !d.known() || d.Stale || layer < 0 || layer >= len(d.ByLayer) || d.ByLayer[layer] <= 0 {
 		return nil
 	}
-	line := Join(Faint.Textf("layer %d adds KL ", layer), Plain.Text(KL(d.ByLayer[layer])))
+	line := Join(Faint.Textf("layer %d adds "+Measure+" ", layer), Plain.Text(KL(d.ByLayer[layer])))
 	if d.LayersLeft == 0 {
 		line = firstFitting(width, Join(line, d.share(layer)), line)
 	}

@@ -24,9 +24,9 @@ const effectWidth = 7
 // effectTitle heads a column of effects. They are estimated where the model cannot be run.
 func effectTitle(estimated bool) string {
 	if estimated {
-		return "est. KL"
+		return "est. " + Measure
 	}
-	return "KL"
+	return Measure
 }
 
 // SmallKL formats a part's divergence, with two figures however small it is: "0.00031" or "2.4e-06".
@@ -54,7 +54,7 @@ func (g *Gain) draw(width int) Block {
 		return nil
 	}
 	lead, change := Faint.Text("best gain "), Plain.Text(" → "+g.Scheme)
-	price := Faint.Textf("  %s  KL −%s", Change(g.Bytes), SmallKL(g.KL))
+	price := Faint.Textf("  %s  "+Measure+" −%s", Change(g.Bytes), SmallKL(g.KL))
 	name := Plain.Text(g.Tensor)
 	return Block{firstFitting(width, Join(lead, name, change, price), Join(lead, tensorName(g.Tensor, width-lead.Width()-change.Width()), change))}
 }

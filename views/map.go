@@ -17,7 +17,7 @@ const (
 	ShadeCount
 )
 
-func (s Shade) String() string { return [...]string{"bits", "error", "effect on KL"}[s] }
+func (s Shade) String() string { return [...]string{"bits", "error", "effect on " + Measure}[s] }
 
 // A Cell is the tensors of one role in one layer.
 type Cell struct {
@@ -203,7 +203,7 @@ func (m Map) legend() Line {
 	case ByError:
 		return spaced(1, Faint.Textf("%d", bestSignal), rising, Faint.Textf("%d dB", worstSignal))
 	default:
-		return spaced(1, Faint.Text("KL 0"), rising, Faint.Text(SmallKL(m.mostEffect)))
+		return spaced(1, Faint.Text(Measure+" 0"), rising, Faint.Text(SmallKL(m.mostEffect)))
 	}
 }
 
@@ -213,7 +213,7 @@ func (r *TensorRow) brief(width int) Line {
 	}
 	figures := spaced(2, r.scheme(longestShortScheme), r.Signal.figure())
 	if r.Effect.Known {
-		figures = Join(figures, Faint.Text("  KL "), r.Effect.figure())
+		figures = Join(figures, Faint.Text("  "+Measure+" "), r.Effect.figure())
 	}
 	return apart(tensorName(r.Name, width-figures.Width()-1), figures, width)
 }

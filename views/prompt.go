@@ -36,6 +36,7 @@ type Prompt struct {
 	Original, Quantized []Token
 	Shared              int // how many tokens the answers begin with in common
 	Parted              bool
+	Rankings            *Rankings // in place of answers, for an embedder or a reranker
 	View                AnswerView
 	Cursor              int // the token to keep in sight; negative for the newest, and then the parting
 	Asked, Running      bool
@@ -53,6 +54,10 @@ func (p Prompt) Draw(size Size) Block {
 	switch {
 	case p.Problem != "":
 		answer = Warn.Wrap(p.Problem, room.W)
+	case p.Rankings != nil && !p.Asked:
+		answer = Faint.Wrap("The original and the quantized model rank the passages here, side by side.", room.W)
+	case p.Rankings != nil:
+		answer = p.Rankings.draw(room, p.Cursor)
 	case !p.Asked:
 		answer = Faint.Wrap("The original and the quantized model answer here, side by side. No export is needed.", room.W)
 	case p.View == Compared:

@@ -29,6 +29,9 @@ func (m memory) attend(q, sinks grid, a nn.Attending, position int) grid {
 		if a.Window > 0 {
 			first = max(0, end-a.Window)
 		}
+		if a.Spans != nil {
+			first, end = a.Spans[row].From, a.Spans[row].To
+		}
 		for head := range a.Count {
 			shared := head / (a.Count / a.KeyCount)
 			scores := build(1, end-first, func(_, i int) float64 {

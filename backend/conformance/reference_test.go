@@ -73,6 +73,8 @@ var activations = [nn.ActivationCount]func(float64) float64{
 	nn.Softplus:    func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) },
 	nn.Exp:         math.Exp,
 	nn.Reciprocal:  func(x float64) float64 { return 1 / x },
+	nn.ExactGELU:   func(x float64) float64 { return x / 2 * (1 + math.Erf(x/math.Sqrt2)) },
+	nn.Tanh:        math.Tanh,
 }
 
 func (g grid) activate(activation nn.Activation) grid { return g.each(activations[activation]) }

@@ -57,15 +57,6 @@ func storeHeads(s *stream, scratch *scratch, part int) {
 	}
 }
 
-// visible returns the positions that a row attends to.
-func (j *attentionJob) visible(row int) (from, to int) {
-	to = j.position + row + 1
-	if j.Window > 0 {
-		from = max(to-j.Window, 0)
-	}
-	return from, to
-}
-
 // attendBlock serves some tokens' queries for a group of the heads that share one head of the cache.
 func attendBlock(s *stream, scratch *scratch, part int) {
 	j := &s.attentionJob
@@ -80,8 +71,8 @@ func attendBlock(s *stream, scratch *scratch, part int) {
 	for row := range rows {
 		copy(scratch.queries[row*span:], j.q.row(firstRow + row)[firstHead*j.KeyDim:][:span])
 	}
-	first, _ := j.visible(firstRow)
-	_, end := j.visible(firstRow + rows - 1)
+	first, _ := j.Visible(firstRow, j.position)
+	_, end := j.Visible(firstRow+rows-1, j.position)
 	first = first / pagePositions * pagePositions
 
 	scores := zeroed(&scratch.rows, count, simd.RoundUp(end-first, pagePositions))
@@ -89,7 +80,7 @@ func attendBlock(s *stream, scratch *scratch, part int) {
 		j.cache.multiply(scores.From(0, position-first), simd.View{Values: scratch.queries, Pitch: j.KeyDim}, j.cache.keys(head, position), count, j.KeyDim)
 	}
 	for i := range count {
-		from, to := j.visible(firstRow + i/sharing)
+		from, to := j.Visible(firstRow+i/sharing, j.position)
 		j.toProbabilities(scores.From(i, 0).Values[:simd.RoundUp(end-first, simd.Lanes)], from-first, to-first, firstHead+i%sharing)
 	}
 

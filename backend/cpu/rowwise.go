@@ -101,6 +101,7 @@ func (s *stream) Softcap(x nn.Array, limit float32) nn.Array {
 var activations = [nn.ActivationCount]func(dst, x []float32){
 	nn.SiLU: simd.SiLU, nn.GELU: simd.GELU, nn.SquaredReLU: simd.SquaredReLU, nn.Sigmoid: simd.Sigmoid, nn.Softplus: simd.Softplus,
 	nn.Exp: simd.Exp, nn.Reciprocal: func(dst, x []float32) { simd.Invert(dst, x, 1) },
+	nn.ExactGELU: simd.ExactGELU, nn.Tanh: simd.Tanh,
 }
 
 func (s *stream) Activate(x nn.Array, activation nn.Activation) nn.Array {

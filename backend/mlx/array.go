@@ -149,6 +149,7 @@ func (a array) shape() []int {
 func (a array) dim(axis int) int { return a.shape()[axis] }
 
 func (a array) abs() array             { return made(C.op_abs(a.handle)) }
+func (a array) erf() array             { return made(C.op_erf(a.handle)) }
 func (a array) exp() array             { return made(C.op_exp(a.handle)) }
 func (a array) softplus() array        { return made(C.op_logaddexp(a.handle, scalar(0).handle)) }
 func (a array) sigmoid() array         { return made(C.op_sigmoid(a.handle)) }

@@ -64,11 +64,10 @@ func (s *stream) Attention(q, k, v nn.Array, attention nn.Attending, at nn.Curso
 			appendTo(&cache.keys, splitHeads(s.arrays[k], attention.KeyDim), position)
 			appendTo(&cache.values, splitHeads(s.arrays[v], attention.ValueDim), position)
 		}
-		first, end := 0, position+s.arrays[q].dim(0)
-		if attention.Window > 0 {
-			first = max(0, position+1-attention.Window)
-		}
-		return joinHeads(attend(splitHeads(s.arrays[q], attention.KeyDim), cache.keys.slice(tokenAxis, first, end), cache.values.slice(tokenAxis, first, end), attention))
+		first, _ := attention.Visible(0, position)
+		_, end := attention.Visible(s.arrays[q].dim(0)-1, position)
+		keys, values := cache.keys.slice(tokenAxis, first, end), cache.values.slice(tokenAxis, first, end)
+		return joinHeads(attend(splitHeads(s.arrays[q], attention.KeyDim), keys, values, attention, position, first))
 	})
 }
 
@@ -86,21 +85,23 @@ func appendTo(cache *array, entries array, position int) {
 	cache.replace(target.with(entries, tokenAxis, position))
 }
 
-// attend takes queries that belong to the last of the keys' positions.
-func attend(q, k, v array, attention nn.Attending) array {
+// attend takes queries from a position on, and keys from the first that is visible.
+func attend(q, k, v array, attention nn.Attending, position, first int) array {
 	queries, keys := q.dim(tokenAxis), k.dim(tokenAxis)
-	window := keys
-	if attention.Window > 0 {
-		window = min(keys, attention.Window)
-	}
 	var sinks array
 	if attention.Sinks != nil {
 		sinks = attention.Sinks.(*weights).vector()
 	}
-	if attention.Softcap == 0 && window == keys {
+	if from, _ := attention.Visible(queries-1, position); attention.Softcap == 0 && attention.Spans == nil && from == first {
 		return fusedAttention(q, k, v, attention.Scale, array{}, sinks)
 	}
-	mask := visible(queries, keys, window)
+	seen := make([]byte, queries*keys)
+	for query := range queries {
+		for key, end := attention.Visible(query, position); key < end; key++ {
+			seen[query*keys+key-first] = 1
+		}
+	}
+	mask := upload(seen, boolType, queries, keys)
 	if attention.Softcap == 0 {
 		return fusedAttention(q, k, v, attention.Scale, mask, sinks)
 	}
@@ -111,15 +112,4 @@ func attend(q, k, v array, attention nn.Attending) array {
 		scores = concat(scores, sinks.reshape(attention.KeyCount, -1, 1, 1).add(zeros(queries, 1)), 3)
 	}
 	return scores.softmax().slice(3, 0, keys).matmul(grouped(v)).reshape(1, attention.Count, queries, -1)
-}
-
-func visible(queries, keys, window int) array {
-	mask := make([]byte, queries*keys)
-	for query := range queries {
-		own := keys - queries + query
-		for key := max(0, own+1-window); key <= own; key++ {
-			mask[query*keys+key] = 1
-		}
-	}
-	return upload(mask, boolType, queries, keys)
 }

@@ -18,7 +18,7 @@ typedef struct { float value; bool given; } maybe_float;
 #define GATHER(X, name) X(name, (handle a, handle indices, int axis), (a, indices, axis))
 
 #define OPERATIONS(X) \
-	UNARY(X, abs) UNARY(X, exp) UNARY(X, sigmoid) UNARY(X, tanh) \
+	UNARY(X, abs) UNARY(X, erf) UNARY(X, exp) UNARY(X, sigmoid) UNARY(X, tanh) \
 	BINARY(X, add) BINARY(X, subtract) BINARY(X, multiply) BINARY(X, divide) BINARY(X, matmul) \
 	BINARY(X, maximum) BINARY(X, minimum) BINARY(X, less) BINARY(X, equal) BINARY(X, logaddexp) \
 	REDUCTION(X, sum_axis) REDUCTION(X, max_axis) \

@@ -4,6 +4,7 @@ package mlx
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"gqtui/internal/nn"
@@ -130,6 +131,8 @@ var activations = [nn.ActivationCount]func(array) array{
 	nn.Softplus:    array.softplus,
 	nn.Exp:         array.exp,
 	nn.Reciprocal:  func(x array) array { return scalar(1).div(x) },
+	nn.ExactGELU:   func(x array) array { return x.times(1 / math.Sqrt2).erf().add(scalar(1)).mul(x).times(0.5) },
+	nn.Tanh:        array.tanh,
 }
 
 func softcap(x array, limit float32) array { return x.times(1 / limit).tanh().times(limit) }

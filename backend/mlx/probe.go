@@ -64,7 +64,7 @@ var knownAnswers = []struct {
 	}},
 	{"masked attention", []float32{1, -2, 3, 4}, func(m array) array {
 		m = m.reshape(1, 1, 2, 2)
-		return fusedAttention(m, m, m, 0.1, visible(2, 2, 1), array{})
+		return fusedAttention(m, m, m, 0.1, upload([]byte{1, 0, 0, 1}, boolType, 2, 2), array{})
 	}},
 }
 

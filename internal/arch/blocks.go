@@ -17,11 +17,14 @@ func (b *builder) isWindowed() bool { return b.layer < b.Layers && b.windowed[b.
 // bareAttention lacks the matrices that give its queries, keys and values.
 func (b *builder) bareAttention(heads nn.Heads) *nn.Attention {
 	a := &nn.Attention{
-		Attending: nn.Attending{Heads: heads, Scale: b.attentionScale, Softcap: b.attentionSoftcap}, QueryRope: b.rope, KeyRope: b.rope,
+		Attending: nn.Attending{Heads: heads, Scale: b.attentionScale, Softcap: b.attentionSoftcap}, QueryRope: b.rope, KeyRope: b.rope, BothWays: b.BothWays,
 		Output: b.matrix(Output, "self_attn.o_proj", "attn_output", b.Hidden, heads.Count*heads.ValueDim),
 	}
 	if b.isWindowed() {
 		a.Window, a.QueryRope, a.KeyRope = b.window, b.localRope, b.localRope
+		if b.BothWays { // it is then centred on the token
+			a.Window = b.window/2 + 1
+		}
 	}
 	return a
 }
@@ -73,6 +76,12 @@ func (b *builder) ungatedMLP(module, ending string, inputs int, shape ...int) *n
 		Down:       b.matrix(Down, module+".down_proj", "ffn_down"+ending, append(slices.Clone(shape[:last]), inputs, shape[last])...),
 		Activation: b.activation,
 	}
+}
+
+func (b *builder) biasedMLP() *nn.MLP {
+	m := b.ungatedMLP("mlp", "", b.Hidden, b.FeedForward)
+	biasIf(true, m.Up, m.Down)
+	return m
 }
 
 func (b *builder) mlp(module, ending string, shape ...int) *nn.MLP {

@@ -26,13 +26,19 @@ type builder struct {
 	attentions, lenders []*nn.Attention
 }
 
-func (c *Config) build() {
+func newBuilder(c *Config) *builder {
 	f := c.Family
-	b := &builder{
+	return &builder{
 		Config: c, entryOf: map[*nn.Param]*Entry{}, rope: c.Rope.table(),
 		names: strings.NewReplacer(f.names...), ggufNames: strings.NewReplacer(f.ggufNames...), mlxNames: strings.NewReplacer(f.mlxNames...),
 	}
-	b.localRope, c.routers = cmp.Or(c.LocalRope.table(), b.rope), nil
+}
+
+func (c *Config) build() {
+	b := newBuilder(c)
+	if b.localRope, c.routers = cmp.Or(c.LocalRope.table(), b.rope), nil; orZero(orZero(c.wrapper).eye).cut == Whole {
+		c.Rope.interleaveAxes(b.rope)
+	}
 	layers := make([]nn.Layer, c.Layers)
 	for layer := range layers {
 		b.enter(layer, fmt.Sprintf("layers.%d.", layer))
@@ -42,17 +48,24 @@ func (c *Config) build() {
 	embedding := &nn.Embedding{Tokens: b.add(Embedding, nn.Table, "embed_tokens", "token_embd", c.Vocab, c.Hidden), Scale: c.embeddingScale}
 	head := b.head(embedding.Tokens)
 	c.variant.finish(b, embedding)
-	c.Tower, c.index = nn.NewTower(c.Hidden, embedding, layers, head), newIndex(b.ordered())
+	var projector *nn.Projector
+	if c.Retrieval != nil {
+		head, projector = nil, b.projector(head, embedding.Tokens)
+	}
+	c.Tower, c.index = nn.NewTower(c.Hidden, embedding, layers, head, projector), newIndex(b.ordered())
 }
 
 func (b *builder) enter(layer int, prefix string) { b.layer, b.prefix = layer, prefix }
 
 func (b *builder) head(embedding *nn.Param) *nn.Head {
-	head := &nn.Head{
-		Norm:   b.norm(FinalNorm, cmp.Or(b.Family.finalNorm, "norm"), "output_norm", b.Hidden),
-		Weight: b.matrix(Head, "lm_head", "output", b.Vocab, b.Hidden), Scale: b.logitScale, Softcap: b.logitSoftcap,
+	head := &nn.Head{Weight: b.matrix(Head, "lm_head", "output", b.Vocab, b.Hidden), Scale: b.logitScale, Softcap: b.logitSoftcap}
+	if !b.Family.encodes {
+		head.Norm = b.norm(FinalNorm, cmp.Or(b.Family.finalNorm, "norm"), "output_norm", b.Hidden)
 	}
 	e, root := b.entryOf[head.Weight], b.mlxRoot()
+	if b.wrapper != nil {
+		root = olderNesting
+	}
 	e.Root, e.MLX.Name = orZero(b.wrapper).headRoot, root[:strings.LastIndexByte(root[:len(root)-1], '.')+1]+e.Path
 	if b.TiedHead {
 		e.Need, e.GGUF, e.MLX = Unused, Spelling{}, Spelling{}
@@ -63,7 +76,7 @@ func (b *builder) head(embedding *nn.Param) *nn.Head {
 
 func (b *builder) mlxRoot() string {
 	if b.wrapper != nil {
-		return olderNesting
+		return cmp.Or(b.wrapper.mlxRoot, olderNesting)
 	}
 	return cmp.Or(b.Family.mlxRoot, "model.")
 }
@@ -88,7 +101,7 @@ func (b *builder) addBare(role Role, kind nn.Kind, name, gguf string, shape ...i
 		e.Root = ""
 	}
 	e.HF, e.GGUF = e.Packed(), Spelling{Name: b.ggufPath(gguf), Shape: shape}
-	if e.HF.Layout = released; b.need == Run {
+	if e.HF.Layout = released; b.need == Run && !b.Family.encodes {
 		e.MLX = Spelling{Name: b.mlxRoot() + b.mlxNames.Replace(e.Path), Shape: shape, Layout: inMLX}
 	}
 	b.listed, b.entryOf[&e.Param] = append(b.listed, e), e

@@ -26,6 +26,11 @@ func generatesText(class string) bool {
 
 var classEnding = regexp.MustCompile(`(?i)(ForCausalLM|LMHeadModel|ForConditionalGeneration|(Text)?Model)$`)
 
+const classifying = "ForSequenceClassification"
+
+// preTraining finds the classes of an encoder that sentence-transformers takes for an embedder.
+var preTraining = regexp.MustCompile(`(ForMaskedLM|ForPreTraining)$`)
+
 func isKindOf(class, known string) bool {
 	return classEnding.MatchString(class) && strings.EqualFold(classEnding.ReplaceAllString(class, ""), classEnding.ReplaceAllString(known, ""))
 }
@@ -33,7 +38,13 @@ func isKindOf(class, known string) bool {
 // readClasses notes a class that does something else with the layers, and code that replaces them.
 func (c *Config) readClasses(config gjson.Result) {
 	for _, class := range config.Get("architectures").Array() {
-		if !generatesText(class.Str) && !slices.Contains(wrapperClasses, class.Str) {
+		k, classifies := c.variant.(interface{ labels() []string })
+		switch {
+		case classifies && strings.HasSuffix(class.Str, classifying):
+			c.Retrieval = &Retrieval{Pooling: First, Labels: k.labels()}
+			c.build()
+		case c.Family.encodes && preTraining.MatchString(class.Str):
+		case !generatesText(class.Str) && !slices.Contains(wrapperClasses, class.Str):
 			c.OtherClass = class.Str
 		}
 		c.BodyOnly = strings.HasSuffix(class.Str, "Model") && !strings.HasSuffix(class.Str, "HeadModel")

@@ -27,6 +27,14 @@ type Config struct {
 	Heads, KVHeads, HeadDim        int
 	TiedHead                       bool // the embedding is also the head
 
+	// Retrieval is nil for a model that generates text. BothWays says that its tokens see later ones too.
+	Retrieval *Retrieval
+	BothWays  bool
+	// Vision describes a multimodal model's vision tower, and has a Sight. If there is one that it cannot describe, VisionErr says why.
+	Vision    *Config
+	VisionErr error
+	Sight     *Sight
+
 	Experts, ExpertsUsed, ExpertWidth int
 	// Drafts is how many further layers the checkpoint holds, which predict later tokens and are not run.
 	Drafts int
@@ -50,6 +58,7 @@ type Config struct {
 	attentionSoftcap, logitSoftcap                            float32 // 0 for none
 	localHeadDim                                              int     // in the layers with a window, if it differs
 
+	firstPlace   int // the row of the table of positions that a text begins at
 	statedDrafts int // by the config
 	routers      []*nn.Router
 	wrapper      *wrapper // nil unless it is a multimodal model's language part
@@ -132,6 +141,7 @@ func ParseConfig(text []byte) (*Config, error) {
 	}
 	config.Unread, config.whole = unread, whole
 	config.readClasses(whole)
+	config.readVision()
 	slices.Sort(config.Unread)
 	return config, nil
 }
@@ -219,6 +229,7 @@ func inRanges(most int, sizes map[string]int) (err error) {
 
 var activations = map[string]nn.Activation{
 	"": nn.SiLU, "silu": nn.SiLU, "swish": nn.SiLU, "gelu_pytorch_tanh": nn.GELU, "gelu_new": nn.GELU, "relu2": nn.SquaredReLU,
+	"gelu": nn.ExactGELU,
 }
 
 // JSON returns a config.json for a model that came without one.
@@ -226,7 +237,13 @@ func (c *Config) JSON() ([]byte, error) {
 	if c.Rope != nil && c.Rope.Kind == ropeTable {
 		return nil, errors.New("config.json has no way to state this model's rope_freqs table")
 	}
-	return json.MarshalIndent(objectOf(c.settings, c.variant), "", "  ")
+	keys := objectOf(c.settings, c.variant)
+	if k, ok := c.variant.(*bert); ok && c.Retrieval.Ranks() && !k.lacksPooler {
+		keys["architectures"] = []string{"Bert" + classifying}
+	} else if c.Retrieval.Ranks() || c.Retrieval != nil && c.Retrieval.Dense != nil {
+		return nil, errors.New("a folder has no place for what this GGUF has after its pooling; open the model that it was made from")
+	}
+	return json.MarshalIndent(keys, "", "  ")
 }
 
 // objectOf gathers the keys of some structs.

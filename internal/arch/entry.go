@@ -22,6 +22,11 @@ type Entry struct {
 	// Precise says that the narrower floats would change the model, so runtimes keep it as wide as it comes.
 	Precise bool
 
+	// Sees says that it is part of a vision tower, in which its Place is.
+	Sees bool
+	// Implied says that a folder does not have it among the model's weights: it is in a module's own file, or is made from others.
+	Implied bool
+
 	// Further spellings, which are only read.
 	alsoHF, alsoGGUF []Spelling
 }
@@ -56,6 +61,12 @@ type Spelling struct {
 	FloatsOnly bool
 	// Columns, unless nil, gives the place of each of some equal runs of columns.
 	Columns []int
+
+	// FirstRow is how many rows are left out. Pieces, unless nil, name equal runs of the rows, or of the columns
+	// if SideBySide or for a vector, which are stored apart and have Shape each. Such spellings are only written.
+	FirstRow   int
+	Pieces     []string
+	SideBySide bool
 
 	Offset     float32 // is added to every value
 	NegatedExp bool    // x is stored as −eˣ
@@ -142,13 +153,25 @@ func (e *Entry) biasEntry() *Entry {
 		if !hasSuffix {
 			return Spelling{Name: name + "_bias", Shape: shape(s), Layout: s.Layout, Row: s.Row}
 		}
-		return Spelling{Name: name + biasSuffix, Shape: shape(s), Layout: s.Layout, Row: s.Row, Apart: s.Apart}
+		bias := Spelling{Name: name + biasSuffix, Shape: shape(s), Layout: s.Layout, Row: s.Row, Apart: s.Apart}
+		for _, piece := range s.Pieces {
+			if !s.SideBySide {
+				bias.Pieces = append(bias.Pieces, strings.TrimSuffix(piece, weightSuffix)+biasSuffix)
+			}
+		}
+		return bias
 	}
 	own := spell(e.plainly())
-	return &Entry{
-		Place: Place{e.Role, e.Layer, true}, Param: nn.Param{Path: own.Name, Shape: own.Shape}, Order: e.Order,
+	bias := &Entry{
+		Sees: e.Sees, Implied: e.Implied, Place: Place{e.Role, e.Layer, true}, Param: nn.Param{Path: own.Name, Shape: own.Shape}, Order: e.Order,
 		Root: e.Root, Name: e.Root + own.Name, Need: e.Need, HF: spell(e.HF), GGUF: spell(e.GGUF), MLX: spell(e.MLX),
 	}
+	for _, s := range e.alsoHF {
+		if e.Sees {
+			bias.alsoHF = append(bias.alsoHF, spell(s))
+		}
+	}
+	return bias
 }
 
 const weightSuffix, biasSuffix = ".weight", ".bias"

@@ -25,6 +25,7 @@ type Family struct {
 	fixed           object
 	activation      nn.Activation // the one that the runtimes have
 	learnsPositions bool
+	encodes         bool     // it is like BERT: only ever an embedder or a reranker, with no final norm
 	ropeExtras      []string // see Rope.checkExtras
 
 	wrappers []wrapper
@@ -32,6 +33,7 @@ type Family struct {
 	alone *Family
 	naming
 
+	ggufBothWays    string                // the architecture of its embedders that attend both ways, if that is another
 	ggufWithExperts string                // the architecture of its mixtures, if that is another
 	isInGGUF        func(*keyReader) bool // tells it from the others of its architecture; may be nil
 	mlxType         string                // the model_type by which mlx-lm knows it without a wrapper, if that is another
@@ -64,7 +66,10 @@ type wrapper struct {
 	root, headRoot  string
 	tied            bool   // by default
 	defaults        string // beyond the family's; may be empty
+	mlxRoot         string // if it is not olderNesting
 	keepsTowerNames bool   // in MLX
+	eye             *eye   // nil if its vision tower is not implemented
+	onlyInMLXVLM    bool   // mlx-lm does not know it
 }
 
 func (w *wrapper) ties(config gjson.Result) bool {
@@ -159,5 +164,5 @@ func familyNames() string {
 // IsInFirstRelease reports whether version 1 of saved work knew the model's family. It listed the tensors of any other by name.
 func (c *Config) IsInFirstRelease() bool {
 	const known = "llama mistral mixtral qwen2 qwen3 qwen3_moe gemma gemma2 gemma3_text gemma3 phi3 gpt2"
-	return slices.Contains(strings.Fields(known), cmp.Or(orZero(c.wrapper).name, c.Family.Name))
+	return !c.BothWays && slices.Contains(strings.Fields(known), cmp.Or(orZero(c.wrapper).name, c.Family.Name))
 }

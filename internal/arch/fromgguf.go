@@ -105,7 +105,7 @@ func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
 	name, _ := header.Metadata["general.architecture"].(string)
 	r := &keyReader{GGUFHeader: header, prefix: name + ".", read: []string{"rope.scaling.type"}}
 	index := slices.IndexFunc(families, func(f *Family) bool {
-		return (f.GGUF == name || f.ggufWithExperts == name && name != "") && (f.isInGGUF == nil || f.isInGGUF(r))
+		return name != "" && slices.Contains([]string{f.GGUF, f.ggufWithExperts, f.ggufBothWays}, name) && (f.isInGGUF == nil || f.isInGGUF(r))
 	})
 	if index < 0 {
 		return nil, fmt.Errorf("the architecture %q is not implemented (these families are: %s)", name, familyNames())
@@ -128,6 +128,7 @@ func ConfigFromGGUF(header GGUFHeader) (*Config, error) {
 	config, err := families[index].newConfig(s, variant, nil)
 	if err == nil {
 		config.statedDrafts = r.count("nextn_predict_layers")
+		err = r.readRetrieval(config)
 		config.Unread = r.unread()
 	}
 	return config, err

@@ -20,7 +20,7 @@ var _ = register[gemma4](Family{
 	activation: nn.GELU,
 	ropeExtras: []string{"rope_type"},
 	wrappers: []wrapper{
-		{name: "gemma4", class: "Gemma4ForConditionalGeneration", root: newerNesting, tied: true},
+		{name: "gemma4", class: "Gemma4ForConditionalGeneration", root: newerNesting, tied: true, eye: gemma4Eye},
 		{name: "gemma4_unified", class: "Gemma4UnifiedForConditionalGeneration", root: newerNesting, tied: true,
 			defaults: `{"hidden_size_per_layer_input": 0, "sliding_window": 1024, "max_position_embeddings": 262144}`},
 	},

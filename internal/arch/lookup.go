@@ -61,7 +61,7 @@ func (c *Config) DraftTensors() []*Entry {
 }
 
 // roots are the prefixes under which checkpoints keep a language model, longest first.
-var roots = []string{olderNesting, newerNesting, "language_model.", "transformer.", "backbone.", "model."}
+var roots = []string{olderNesting, newerNesting, "language_model.", "model.text_model.", "transformer.", "backbone.", "model.", "bert.", "roberta.", "nomic_bert."}
 
 func cutRoot(name string) (root, path string) {
 	for _, root := range roots {
@@ -90,6 +90,12 @@ func (c *Config) isUnused(name string) bool {
 	return isDraft && c.statedDrafts > 0 || slices.ContainsFunc(unusedSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
+var olderNormNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
+
+func (c *Config) isSpare(path string) bool {
+	return c.Family.encodes && slices.ContainsFunc(spareInEncoders, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
 func unused(name string) []Match {
 	e := Entry{Place: Place{Layer: layerOf(name)}, Name: name, Need: Unused}
 	if strings.Contains(name, "mtp.") {
@@ -104,9 +110,15 @@ func unused(name string) []Match {
 // A Hugging Face name keeps the root that the checkpoint gives it.
 func (c *Config) Matches(name string) (matches []Match) {
 	root, path := cutRoot(name)
+	if c.Family.encodes {
+		path = olderNormNames.Replace(path)
+	}
 	path, expert := cutExpert(path)
 	module, isBias := strings.CutSuffix(path, biasSuffix)
 	entries := c.byName[strings.TrimSuffix(path, weightSuffix)]
+	if c.byPath[path] == nil && c.isSpare(path) {
+		return unused(name)
+	}
 	if entries == nil && isBias {
 		entries = uncalledBiases(c.byName[module])
 	}

@@ -2,7 +2,7 @@ package arch
 
 import "slices"
 
-var mistral3 = wrapper{name: "mistral3", class: "Mistral3ForConditionalGeneration", root: olderNesting, headRoot: "language_model.", tied: true}
+var mistral3 = wrapper{name: "mistral3", class: "Mistral3ForConditionalGeneration", root: olderNesting, headRoot: "language_model.", tied: true, eye: pixtralEye}
 
 // mistral follows transformers' models/mistral: Llama with a sliding window.
 var _ = register[mistral](Family{

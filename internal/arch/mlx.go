@@ -12,6 +12,9 @@ type object = map[string]any
 
 // CheckMLX fails where mlx-lm would compute something other than the config says.
 func (c *Config) CheckMLX() error {
+	if c.Retrieval != nil && c.BothWays { // mlx-lm does not run it, so its names and config are only copied
+		return nil
+	}
 	return c.refuse("mlx-lm", slices.Concat(c.Family.mlxLacks, []option{otherActivation, ropeAttention})...)
 }
 
@@ -70,6 +73,9 @@ func (c *Config) gatherRope(language object) {
 	gathered["type"], gathered["partial_rotary_factor"] = c.Rope.Kind, pythonFloat(float64(c.Rope.dims)/float64(c.HeadDim))
 	language["rope_parameters"] = gathered
 }
+
+// RunsInMLXLM reports whether mlx-lm generates text with the model.
+func (c *Config) RunsInMLXLM() bool { return c.Retrieval == nil && !orZero(c.wrapper).onlyInMLXVLM }
 
 // TowerNameInMLX returns the name under which mlx-lm knows to skip a tensor of another tower.
 func (c *Config) TowerNameInMLX(name string) string {

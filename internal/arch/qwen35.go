@@ -12,14 +12,14 @@ var (
 		Name: "qwen3_5_text", Class: "Qwen3_5ForCausalLM", GGUF: "qwen35", mlxType: "qwen3_5",
 		About:    "Qwen3.5 and later: gated delta nets and gated attention; GGUF reorders the value heads, and keeps the MTP block",
 		defaults: deltaDefaults + `, "num_key_value_heads": 4}`,
-		wrappers: []wrapper{{name: "qwen3_5", class: "Qwen3_5ForConditionalGeneration", root: newerNesting, keepsTowerNames: true}},
+		wrappers: []wrapper{{name: "qwen3_5", class: "Qwen3_5ForConditionalGeneration", root: newerNesting, keepsTowerNames: true, eye: qwen35Eye}},
 		naming:   naming{mlxRoot: olderNesting},
 	}))
 	_ = register[qwen35MoE](deltaFamily(Family{
 		Name: "qwen3_5_moe_text", Class: "Qwen3_5MoeForCausalLM", GGUF: "qwen35moe", mlxType: "qwen3_5_moe",
 		About:    "The same with experts, and a shared one",
 		defaults: deltaDefaults + `, "num_key_value_heads": 2, "num_experts_per_tok": 8, "decoder_sparse_step": 1}`,
-		wrappers: []wrapper{{name: "qwen3_5_moe", class: "Qwen3_5MoeForConditionalGeneration", root: newerNesting, keepsTowerNames: true}},
+		wrappers: []wrapper{{name: "qwen3_5_moe", class: "Qwen3_5MoeForConditionalGeneration", root: newerNesting, keepsTowerNames: true, eye: qwen35Eye}},
 		naming:   naming{mlxRoot: olderNesting},
 	}))
 )

@@ -12,17 +12,17 @@ var (
 	_ = register[qwen25VL](seeing(qwen2Family, Family{
 		Name: "qwen2_5_vl_text", Class: "Qwen2_5_VLTextModel", GGUF: "qwen2vl", About: "Qwen2.5-VL",
 		defaults: `{"rms_norm_eps": 1e-5, "max_position_embeddings": 32768, "num_key_value_heads": 8, "rope_theta": 1e6, "max_window_layers": 80}`,
-		wrappers: []wrapper{{name: "qwen2_5_vl", class: "Qwen2_5_VLForConditionalGeneration", root: "model."}},
+		wrappers: []wrapper{{name: "qwen2_5_vl", class: "Qwen2_5_VLForConditionalGeneration", root: "model.", eye: qwen25Eye}},
 	}))
 	_ = register[qwen3VL](seeing(qwen3Family, Family{
 		Name: "qwen3_vl_text", Class: "Qwen3VLTextModel", GGUF: "qwen3vl", About: "Qwen3-VL",
 		defaults: qwen3VLDefaults + `, "head_dim": 128}`,
-		wrappers: []wrapper{{name: "qwen3_vl", class: "Qwen3VLForConditionalGeneration", root: newerNesting}},
+		wrappers: []wrapper{{name: "qwen3_vl", class: "Qwen3VLForConditionalGeneration", root: newerNesting, eye: qwen3Eye}},
 	}))
 	_ = register[qwen3VLMoE](seeing(qwen3MoEFamily, Family{
 		Name: "qwen3_vl_moe_text", Class: "Qwen3VLMoeTextModel", GGUF: "qwen3vlmoe", About: "Qwen3-VL with experts, which it stores transposed",
 		defaults: qwen3VLDefaults + `, "num_experts_per_tok": 4, "decoder_sparse_step": 1}`,
-		wrappers: []wrapper{{name: "qwen3_vl_moe", class: "Qwen3VLMoeForConditionalGeneration", root: newerNesting}},
+		wrappers: []wrapper{{name: "qwen3_vl_moe", class: "Qwen3VLMoeForConditionalGeneration", root: newerNesting, eye: qwen3Eye}},
 	}))
 )
 

@@ -38,6 +38,8 @@ const (
 	Draft // joins the embedding to the last layer's output, to predict a further token
 	FinalNorm
 	Head
+	Pooler // after the pooling, or in a vision tower's projector
+	Vision // any tensor of a vision tower
 	OtherNorm
 )
 
@@ -48,7 +50,7 @@ var roleNames = [RoleCount]string{
 	"other", "embedding", "positions", "per-layer table", "attention norm", "query", "key", "value", "qkv",
 	"latent", "mixer input", "convolution", "decay", "query norm", "key norm", "inner norm", "mixer output",
 	"attention output", "post-attention norm", "feed-forward norm", "router", "gate", "up", "gate and up", "down",
-	"post-feed-forward norm", "per-layer input", "scale", "draft", "final norm", "head", "norm",
+	"post-feed-forward norm", "per-layer input", "scale", "draft", "final norm", "head", "pooler", "vision", "norm",
 }
 
 func (r Role) String() string { return roleNames[r] }

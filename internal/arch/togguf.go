@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A KeyValue is an item of GGUF metadata: a uint32, a float32, a bool or a string, or a list of int32 or bool.
+// A KeyValue is an item of GGUF metadata: a uint32, a float32, a bool or a string, or a list of int32, float32, bool or string.
 type KeyValue struct {
 	Key   string
 	Value any
@@ -61,10 +61,7 @@ func (c *Config) GGUFKeys() ([]KeyValue, error) {
 	if err := c.refuse("llama.cpp", slices.Concat(c.Family.ggufLacks, []option{otherActivation, tunedYaRN})...); err != nil {
 		return nil, err
 	}
-	name := c.Family.GGUF
-	if c.Experts > 0 {
-		name = cmp.Or(c.Family.ggufWithExperts, name)
-	}
+	name := c.ggufName()
 	w := &keyWriter{name + ".", []KeyValue{{"general.architecture", name}}}
 	if w.count("block_count", c.Layers+c.Drafts); c.Drafts > 0 {
 		w.count("nextn_predict_layers", c.Drafts)
@@ -89,8 +86,21 @@ func (c *Config) GGUFKeys() ([]KeyValue, error) {
 	if c.Rope != nil {
 		c.Rope.writeGGUF(w)
 	}
-	c.variant.writeGGUF(c, w)
-	return w.keys, nil
+	if c.variant.writeGGUF(c, w); c.Retrieval == nil {
+		return w.keys, nil
+	}
+	err := c.Retrieval.writeGGUF(c, w)
+	return w.keys, err
+}
+
+func (c *Config) ggufName() string {
+	switch f := c.Family; {
+	case c.Experts > 0:
+		return cmp.Or(f.ggufWithExperts, f.GGUF)
+	case c.BothWays:
+		return cmp.Or(f.ggufBothWays, f.GGUF)
+	}
+	return c.Family.GGUF
 }
 
 func (r *Rope) writeGGUF(w *keyWriter) {

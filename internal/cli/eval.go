@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gqtui/backend"
+	"gqtui/internal/picture"
 	"gqtui/internal/plan"
 	"gqtui/ioformats"
 	"gqtui/views"
@@ -32,16 +33,18 @@ func (a *app) eval() *cobra.Command {
 		Use:   "eval MODEL [PLAN]",
 		Short: "Score a plan or a quantized model against the original",
 		Long: "Score a plan, or with --against a quantized model, beside MODEL as it is stored:\n" +
-			"KL divergence, top-1 agreement and perplexity, in llama-perplexity's chunks.\n\n" + planHelp,
+			"KL divergence, top-1 agreement and perplexity, in llama-perplexity's chunks. An\n" +
+			"embedder is scored by cosine and nearest neighbours, and a reranker by its rankings.\n\n" + planHelp,
 		Example: `  gqtui eval ./model --preset q4_k_m
   gqtui eval ./model --against theirs.gguf --text held-out.txt --chunks 20`,
 		Args: arguments("MODEL"),
 	}
 	flags, own := addPlanFlags(command), command.Flags()
 	var job backend.Eval
-	var textFile, against string
+	var textFile, images, against string
 	own.StringVar(&textFile, "text", "", "score this `file` in place of the built-in text")
-	own.IntVar(&job.Chunks, "chunks", 0, "score only the first `N` chunks")
+	own.StringVar(&images, "images", "", "score the original's descriptions of the images in this `folder`")
+	own.IntVar(&job.Chunks, "chunks", 0, "score only the first `N` chunks, or images")
 	own.StringVar(&against, "against", "", "score this quantized `model` in place of a plan")
 	own.BoolVar(&job.Exact, "exact", false, "compute in float32, without 8-bit activations")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -50,6 +53,13 @@ func (a *app) eval() *cobra.Command {
 			return usage("--chunks takes 1 or more, not %d", job.Chunks)
 		case against != "" && flags.given():
 			return usage("--against scores a model as it is stored, so it goes with no plan")
+		case images != "" && textFile != "":
+			return usage("give --images or --text, and not both")
+		case images != "":
+			var err error
+			if job.Images, err = picture.List(images); err != nil {
+				return err
+			}
 		case textFile != "":
 			text, err := interruptible(command.Context(), func() (plan.File, error) { return plan.ReadText(textFile) })
 			if err != nil {
@@ -65,6 +75,9 @@ func (a *app) eval() *cobra.Command {
 }
 
 func (s *session) score(ctx context.Context, job backend.Eval, against string) (err error) {
+	if err := s.checkpoint.SightErr(); job.Images != nil && err != nil {
+		return err
+	}
 	if err := s.calibrate(ctx, backend.Export{}); err != nil {
 		return err
 	}
@@ -78,17 +91,32 @@ func (s *session) score(ctx context.Context, job backend.Eval, against string) (
 		subject = job.Against.Name
 	}
 	var r evalReport
+	var agreement *agreementReport
 	err = s.run(ctx, job, func(report backend.Report) {
-		if scored, ok := report.(backend.Scored); ok {
-			r = newEvalReport(scored)
+		switch report := report.(type) {
+		case backend.Scored:
+			r = newEvalReport(report)
+		case backend.Agreed:
+			agreement = new(newAgreementReport(report, s.checkpoint.Retrieval().Ranks()))
 		}
 	})
 	if err != nil {
 		return err
 	}
+	if agreement != nil {
+		return s.print(agreement, func(p *page) {
+			p.heading("%s: %s beside the original", s.checkpoint.Name, subject)
+			p.line("%s, with %s activations", counted(agreement.Texts, "text"), agreement.Activations)
+			p.table([]string{"figure", ">value", ">standard error"}, agreement.rows)
+		})
+	}
+	unit := "chunk"
+	if job.Images != nil {
+		unit = "description"
+	}
 	return s.print(r, func(p *page) {
 		p.heading("%s: %s beside the original", s.checkpoint.Name, subject)
-		p.line("%s in %s, with %s activations", counted(r.Tokens, "token"), counted(r.Chunks, "chunk"), r.Activations)
+		p.line("%s in %s, with %s activations", counted(r.Tokens, "token"), counted(r.Chunks, unit), r.Activations)
 		r.write(p)
 	})
 }

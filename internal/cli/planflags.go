@@ -19,10 +19,10 @@ type planFlags struct {
 	method, target         string
 	budget                 budgetFlags
 
-	calibration     []string
-	effort, imatrix string
-	seed            uint32
-	rescale         bool
+	calibration       []string
+	effort, imatrix   string
+	seed              uint32
+	rescale, noVision bool
 
 	all    *pflag.FlagSet
 	pins   []plan.Rule // sets, once read
@@ -31,8 +31,8 @@ type planFlags struct {
 
 const (
 	planHelp = `PLAN is one of --scheme, --preset, --recipe, --size, --bpw and --memory, and then
-any of --set, --method, --calibration, --imatrix, --effort, --rescale, --run-on
-and --target. 'gqtui schemes' lists the names.`
+any of --set, --method, --calibration, --imatrix, --effort, --rescale, --run-on,
+--no-vision and --target. 'gqtui schemes' lists the names.`
 	seedFlag = "calibration-seed"
 )
 
@@ -57,11 +57,12 @@ func (f *planFlags) addFitFlags() {
 	f.addCalibrationFlags()
 	f.all.StringVar(&f.imatrix, "imatrix", "", "take importances from this llama.cpp imatrix `file`")
 	f.all.BoolVar(&f.rescale, "rescale", false, "calibrate, and move scales into the norms; LoRA adapters then do not fit")
+	f.all.BoolVar(&f.noVision, "no-vision", false, "leave the vision tower out of the export")
 }
 
 func (f *planFlags) addCalibrationFlags() {
 	f.all.StringVar(&f.target, "target", "", "the `target`: gguf, mlx, compressed-tensors, safetensors or json")
-	f.all.StringArrayVar(&f.calibration, "calibration", nil, "a `file` to calibrate on: text, JSON, JSON Lines or Parquet; may repeat")
+	f.all.StringArrayVar(&f.calibration, "calibration", nil, "a `file` to calibrate on: text, JSON, JSON Lines or Parquet, or a folder of images; may repeat")
 	f.all.StringVar(&f.effort, "effort", "", "the `effort` of calibrating: quick, normal (default) or max")
 	f.all.Uint32Var(&f.seed, seedFlag, 0, "calibrate from seed `N`")
 }
@@ -131,6 +132,9 @@ func (f *planFlags) override(r plan.Recipe) (_ plan.Recipe, err error) {
 	}
 	if f.all.Changed(seedFlag) {
 		r.Seed = f.seed
+	}
+	if f.all.Changed("no-vision") {
+		r.NoVision = f.noVision
 	}
 	if f.all.Changed("rescale") {
 		r.Rescale = f.rescale

@@ -6,10 +6,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gqtui/backend"
+	"gqtui/internal/picture"
+	"gqtui/internal/plan"
 	"gqtui/views"
 )
 
@@ -37,13 +41,20 @@ func (a *app) prompt() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "prompt MODEL [PLAN] TEXT",
 		Short: "Answer a prompt, with the model as stored or as planned",
-		Long:  "Answer a prompt. With no PLAN the model runs as it is stored.\n\n" + planHelp,
+		Long:  "Answer a prompt. With no PLAN the model runs as it is stored. An embedder or a\nreranker takes TEXT as a query, and ranks the passages by it.\n\n" + planHelp,
 		Example: `  gqtui prompt model.gguf 'What is the capital of France?'
-  gqtui prompt ./model --scheme q4_0 --compare --raw 'Once upon a time'`,
+  gqtui prompt ./model --scheme q4_0 --compare --raw 'Once upon a time'
+  gqtui prompt ./vision-model --preset q4_k_m --compare --image cat.jpg 'What is this?'
+  gqtui prompt ./embedder --scheme q4_0 --compare --passages notes.txt 'how to reset it'`,
 		Args: arguments("MODEL", "TEXT"),
 	}
 	flags, own := addPlanFlags(command), command.Flags()
 	var job backend.Prompt
+	var passages []string
+	var passagesFile string
+	own.StringVar(&job.Image, "image", "", "show the model this PNG or JPEG `file` before the text")
+	own.StringArrayVar(&passages, "passage", nil, "a `text` for an embedder or a reranker to rank; may repeat")
+	own.StringVar(&passagesFile, "passages", "", "rank the lines of this `file`")
 	own.BoolVar(&job.Raw, "raw", false, "continue the text, with no chat template")
 	own.Var(&job.Thinking, "thinking", "set the chat template's thinking to `MODE`: on or off, or for gpt-oss low, medium or high")
 	own.IntVar(&job.MaxTokens, "max-tokens", backend.DefaultMaxTokens, "stop after `N` tokens")
@@ -57,8 +68,15 @@ func (a *app) prompt() *cobra.Command {
 		if err := checkPrompt(job); err != nil {
 			return err
 		}
+		if passagesFile != "" {
+			text, err := interruptible(command.Context(), func() (plan.File, error) { return plan.ReadText(passagesFile) })
+			if err != nil {
+				return err
+			}
+			passages = append(passages, slices.DeleteFunc(strings.Split(text.Content(), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })...)
+		}
 		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
-			if err := s.checkTemplate(job); err != nil {
+			if err := s.checkModel(job, passages); err != nil {
 				return err
 			}
 			if err := s.calibrate(command.Context(), backend.Export{}); err != nil {
@@ -67,6 +85,9 @@ func (a *app) prompt() *cobra.Command {
 			job.Plan = s.plan.Refined()
 			if job.Compare && !flags.given() {
 				s.log.note("With no PLAN, both sides are the model as it is stored.")
+			}
+			if s.checkpoint.Retrieval() != nil {
+				return s.rank(command.Context(), backend.Rank{Plan: job.Plan, Query: job.Text, Passages: passages, Exact: job.Exact, Compare: job.Compare})
 			}
 			return s.answer(command.Context(), job)
 		})
@@ -84,12 +105,23 @@ func checkPrompt(job backend.Prompt) error {
 		return usage("--temperature takes 0 or more, not %v", job.Sampling.Temperature)
 	case !(topP > 0 && topP <= 1):
 		return usage("--top-p takes more than 0 and at most 1, not %v", topP)
+	case job.Image != "":
+		_, err := picture.Open(job.Image)
+		return err
 	}
 	return nil
 }
 
-// checkTemplate comes before a calibration, which may take long.
-func (s *session) checkTemplate(job backend.Prompt) error {
+// checkModel comes before a calibration, which may take long.
+func (s *session) checkModel(job backend.Prompt, passages []string) error {
+	switch c := s.checkpoint; {
+	case job.Image != "" && c.SightErr() != nil:
+		return c.SightErr()
+	case c.Retrieval() != nil:
+		return nil
+	case passages != nil && c.Runnable() == nil:
+		return usage("passages are for an embedder or a reranker, and %s writes text", c.Name)
+	}
 	if t, err := s.checkpoint.Tokenizer(); err == nil && !job.Raw { // the job reports a tokenizer's error
 		if err := t.CheckThinking(job.Thinking); err != nil {
 			return err

@@ -51,6 +51,9 @@ func (s *session) export(ctx context.Context, model string, job backend.Export) 
 	if job.Modelfile && (!s.plan.Target().TakesModelfile() || job.SplitBytes > 0) {
 		return usage("--modelfile goes only with the target gguf, and without --split")
 	}
+	for _, note := range s.plan.Export(job.Path).Warnings() {
+		s.log.note("%s", note)
+	}
 	job.Inputs = s.flags.inputs
 	if err := s.calibrate(ctx, job); err != nil {
 		return err

@@ -121,7 +121,7 @@ func planReport(p plan.Plan, measured measurements, size backend.Sized) *report 
 	r := newReport(c, target)
 	r.Plan, r.Method, r.Speed = p.Name(), p.Method().String(), newSpeedReport(p)
 	for i, t := range c.Tensors {
-		if reason := target.LeftOut(t); reason != "" {
+		if reason := p.Choice(i).LeftOut; reason != "" {
 			r.LeftOut = append(r.LeftOut, checkpoint.LeftOut{Name: t.Name, Reason: reason})
 			continue
 		}

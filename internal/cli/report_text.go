@@ -43,9 +43,9 @@ func (r *report) writeTensors(p *page) {
 		rows[i] = append([]string{plan.DisplayName(t.Name), views.Shape(t.Shape), scheme, views.Bytes(t.Bytes), stored}, t.figureCells()...)
 		rows[i] = append(rows[i], optional(t.PredictedKL, func(kl float64) string { return fmt.Sprintf("%.1e", kl) }))
 	}
-	klTitle := ">KL, predicted"
-	if r.Calibration != nil && r.Calibration.Estimated {
-		klTitle = ">KL, estimated"
+	klTitle := ">KL, estimated"
+	if r.Calibration != nil && !r.Calibration.Estimated {
+		klTitle = ">" + r.Calibration.measure + ", predicted"
 	}
 	p.table(slices.Concat([]string{"tensor", ">shape", "scheme", ">size", "stored as"}, figureTitles, []string{klTitle}), rows)
 }

@@ -94,6 +94,8 @@ type calibrationReport struct {
 	KVCache   *kvCacheReport   `json:"kv_cache,omitempty"`
 	Coverage  []coverageReport `json:"coverage,omitempty"`
 	Notices   []string         `json:"notices"`
+
+	measure string // what stands for KL
 }
 
 type fileReport struct {
@@ -126,7 +128,7 @@ func (s *session) calibrationReport() *calibrationReport {
 	t := s.plan.Tuning()
 	r := &calibrationReport{
 		Effort: t.Effort.String(), Seed: t.Seed, Rescale: t.Rescale, Imatrix: newFileReport(t.Imatrix),
-		Tokens: s.calibrated.Tokens, Estimated: s.calibrated.Estimated, Notices: append([]string{}, s.notices...),
+		measure: s.checkpoint.Measure(), Tokens: s.calibrated.Tokens, Estimated: s.calibrated.Estimated, Notices: append([]string{}, s.notices...),
 	}
 	for _, text := range t.Texts {
 		r.Texts = append(r.Texts, newFileReport(text))

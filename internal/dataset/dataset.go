@@ -22,11 +22,12 @@ const (
 
 var errTooMany = fmt.Errorf("a set has at most %d records; %s", maxRecords, Smaller)
 
-// A Set is one file: a plain text, or else records.
+// A Set is one file: a plain text, or else records. Or it is a folder of images.
 type Set struct {
 	Path    string
 	Text    string
 	Records []Record
+	Images  []string // their paths
 }
 
 // Size returns about how many bytes the set holds.

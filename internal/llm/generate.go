@@ -25,6 +25,7 @@ const (
 // A Request asks a model to continue a prompt.
 type Request struct {
 	Prompt    []int32
+	Picture   *Picture // may be nil
 	Stops     []int32
 	MaxTokens int
 	Sampling  Sampling
@@ -35,6 +36,8 @@ type Request struct {
 // Validate refuses a request that a model of this config cannot answer.
 func (r Request) Validate(config *arch.Config) error {
 	switch {
+	case config.Retrieval != nil:
+		return errors.New("the model is an embedder or a reranker, and writes no text")
 	case len(r.Prompt) == 0:
 		return errors.New("the prompt is empty")
 	case len(r.Prompt) > config.Context:
@@ -73,6 +76,8 @@ func (g *Generation) Step(ctx context.Context) error {
 	if len(g.Tokens) > 0 {
 		input, spent = g.Tokens[len(g.Tokens)-1:], &g.writing
 		g.steps++
+	} else if err := g.session.Show(ctx, g.request.Picture); err != nil {
+		return err
 	}
 	logits, err := g.session.Feed(ctx, input)
 	if err != nil {

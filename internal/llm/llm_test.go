@@ -88,7 +88,7 @@ func TestTensorsNamesWhatDoesNotMatchTheConfig(t *testing.T) {
 	for key, value := range map[string]int{"num_hidden_layers": 3, "intermediate_size": 256} {
 		m := testmodel.Tiny()
 		m.Config[key] = value
-		if _, err := llm.Tensors(llmtest.Open(t, m.Dir(t))); err == nil {
+		if _, err := llm.Tensors(llmtest.Open(t, m.Dir(t)), false); err == nil {
 			t.Errorf("%s = %d was accepted", key, value)
 		}
 	}

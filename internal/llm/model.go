@@ -1,4 +1,4 @@
-// Package llm runs language models: sessions, and the sampling and scoring of their logits.
+// Package llm runs models: sessions and the sampling and scoring of their logits, and towers that give vectors.
 package llm
 
 import (
@@ -20,6 +20,10 @@ type Model struct {
 	config *arch.Config
 	ends   *layerWeights // what comes before and after the layers
 	layers []*layerWeights
+
+	sight   *Model // its vision tower, if that is loaded
+	picture *Picture
+	seen    nn.Layout // of that picture
 }
 
 type layerWeights struct {
@@ -40,12 +44,18 @@ func NewModel(config *arch.Config, tensors map[string]Tensor) *Model {
 		layer, tensor := m.layer(entry.Layer), tensors[entry.Path]
 		layer.byPath[entry.Path], layer.identity = tensor.Weights, identity{layer.identity, tensor.Identity}
 	}
+	if vision := config.Vision; vision != nil && tensors[vision.Tensors()[0].Path].Weights != nil {
+		m.sight = NewModel(vision, tensors)
+	}
 	return m
 }
 
 // sameAs reports whether two models compute the same.
 func (m *Model) sameAs(other *Model) bool {
 	same := func(a, b *layerWeights) bool { return a.identity == b.identity }
+	if m.sight != nil && other.sight != nil && !m.sight.sameAs(other.sight) {
+		return false
+	}
 	return m.config == other.config && same(m.ends, other.ends) && slices.EqualFunc(m.layers, other.layers, same)
 }
 
@@ -61,11 +71,12 @@ func (m *Model) layer(layer int) *layerWeights {
 type pass struct {
 	nn.Pass
 	config *arch.Config
+	rows   []float32 // for a projector to pool
 }
 
 // newPass prepares for sequences of at most the given length.
 func newPass(device nn.Device, config *arch.Config, exact bool, length int) *pass {
-	return &pass{nn.Pass{Stream: device.NewStream(exact), Tower: config.Tower, Length: length}, config}
+	return &pass{Pass: nn.Pass{Stream: device.NewStream(exact), Tower: config.Tower, Length: length}, config: config}
 }
 
 func (p *pass) embed(m *Model, tokens []int32) nn.Array {

@@ -21,7 +21,7 @@ const (
 )
 
 // A Probe estimates, again and again, the KL of changing versions of one model
-// on a few short passages. It keeps the reference's logits, and each layer's
+// on a few short passages, or the damage that stands for it in an embedder. It keeps the reference's logits, and each layer's
 // input so that it can restart at the first layer that has changed. It serves one
 // goroutine at a time, and stays usable after a cancelled call.
 type Probe struct {
@@ -34,8 +34,9 @@ type Probe struct {
 }
 
 type passage struct {
-	tokens    []int32
-	logits    []uint16 // the reference's, as distances under each row's top
+	nn.Sequence
+	outputs   [][]float32 // the reference's, in a tower with a projector
+	logits    []uint16    // the reference's, as distances under each row's top
 	reference trail
 	latest    trail
 	kl        []float64 // of latest, by token; nil if it is unfinished
@@ -49,8 +50,8 @@ type trail struct {
 }
 
 // NewProbe picks passages spread evenly over the chunks.
-func NewProbe(device nn.Device, config *arch.Config, chunks [][]int32) *Probe {
-	length := len(chunks[0])
+func NewProbe(device nn.Device, config *arch.Config, chunks []nn.Sequence) *Probe {
+	length := len(chunks[0].Tokens)
 	bytes := length/2*config.Vocab*2 + length*config.Hidden*4
 	for _, layer := range config.Tower.Layers {
 		bytes += length * layer.In() * 4
@@ -58,7 +59,7 @@ func NewProbe(device nn.Device, config *arch.Config, chunks [][]int32) *Probe {
 	count := min(max(probeBudget/bytes, partPassages), mostPassages, len(chunks))
 	p := &Probe{device: device, config: config, parts: map[identity]float64{}}
 	for i := range count {
-		p.passages = append(p.passages, &passage{tokens: chunks[i*len(chunks)/count]})
+		p.passages = append(p.passages, &passage{Sequence: chunks[i*len(chunks)/count]})
 	}
 	return p
 }
@@ -121,11 +122,17 @@ func (p *Probe) PartKL(reference, model *Model, layer int) (kl float64, ok bool)
 // prepare runs the reference on a passage, once.
 func (p *Probe) prepare(ctx context.Context, reference *Model, index int) error {
 	at := p.passages[index]
-	if at.logits != nil {
+	if at.logits != nil || at.outputs != nil {
 		return nil
 	}
-	logits := make([]uint16, 0, len(at.tokens)/2*p.config.Vocab)
+	var logits []uint16
+	var outputs [][]float32
 	err := p.follow(ctx, at, reference, &at.reference, func(row []float32) error {
+		if p.config.Retrieval != nil {
+			outputs = append(outputs, row)
+			return nil
+		}
+		logits = slices.Grow(logits, len(at.Tokens)/2*len(row)-len(logits))
 		top := row[simd.ArgMax(row)]
 		for _, logit := range row {
 			logits = append(logits, uint16(min((top-logit)*stepsInOneNat+0.5, math.MaxUint16)))
@@ -135,7 +142,7 @@ func (p *Probe) prepare(ctx context.Context, reference *Model, index int) error 
 	if err != nil {
 		return err
 	}
-	at.logits, at.latest, at.kl = logits, at.reference.clone(), make([]float64, len(logits)/p.config.Vocab)
+	at.logits, at.outputs, at.latest, at.kl = logits, outputs, at.reference.clone(), make([]float64, len(outputs)+len(logits)/p.config.Vocab)
 	if index >= partPassages {
 		at.reference = trail{}
 	}
@@ -147,6 +154,10 @@ func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) 
 	var kls []float64
 	p.reference = simd.Resize(p.reference, p.config.Vocab)
 	err := p.follow(ctx, at, model, t, func(row []float32) error {
+		if r := p.config.Retrieval; r != nil {
+			kls = append(kls, damage(r, at.outputs[len(kls)], row))
+			return nil
+		}
 		for i, distance := range at.logits[len(kls)*len(row):][:len(row)] {
 			p.reference[i] = float32(distance) * (-1.0 / stepsInOneNat)
 		}
@@ -160,17 +171,25 @@ func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) 
 	return kls, nil
 }
 
-// follow extends a trail through the model's remaining layers, and visits the logits of the passage's second half.
+// follow extends a trail through the model's remaining layers, and visits the logits of the passage's second half, or a projector's outputs.
 func (p *Probe) follow(ctx context.Context, at *passage, model *Model, t *trail, visit func(row []float32) error) error {
-	pass := newPass(p.device, p.config, false, len(at.tokens))
+	pass := newPass(p.device, p.config, false, len(at.Tokens))
 	defer pass.Close()
-	if err := t.extend(ctx, pass, model, at.tokens); err != nil {
+	pass.Layout = at.Layout
+	if err := t.extend(ctx, pass, model, at.Tokens); err != nil {
 		return err
 	}
-	scored, scorer := len(at.tokens)/2, newScorer(p.device, p.config)
+	if p.config.Retrieval != nil {
+		outputs, err := pass.outputs(model.ends, pass.Input(t.states[len(t.layers)], p.config.Hidden))
+		for i := 0; i < len(outputs) && err == nil; i++ {
+			err = visit(outputs[i])
+		}
+		return err
+	}
+	scored, scorer := len(at.Tokens)/2, newScorer(p.device, p.config)
 	defer scorer.Close()
 	p.logits = simd.Resize(p.logits, logitBatch*p.config.Vocab)
-	rows := Logits{pass: scorer, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.tokens)-scored)*p.config.Hidden:], buffer: p.logits}
+	rows := Logits{pass: scorer, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.Tokens)-scored)*p.config.Hidden:], buffer: p.logits}
 	for range scored {
 		row, err := rows.Next()
 		if err != nil {

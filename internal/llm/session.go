@@ -17,12 +17,14 @@ const (
 )
 
 // ErrNonFinite says that a model computed NaN or infinite logits.
-var ErrNonFinite = errors.New("the model's logits are not finite: `gqtui stats` names any tensor that holds NaN or Inf")
+var ErrNonFinite = errors.New("the model's outputs are not finite: `gqtui stats` names any tensor that holds NaN or Inf")
 
 // A Session runs one sequence at a time through a model. After an error it can only be closed.
 type Session struct {
 	pass, scorer   *pass
 	model          *Model
+	device         nn.Device
+	exact          bool
 	position       int
 	hidden, logits []float32
 }
@@ -30,7 +32,7 @@ type Session struct {
 // NewSession starts a session for sequences of at most the given length. An
 // exact one computes in float32 throughout.
 func (m *Model) NewSession(device nn.Device, exact bool, length int) *Session {
-	return &Session{pass: newPass(device, m.config, exact, length), scorer: newScorer(device, m.config), model: m}
+	return &Session{pass: newPass(device, m.config, exact, length), scorer: newScorer(device, m.config), model: m, device: device, exact: exact}
 }
 
 // Activations names the precision of the matrix products' inputs.
@@ -47,7 +49,7 @@ func (s *Session) Close() {
 func (s *Session) Feed(ctx context.Context, tokens []int32) ([]float32, error) {
 	s.hidden, s.logits = simd.Resize(s.hidden, s.model.config.Hidden), simd.Resize(s.logits, s.model.config.Vocab)
 	for {
-		batch := tokens[:min(len(tokens), tokenBatch)]
+		batch := s.batch(tokens, s.position)
 		x, err := s.run(ctx, batch, s.position, len(batch)-1, false)
 		if err != nil {
 			return nil, err
@@ -67,8 +69,9 @@ func (s *Session) Feed(ctx context.Context, tokens []int32) ([]float32, error) {
 func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits, error) {
 	width := s.model.config.Hidden
 	s.position, s.hidden = 0, simd.Resize(s.hidden, (len(tokens)-first)*width)
-	for start := 0; start < len(tokens); start += tokenBatch {
-		batch := tokens[start:min(start+tokenBatch, len(tokens))]
+	var batch []int32
+	for start := 0; start < len(tokens); start += len(batch) {
+		batch = s.batch(tokens[start:], start)
 		// A batch that ends before the first row still yields one, which a later batch overwrites.
 		skip := min(max(first-start, 0), len(batch)-1)
 		x, err := s.run(ctx, batch, start, skip, len(batch) == len(tokens))
@@ -81,6 +84,15 @@ func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits,
 	}
 	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
 	return &Logits{pass: s.scorer, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, nil
+}
+
+// batch returns the first of some tokens from a position on. It does not part those that see each other.
+func (s *Session) batch(tokens []int32, position int) []int32 {
+	count := min(len(tokens), tokenBatch)
+	if last := position + count - 1; last < len(s.pass.Spans) {
+		count = min(s.pass.Spans[last].To-position, len(tokens))
+	}
+	return tokens[:count]
 }
 
 // run takes tokens through every layer, and returns the rows after those skipped. Whole says that they are all of a sequence.

@@ -1,6 +1,6 @@
 package nn
 
-// Attention is causal, with grouped queries.
+// Attention has grouped queries. It is causal, unless the layout says otherwise.
 type Attention struct {
 	Attending
 	// Either QKV is set, or Query. Without a Value, the keys' projection serves for both.
@@ -11,6 +11,8 @@ type Attention struct {
 	QueryNorm, KeyNorm, ValueNorm *Norm
 	QueryRope, KeyRope            *Rope
 	NormsLast                     bool // after the rotation
+	// BothWays says that the window reaches as far ahead as behind.
+	BothWays bool
 
 	// Where the queries' projection also gives a gate for the output, these part the two.
 	Queries, Gates Runs
@@ -42,9 +44,9 @@ func (a *Attention) Forward(p *Pass, x Array) Array {
 	if a.Gates != nil {
 		q, gates = p.Pick(q, a.Queries), p.Pick(q, a.Gates)
 	}
-	switch q = a.position(p, q, a.QueryNorm, a.QueryRope); {
+	switch q = a.position(p, q, a.QueryNorm, a.QueryRope, a.Count); {
 	case a.Lender == nil:
-		k, v = a.position(p, k, a.KeyNorm, a.KeyRope), a.ValueNorm.forward(p, v)
+		k, v = a.position(p, k, a.KeyNorm, a.KeyRope, a.KeyCount), a.ValueNorm.forward(p, v)
 	case p.Alone: // the lender's state is gone
 		first := p.carriedWidth - a.Lender.carriedAt
 		k = p.Columns(p.carried, first, first+a.keyWidth())
@@ -56,7 +58,7 @@ func (a *Attention) Forward(p *Pass, x Array) Array {
 		p.carry(p.Concat(k, v), a.keyWidth()+a.valueWidth())
 	}
 	attending := a.Attending
-	attending.Sinks = p.weights(a.SinkScores)
+	attending.Sinks, attending.Spans = p.weights(a.SinkScores), p.spans(a.Window, a.BothWays)
 	if x = p.Attention(q, k, v, attending, at); gates != None {
 		x = p.Gate(gates, x, Sigmoid)
 	}
@@ -78,11 +80,11 @@ func (a *Attention) project(p *Pass, x Array) (q, k, v Array) {
 	return p.linear(a.Query, x), p.linear(a.Key, x), p.linear(a.Value, x)
 }
 
-func (a *Attention) position(p *Pass, x Array, norm *Norm, rope *Rope) Array {
+func (a *Attention) position(p *Pass, x Array, norm *Norm, rope *Rope, heads int) Array {
 	if a.NormsLast {
-		return norm.forward(p, p.rotate(x, rope))
+		return norm.forward(p, p.rotateHeads(x, rope, heads))
 	}
-	return p.rotate(norm.forward(p, x), rope)
+	return p.rotateHeads(norm.forward(p, x), rope, heads)
 }
 
 // Sites implements Block.

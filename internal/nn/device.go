@@ -63,7 +63,7 @@ type Operations interface {
 	Rope(x Array, rope *Rope, position int) Array
 
 	// Attention stores k and v from the position on, forgets any later entries, and attends
-	// causally. If they are None, it attends to what is stored.
+	// to what is visible. If they are None, it attends to what is stored.
 	Attention(q, k, v Array, attention Attending, at Cursor) Array
 	// Convolve is causal and depthwise. The kernel has a row for each column of x, with the present token's factor last.
 	Convolve(x Array, kernel Weights, at Cursor) Array
@@ -117,6 +117,8 @@ const (
 	Softplus
 	Exp
 	Reciprocal
+	ExactGELU
+	Tanh
 	ActivationCount
 )
 
@@ -148,6 +150,8 @@ type Rope struct {
 	Context int
 	// Long, unless nil, takes over in sequences longer than Context.
 	Long *Rope
+	// Axes, unless nil, says which of an image's coordinates each frequency follows. Devices never see those.
+	Axes []int
 }
 
 // Factor returns what the rotated dimensions are multiplied by.
@@ -168,6 +172,19 @@ type Attending struct {
 	Softcap float32 // limits the scaled scores; 0 for none
 	Window  int     // how many positions a token sees, itself included; 0 for all
 	Sinks   Weights // each head's score for a position with no value; may be nil
+	// Spans, unless nil, are what each row sees, in place of what comes before it within the window. Both their ends rise with the row.
+	Spans []Span
+}
+
+// Visible returns the positions that a row attends to, where the first row is at a position.
+func (a *Attending) Visible(row, position int) (from, to int) {
+	if a.Spans != nil {
+		return a.Spans[row].From, a.Spans[row].To
+	}
+	if to = position + row + 1; a.Window > 0 {
+		from = max(to-a.Window, 0)
+	}
+	return from, to
 }
 
 // A Recurrence keeps a matrix S for each head, which has its own values. For each token, S is multiplied

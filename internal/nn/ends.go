@@ -2,23 +2,55 @@ package nn
 
 import "math"
 
-// An Embedding turns tokens into the first layer's input.
+// An Embedding turns tokens, or the patches of an image, into the first layer's input.
 type Embedding struct {
-	Tokens    *Param
-	Scale     float32
-	Positions *Param // may be nil
-	PerLayer  *PerLayerEmbedding
+	Tokens, Patches *Param // one of the two
+	Scale           float32
+	// Any of these may be nil.
+	Positions, Types *Param
+	Norm             *Norm
+	PerLayer         *PerLayerEmbedding
+	// FirstPlace is the row of Positions that a text begins at.
+	FirstPlace int
 }
 
 func (e *Embedding) forward(p *Pass, tokens []int32) Array {
-	x := p.scaled(p.Embed(p.weights(e.Tokens), tokens), e.Scale)
-	if e.Positions != nil {
+	x := e.content(p, tokens)
+	if e.Types != nil {
+		x = p.Add(x, p.Embed(p.weights(e.Types), p.Types))
+	}
+	switch {
+	case e.Positions == nil:
+	case p.Blends != nil:
+		for _, blend := range p.Blends {
+			x = p.Add(x, p.Mul(p.Embed(p.weights(e.Positions), blend.Places), p.Input(blend.Shares, 1)))
+		}
+	case p.Places != nil:
+		p.ids = p.ids[:0]
+		for _, place := range p.Places {
+			p.ids = append(p.ids, int32(e.FirstPlace)+place)
+		}
+		x = p.Add(x, p.Embed(p.weights(e.Positions), p.ids))
+	default:
 		x = p.Add(x, p.lookUp(e.Positions, p.Position, 1))
 	}
-	if e.PerLayer != nil {
+	if x = e.Norm.forward(p, x); e.PerLayer != nil {
 		p.carry(e.PerLayer.forward(p, tokens, x), e.carried())
 	}
 	return x
+}
+
+func (e *Embedding) content(p *Pass, tokens []int32) Array {
+	if e.Patches != nil {
+		pixels, _ := p.featureRows(e.Patches.Cols())
+		return p.linear(e.Patches, p.Input(pixels, e.Patches.Cols()))
+	}
+	x := p.scaled(p.Embed(p.weights(e.Tokens), tokens), e.Scale)
+	if p.Position >= len(p.Features) {
+		return x
+	}
+	features, isToken := p.featureRows(p.Tower.Hidden)
+	return p.Add(p.Mul(x, p.Input(isToken, 1)), p.Input(features, p.Tower.Hidden))
 }
 
 func (e *Embedding) carried() int {

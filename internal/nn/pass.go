@@ -12,6 +12,8 @@ type Pass struct {
 	// Length is that of the longest sequence.
 	Length int
 
+	Layout
+
 	// The next call takes Count tokens, from a position on.
 	Position, Count int
 	// Skip is how many of them are needed only to be remembered. They are dropped after the last block that does so.
@@ -40,7 +42,7 @@ func (p *Pass) Run(blocks Layer, state Array) Array {
 	for _, r := range blocks {
 		p.slot = r.slot
 		x = p.Add(x, p.scaled(r.Forward(p, x), r.Multiplier))
-		if r.Scale != nil {
+		if x = r.Post.forward(p, x); r.Scale != nil {
 			x = p.Mul(x, p.repeated(r.Scale))
 		}
 		if r.lastStateful && p.Skip > 0 {
@@ -164,5 +166,5 @@ func (p *Pass) rotate(x Array, rope *Rope) Array {
 	if rope.Long != nil && p.Length > rope.Context {
 		rope = rope.Long
 	}
-	return p.Rope(x, rope, p.Position)
+	return p.Rope(x, rope, p.Position+p.Shift)
 }

@@ -2,7 +2,7 @@ package nn
 
 import "slices"
 
-// A Tower is a list of layers between an embedding and a head.
+// A Tower is a list of layers between an embedding, and a head or else a projector.
 //
 // What passes from one block to the next is its state: for each token the residual stream,
 // and then any columns that are carried to later blocks.
@@ -11,6 +11,7 @@ type Tower struct {
 	Embedding *Embedding
 	Layers    []Layer
 	Head      *Head
+	Projector *Projector
 }
 
 // A Layer is the blocks that a checkpoint numbers together.
@@ -21,6 +22,7 @@ type Residual struct {
 	Normed
 	Multiplier float32 // of the block's output
 	Scale      *Param  // one factor for the sum; may be nil
+	Post       *Norm   // of the sum, as in BERT; may be nil
 
 	// In and Out are the widths of the state before and after it.
 	In, Out int
@@ -30,8 +32,8 @@ type Residual struct {
 }
 
 // NewTower numbers the blocks, and works out what is carried between them.
-func NewTower(hidden int, embedding *Embedding, layers []Layer, head *Head) *Tower {
-	t := &Tower{hidden, embedding, layers, head}
+func NewTower(hidden int, embedding *Embedding, layers []Layer, head *Head, projector *Projector) *Tower {
+	t := &Tower{hidden, embedding, layers, head, projector}
 	all, width := t.Residuals(), hidden+embedding.carried()
 	last := all[0]
 	for slot, r := range all {

@@ -28,8 +28,11 @@ type Choice struct {
 	Like *checkpoint.Tensor
 }
 
-func choose(target *target.Target, t *checkpoint.Tensor, name string) Choice {
+func choose(target *target.Target, t *checkpoint.Tensor, name string, noVision bool) Choice {
 	c := Choice{Requested: name, LeftOut: target.LeftOut(t), Like: t}
+	if noVision && t.Sees() {
+		c.LeftOut = "left out: the export has no vision"
+	}
 	if name != KeepName {
 		c.Scheme, c.Reason = target.Substitute(t, name)
 	} else if c.Scheme, c.Reason = target.Keep(t); c.Scheme == quant.F32 && t.Stored() != nil && t.Stored().IsFloat() {
@@ -80,13 +83,13 @@ type column struct {
 	choices []Choice // by kind
 }
 
-func newTable(c *checkpoint.Checkpoint, target *target.Target) *table {
+func newTable(c *checkpoint.Checkpoint, target *target.Target, noVision bool) *table {
 	t := &table{patterns: sync.OnceValue(func() []group { return groupByPattern(c) })}
 	for _, name := range requestNames {
 		t.columns = append(t.columns, sync.OnceValue(func() *column {
 			column := &column{Kinds: target.Kinds(c)}
 			for _, first := range column.Firsts {
-				column.choices = append(column.choices, choose(target, first, name))
+				column.choices = append(column.choices, choose(target, first, name, noVision))
 			}
 			return column
 		}))

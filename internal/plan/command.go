@@ -59,6 +59,9 @@ func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
 }
 
 func (p Plan) commandLine(words []string, out string) string {
+	if p.noVision {
+		words = append(words, "--no-vision")
+	}
 	if p.checkpoint.BaseGiven {
 		words = append(words, "--base", p.checkpoint.Base)
 	}

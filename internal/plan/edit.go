@@ -104,7 +104,7 @@ func (p Plan) WithTarget(target *target.Target) Plan {
 		return p
 	}
 	next := p.edited()
-	next.target, next.table = target, newTable(p.checkpoint, target)
+	next.target, next.table = target, newTable(p.checkpoint, target, p.noVision)
 	staysKept := func(t *checkpoint.Tensor) bool {
 		kept := next.at(t.Index, keeping)
 		// Codes that the target could only keep by decoding them take its nearest scheme.
@@ -128,7 +128,7 @@ func (p Plan) WithTarget(target *target.Target) Plan {
 
 // restarted counts the same choices as edits of their commonest scheme.
 func (p Plan) restarted() Plan {
-	staysFloat := func(t *checkpoint.Tensor) bool { return !p.target.Quantizable(t) }
+	staysFloat := func(t *checkpoint.Tensor) bool { return !p.target.Quantizable(t) || t.Sees() }
 	name, _ := p.commonest(slices.DeleteFunc(slices.Clone(p.checkpoint.Tensors), staysFloat))
 	return p.countedFrom(Recipe{Scheme: name})
 }

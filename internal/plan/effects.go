@@ -143,6 +143,14 @@ func (p Plan) Effects(price func(t *checkpoint.Tensor, scheme *quant.Scheme) (kl
 				effects[i][scheme.Name] = kl
 			}
 		}
+		// A vision tower that no image has priced stays as it starts.
+		if start := p.target.TowerStart; t.Sees() && start != "" && !pricesCodes(effects[i]) {
+			effects[i] = map[string]float64{p.Would(i, start).Scheme.Name: 0}
+		}
 	}
 	return effects
+}
+
+func pricesCodes(effects map[string]float64) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(effects)), func(name string) bool { return !isFloat(name) })
 }

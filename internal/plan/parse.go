@@ -18,7 +18,7 @@ var recipeKeys = map[string]map[string]string{
 		"version": "a whole number", "target": "a name in quotes", "method": "a name in quotes",
 		"preset": "a name in quotes", "scheme": "a name in quotes",
 		"keep": "a table, [keep]", "rule": "tables, each under [[rule]]",
-		"effort": "a name in quotes", "seed": "a whole number from 0 to 4294967295", "rescale": "true or false",
+		"effort": "a name in quotes", "seed": "a whole number from 0 to 4294967295", "rescale": "true or false", "no_vision": "true or false",
 		"calibration": "a table, [calibration], or several, each under [[calibration]]", "imatrix": "a table, [imatrix]",
 	},
 	"calibration": {"path": "a path in quotes", "sha256": "a hash in quotes"},

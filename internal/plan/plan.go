@@ -20,6 +20,7 @@ type Plan struct {
 	target     *target.Target
 	method     quant.Method
 	tuning     Tuning
+	noVision   bool
 	choices
 
 	calibration, refinement Digest
@@ -33,7 +34,18 @@ type Plan struct {
 
 // blank returns a plan that has yet to begin.
 func blank(c *checkpoint.Checkpoint, target *target.Target) Plan {
-	return Plan{checkpoint: c, target: target, choices: choices{table: newTable(c, target)}}
+	return Plan{checkpoint: c, target: target, choices: choices{table: newTable(c, target, false)}}
+}
+
+// NoVision reports whether the export leaves the vision tower out.
+func (p Plan) NoVision() bool { return p.noVision }
+
+// WithVision keeps the vision tower in the export, or leaves it out.
+func (p Plan) WithVision(kept bool) Plan {
+	if blind := !kept && p.checkpoint.HasVision(); blind != p.noVision {
+		p.noVision, p.table = blind, newTable(p.checkpoint, p.target, blind)
+	}
+	return p
 }
 
 // Checkpoint returns the model that the plan is for.
@@ -56,12 +68,12 @@ func (p Plan) Notes() []string { return p.notes }
 
 // Equal reports whether two plans of one checkpoint ask for the same.
 func (p Plan) Equal(q Plan) bool {
-	return p.target == q.target && p.method == q.method && p.calibration == q.calibration && slices.Equal(p.requests, q.requests)
+	return p.target == q.target && p.noVision == q.noVision && p.method == q.method && p.calibration == q.calibration && slices.Equal(p.requests, q.requests)
 }
 
 // ChangedFrom returns the tensors whose values or bytes may differ from those under an earlier plan.
 func (p Plan) ChangedFrom(q Plan) (tensors []int) {
-	all := p.target != q.target || p.method != q.method || p.calibration != q.calibration || p.refinement != q.refinement
+	all := p.target != q.target || p.noVision != q.noVision || p.method != q.method || p.calibration != q.calibration || p.refinement != q.refinement
 	for i, r := range p.requests {
 		if all || r != q.requests[i] {
 			tensors = append(tensors, i)
@@ -97,6 +109,6 @@ func (p Plan) Export(path string) ioformats.Export {
 		Checkpoint: p.checkpoint, Target: p.target, Schemes: p.Schemes(),
 		// Exports get published, so they do not say which folder a text was in.
 		Preset: p.start.Preset, Recipe: p.Recipe().withPaths(filepath.Base).TOML(), Path: path, Likeness: p.likeness,
-		Rescaled: p.method == quant.Calibrated && p.tuning.Rescale,
+		NoVision: p.noVision, Rescaled: p.method == quant.Calibrated && p.tuning.Rescale,
 	}}
 }

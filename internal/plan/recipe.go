@@ -19,15 +19,16 @@ const recipeVersion = 1
 // A Recipe says how to quantize a model without being tied to one. It starts
 // from a preset, or from one scheme, or with neither from the stored schemes.
 type Recipe struct {
-	Version int    `toml:"version"`
-	Target  string `toml:"target,omitempty"`
-	Method  string `toml:"method,omitempty"`
-	Effort  string `toml:"effort,omitempty"`
-	Seed    uint32 `toml:"seed,omitempty"`
-	Rescale bool   `toml:"rescale,omitempty"`
-	Preset  string `toml:"preset,omitempty"`
-	Scheme  string `toml:"scheme,omitempty"`
-	Keep    *Keep  `toml:"keep,omitempty"`
+	Version  int    `toml:"version"`
+	Target   string `toml:"target,omitempty"`
+	Method   string `toml:"method,omitempty"`
+	Effort   string `toml:"effort,omitempty"`
+	Seed     uint32 `toml:"seed,omitempty"`
+	Rescale  bool   `toml:"rescale,omitempty"`
+	NoVision bool   `toml:"no_vision,omitempty"`
+	Preset   string `toml:"preset,omitempty"`
+	Scheme   string `toml:"scheme,omitempty"`
+	Keep     *Keep  `toml:"keep,omitempty"`
 	// Calibration and Imatrix imply the method calibrated.
 	Calibration Texts `toml:"calibration,omitempty"`
 	Imatrix     *File `toml:"imatrix,omitempty"`

@@ -29,7 +29,7 @@ func (p Plan) Recipe() Recipe {
 // settings returns the plan's recipe without its rules.
 func (p Plan) settings() Recipe {
 	r := p.start
-	r.Version, r.Target, r.Method = recipeVersion, p.target.Name, p.method.String()
+	r.Version, r.Target, r.Method, r.NoVision = recipeVersion, p.target.Name, p.method.String(), p.noVision
 	if p.method == quant.Calibrated {
 		r = r.withTuning(p.tuning)
 	}

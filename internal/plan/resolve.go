@@ -46,7 +46,7 @@ func Resolve(c *checkpoint.Checkpoint, r Recipe) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	p := blank(c, target).WithTuning(tuning).WithMethod(method).begin(start).edited()
+	p := blank(c, target).WithVision(!r.NoVision).WithTuning(tuning).WithMethod(method).begin(start).edited()
 	for _, rule := range r.Rules {
 		if err := p.apply(rule); err != nil {
 			return Plan{}, err
@@ -123,6 +123,8 @@ func (p Plan) begin(start Recipe) Plan {
 	for i, t := range p.checkpoint.Tensors {
 		switch {
 		case !takes[kinds.Of[i]] || keep.holdsAny(t, p.target):
+		case t.Sees() && p.target.TowerStart != "" && !isFloat(base):
+			p.requests[i] = requestFor(p.target.TowerStart)
 		case preset.pick != nil:
 			p.requests[i] = requestFor(p.sparingMXFP4(t, cmp.Or(preset.pick(sites[i]), base)))
 		default:

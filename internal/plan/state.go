@@ -114,7 +114,7 @@ func (s State) Restore(c *checkpoint.Checkpoint) (Plan, error) {
 // placesIn gives a tensor that was assembled since the state was saved the choice of the first that it is made from.
 func (s State) placesIn(c *checkpoint.Checkpoint) ([]byte, error) {
 	if s.Assembled || !c.IsOfLaterFamily() {
-		return s.places(len(c.Tensors))
+		return s.placesOfAll(c)
 	}
 	stored := c.Unassembled()
 	saved, err := s.places(len(stored))
@@ -129,6 +129,17 @@ func (s State) placesIn(c *checkpoint.Checkpoint) ([]byte, error) {
 		places[i] = byName[t.AsStored()[0].StoredName]
 	}
 	return places, nil
+}
+
+// placesOfAll also takes a state from before a model's implied tensors were listed, which come last.
+func (s State) placesOfAll(c *checkpoint.Checkpoint) ([]byte, error) {
+	places, err := s.places(len(c.Tensors))
+	if own := slices.IndexFunc(c.Tensors, (*checkpoint.Tensor).IsImplied); err != nil && own > 0 {
+		if places, err = s.places(own); err == nil {
+			places = append(places, slices.Repeat(places[own-1:], len(c.Tensors)-own)...)
+		}
+	}
+	return places, err
 }
 
 func (s State) places(tensors int) ([]byte, error) {

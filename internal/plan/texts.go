@@ -1,24 +1,60 @@
 package plan
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"gqtui/internal/dataset"
+	"gqtui/internal/picture"
 )
 
 // maxTextsBytes bounds the files of one calibration together, as all are held in memory.
 const maxTextsBytes = 4 * dataset.MaxBytes
 
-// Texts are the files to calibrate on.
+// Texts are the files to calibrate on, and any folders of images.
 type Texts []File
 
 // ReadTexts reads calibration sets of any format.
 func ReadTexts(paths []string) (Texts, error) { return Texts{}.Named(paths).Read() }
 
+// readImages knows a folder by its images alone.
+func readImages(dir string) (File, error) {
+	paths, err := picture.List(dir)
+	var hashes []byte
+	for i := 0; i < len(paths) && err == nil; i++ {
+		var image picture.File
+		image, err = picture.Open(paths[i])
+		hashes = fmt.Appendf(hashes, "%x\n", sha256.Sum256(image.Data))
+	}
+	file := newFile(dir, string(hashes))
+	file.set = &dataset.Set{Path: dir, Images: paths}
+	return file, err
+}
+
+func (f File) holdsImages() bool {
+	if f.set != nil {
+		return f.set.Images != nil
+	}
+	info, err := os.Stat(f.Path)
+	return err == nil && info.IsDir()
+}
+
+// HaveImages reports whether any is a folder of images.
+func (t Texts) HaveImages() bool { return slices.ContainsFunc(t, File.holdsImages) }
+
+// HaveText reports whether any is not.
+func (t Texts) HaveText() bool {
+	return slices.ContainsFunc(t, func(f File) bool { return !f.holdsImages() })
+}
+
 func readSet(path string) (File, error) {
+	if (File{Path: path}).holdsImages() {
+		return readImages(path)
+	}
 	content, err := readFile(path, "a calibration file", dataset.MaxBytes)
 	if _, ok := errors.AsType[tooLongError](err); ok {
 		err = fmt.Errorf("%w; %s", err, dataset.Smaller)

@@ -689,6 +689,24 @@ func gELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 }
 
 //go:noescape
+func exactGELUAVX512(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+//go:noescape
+func exactGELUAVX2(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+func exactGELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	if active == AVX512 {
+		exactGELUAVX512(dst, x, n)
+		return
+	}
+	if active == AVX2 {
+		exactGELUAVX2(dst, x, n)
+		return
+	}
+	exactGELUPortable(dst, x, n)
+}
+
+//go:noescape
 func sigmoidAVX512(dst unsafe.Pointer, x unsafe.Pointer, n int)
 
 //go:noescape

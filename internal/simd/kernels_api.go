@@ -665,6 +665,23 @@ func GELU(dst []float32, x []float32) {
 	}
 }
 
+// ExactGELU is the Gaussian error linear unit.
+func ExactGELU(dst []float32, x []float32) {
+	n := len(dst)
+	if n == 0 {
+		return
+	}
+	_ = dst[n-1]
+	_ = x[n-1]
+	whole := n &^ (1*Lanes - 1)
+	if whole > 0 {
+		exactGELUActive(address(dst), address(x), whole)
+	}
+	if whole < n {
+		exactGELUPortable(unsafe.Add(address(dst), whole*4), unsafe.Add(address(x), whole*4), n-whole)
+	}
+}
+
 // Sigmoid sets dst = 1/(1 + e⁻ˣ).
 func Sigmoid(dst []float32, x []float32) {
 	n := len(dst)

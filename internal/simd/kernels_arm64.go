@@ -423,6 +423,17 @@ func gELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 }
 
 //go:noescape
+func exactGELUNEON(dst unsafe.Pointer, x unsafe.Pointer, n int)
+
+func exactGELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	if active == NEON {
+		exactGELUNEON(dst, x, n)
+		return
+	}
+	exactGELUPortable(dst, x, n)
+}
+
+//go:noescape
 func sigmoidNEON(dst unsafe.Pointer, x unsafe.Pointer, n int)
 
 func sigmoidActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {

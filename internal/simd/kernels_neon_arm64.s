@@ -936,6 +936,100 @@ loop3:
 	BGT loop3
 	RET
 
+TEXT ·exactGELUNEON(SB), NOSPLIT, $0-24
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+16(FP), R2
+loop3:
+	FMOVQ 0(R1), F0
+	MOVD $constants<>+128(SB), R16
+	FMOVQ (R16), F1
+	WORD $0x4ea11c01 // orr v1 v0 v1
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F2
+	MOVD $constants<>+928(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4ea3cc22 // fmls v2 v1 v3
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x6e22fc62 // fdiv v2 v3 v2
+	MOVD $constants<>+960(SB), R16
+	FMOVQ (R16), F3
+	MOVD $constants<>+992(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24cc43 // fmla v3 v2 v4
+	MOVD $constants<>+1024(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e23cc44 // fmla v4 v2 v3
+	MOVD $constants<>+1056(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e24cc43 // fmla v3 v2 v4
+	MOVD $constants<>+1088(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e23cc44 // fmla v4 v2 v3
+	WORD $0x6e22dc82 // fmul v2 v4 v2
+	WORD $0x6e20dc03 // fmul v3 v0 v0
+	MOVD $constants<>+1120(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x6e24dc63 // fmul v3 v3 v4
+	MOVD $constants<>+512(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e24c464 // fmaxnm v4 v3 v4
+	MOVD $constants<>+544(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4ea5c484 // fminnm v4 v4 v5
+	MOVD $constants<>+576(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x6e25dc85 // fmul v5 v4 v5
+	WORD $0x4e2188a5 // frintn v5 v5
+	MOVD $constants<>+608(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	MOVD $constants<>+640(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4ea6cca4 // fmls v4 v5 v6
+	MOVD $constants<>+672(SB), R16
+	FMOVQ (R16), F6
+	MOVD $constants<>+704(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e27cc86 // fmla v6 v4 v7
+	MOVD $constants<>+736(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e26cc87 // fmla v7 v4 v6
+	MOVD $constants<>+768(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e27cc86 // fmla v6 v4 v7
+	MOVD $constants<>+800(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e26cc87 // fmla v7 v4 v6
+	MOVD $constants<>+64(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e27cc86 // fmla v6 v4 v7
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F7
+	WORD $0x4e26cc87 // fmla v7 v4 v6
+	MOVD $constants<>+832(SB), R16
+	FMOVQ (R16), F6
+	WORD $0x4e27cc86 // fmla v6 v4 v7
+	WORD $0x4e21a8a4 // fcvtns v4 v5
+	WORD $0x4f375484 // shl v4 v4
+	WORD $0x4ea484c4 // add v4 v6 v4
+	MOVD $constants<>+512(SB), R16
+	FMOVQ (R16), F5
+	WORD $0x4f000406 // movi v6
+	WORD $0x6ea3e4a3 // fcmgt v3 v5 v3
+	WORD $0x6e641cc3 // bsl v3 v6 v4
+	WORD $0x6e23dc42 // fmul v2 v2 v3
+	WORD $0x4f000403 // movi v3
+	WORD $0x4e23c400 // fmaxnm v0 v0 v3
+	WORD $0x4e22cc20 // fmla v0 v1 v2
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT loop3
+	RET
+
 TEXT ·sigmoidNEON(SB), NOSPLIT, $0-24
 	MOVD dst+0(FP), R0
 	MOVD x+8(FP), R1
@@ -1077,29 +1171,29 @@ loop3:
 	WORD $0x4f000404 // movi v4
 	WORD $0x6ea1e461 // fcmgt v1 v3 v1
 	WORD $0x6e621c81 // bsl v1 v4 v2
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e22d422 // fadd v2 v1 v2
 	WORD $0x6e22fc21 // fdiv v1 v1 v2
 	WORD $0x6e21dc22 // fmul v2 v1 v1
-	MOVD $constants<>+960(SB), R16
+	MOVD $constants<>+1184(SB), R16
 	FMOVQ (R16), F3
-	MOVD $constants<>+992(SB), R16
+	MOVD $constants<>+1216(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e24cc43 // fmla v3 v2 v4
-	MOVD $constants<>+1024(SB), R16
-	FMOVQ (R16), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	MOVD $constants<>+1056(SB), R16
-	FMOVQ (R16), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
-	MOVD $constants<>+1088(SB), R16
+	MOVD $constants<>+1248(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc44 // fmla v4 v2 v3
-	MOVD $constants<>+1120(SB), R16
+	MOVD $constants<>+1280(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e24cc43 // fmla v3 v2 v4
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+1312(SB), R16
+	FMOVQ (R16), F4
+	WORD $0x4e23cc44 // fmla v4 v2 v3
+	MOVD $constants<>+1344(SB), R16
+	FMOVQ (R16), F3
+	WORD $0x4e24cc43 // fmla v3 v2 v4
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e23cc44 // fmla v4 v2 v3
 	WORD $0x4f000402 // movi v2
@@ -1240,7 +1334,7 @@ loop5:
 	WORD $0x4e22d421 // fadd v1 v1 v2
 	WORD $0x6e21fc01 // fdiv v1 v0 v1
 	WORD $0x4ea01c02 // mov v2 v0 v0
-	MOVD $constants<>+928(SB), R16
+	MOVD $constants<>+1152(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3cc22 // fmls v2 v1 v3
 	FMOVQ F2, 0(R0)
@@ -1308,9 +1402,9 @@ loop5:
 	RET
 
 TEXT ·rangeOfNEON(SB), NOSPLIT, $0-24
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F1
 	MOVD x+0(FP), R0
 	MOVD n+8(FP), R1
@@ -1568,13 +1662,13 @@ TEXT ·differenceOfNEON(SB), NOSPLIT, $0-32
 	WORD $0x4f000400 // movi v0
 	WORD $0x4f000401 // movi v1
 	WORD $0x4f000402 // movi v2
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4f000404 // movi v4
 	WORD $0x4f000405 // movi v5
 	WORD $0x4f000406 // movi v6
 	WORD $0x4f000407 // movi v7
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4f000409 // movi v9
 	MOVD x+0(FP), R0
@@ -2005,7 +2099,7 @@ loop9:
 	MOVD size+48(FP), R6
 loop13:
 	FMOVQ 0(R1), F3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -2015,7 +2109,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -2025,7 +2119,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -2035,7 +2129,7 @@ loop13:
 	FMOVQ F4, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -2072,7 +2166,7 @@ loop11:
 loop15:
 	FMOVQ 0(R1), F4
 	WORD $0x4e040024 // tbl v4 v1 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -2082,7 +2176,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380485 // ushr v5 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -2092,7 +2186,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300485 // ushr v5 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4e21d8a5 // scvtf v5 v5
@@ -2102,7 +2196,7 @@ loop15:
 	FMOVQ F5, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280484 // ushr v4 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -2133,7 +2227,7 @@ loop6:
 	MOVD size+48(FP), R6
 loop10:
 	FMOVQ 0(R1), F2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
 	MOVD $constants<>+384(SB), R16
@@ -2161,7 +2255,7 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f380443 // ushr v3 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	MOVD $constants<>+384(SB), R16
@@ -2189,7 +2283,7 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f300443 // ushr v3 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	MOVD $constants<>+384(SB), R16
@@ -2217,7 +2311,7 @@ loop10:
 	FMOVQ F3, 0(R0)
 	ADD R2<<2, R0, R0
 	WORD $0x6f280442 // ushr v2 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
 	MOVD $constants<>+384(SB), R16
@@ -2370,22 +2464,22 @@ loop30:
 	WORD $0x4e20ccc7 // fmla v7 v6 v0
 	WORD $0x4f000408 // movi v8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8c4e7 // fminnm v7 v7 v8
 	WORD $0x4e21a8e7 // fcvtns v7 v7
 	WORD $0x4e070048 // tbl v8 v2 v7
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291d08 // and v8 v8 v9
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e070069 // tbl v9 v3 v7
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e29d508 // fadd v8 v8 v9
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F9
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F10
@@ -2404,22 +2498,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2438,22 +2532,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2472,22 +2566,22 @@ loop30:
 	WORD $0x4e20cce8 // fmla v8 v7 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e08006a // tbl v10 v3 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad529 // fadd v9 v9 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
@@ -2538,7 +2632,7 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c43 // and v3 v2 v3
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c463 // fminnm v3 v3 v4
 	MOVD $constants<>+192(SB), R16
@@ -2547,7 +2641,7 @@ loop20:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25c484 // fmaxnm v4 v4 v5
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea58485 // add v5 v4 v5
 	WORD $0x4e25d463 // fadd v3 v3 v5
@@ -2574,7 +2668,7 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
 	MOVD $constants<>+192(SB), R16
@@ -2583,7 +2677,7 @@ loop20:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
@@ -2610,7 +2704,7 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
 	MOVD $constants<>+192(SB), R16
@@ -2619,7 +2713,7 @@ loop20:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
@@ -2646,7 +2740,7 @@ loop20:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
 	MOVD $constants<>+192(SB), R16
@@ -2655,7 +2749,7 @@ loop20:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a6 // add v6 v5 v6
 	WORD $0x4e26d484 // fadd v4 v4 v6
@@ -2870,7 +2964,7 @@ loop13:
 	FMOVQ F2, 0(R4)
 	MOVD R5, R8
 	MOVD scratch+56(FP), R9
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R9)
 	MOVD candidates+64(FP), R9
@@ -2984,7 +3078,7 @@ loop13:
 	FMOVQ F2, 0(R4)
 	MOVD R5, R8
 	MOVD scratch+56(FP), R9
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R9)
 	WORD $0x4f000402 // movi v2
@@ -3161,7 +3255,7 @@ loop11:
 	FMOVQ F2, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3274,7 +3368,7 @@ loop15:
 	FMOVQ F4, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F4
 	FMOVQ F4, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3299,29 +3393,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 0(R8), F11
@@ -3334,29 +3428,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 16(R8), F11
@@ -3369,29 +3463,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 32(R8), F11
@@ -3404,29 +3498,29 @@ loop38:
 	WORD $0x4e20cd4b // fmla v11 v10 v0
 	WORD $0x4f00040c // movi v12
 	WORD $0x4e2cc56b // fmaxnm v11 v11 v12
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4eacc56b // fminnm v11 v11 v12
 	WORD $0x4e21a96b // fcvtns v11 v11
 	WORD $0x4e0b004c // tbl v12 v2 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8c // and v12 v12 v13
 	WORD $0x4e21d98c // scvtf v12 v12
 	WORD $0x4e0b006b // tbl v11 v3 v11
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e2bd58d // fadd v13 v12 v11
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F14
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2fcdae // fmla v14 v13 v15
 	WORD $0x6eaae5ca // fcmgt v10 v14 v10
 	WORD $0x6e6b1d8a // bsl v10 v12 v11
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabd54a // fsub v10 v10 v11
 	FMOVQ 48(R8), F11
@@ -3487,7 +3581,7 @@ loop11:
 	FMOVQ F2, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F2
 	FMOVQ F2, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3587,7 +3681,7 @@ loop15:
 	FMOVQ F4, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F4
 	FMOVQ F4, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3610,29 +3704,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3645,29 +3739,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3680,29 +3774,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3715,29 +3809,29 @@ loop36:
 	WORD $0x4e20cd2a // fmla v10 v9 v0
 	WORD $0x4f00040b // movi v11
 	WORD $0x4e2bc54a // fmaxnm v10 v10 v11
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4eabc54a // fminnm v10 v10 v11
 	WORD $0x4e21a94a // fcvtns v10 v10
 	WORD $0x4e0a004b // tbl v11 v2 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6b // and v11 v11 v12
 	WORD $0x4e21d96b // scvtf v11 v11
 	WORD $0x4e0a006a // tbl v10 v3 v10
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d4a // and v10 v10 v12
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e2ad56c // fadd v12 v11 v10
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F13
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2ecd8d // fmla v13 v12 v14
 	WORD $0x6ea9e5a9 // fcmgt v9 v13 v9
 	WORD $0x6e6a1d69 // bsl v9 v11 v10
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaad529 // fsub v9 v9 v10
 	WORD $0x4ea4cd28 // fmls v8 v9 v4
@@ -3781,7 +3875,7 @@ loop5:
 	FMOVQ F0, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F0
 	FMOVQ F0, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -3803,7 +3897,7 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	MOVD $constants<>+192(SB), R16
@@ -3812,7 +3906,7 @@ loop26:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3830,7 +3924,7 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	MOVD $constants<>+192(SB), R16
@@ -3839,7 +3933,7 @@ loop26:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3857,7 +3951,7 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	MOVD $constants<>+192(SB), R16
@@ -3866,7 +3960,7 @@ loop26:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3884,7 +3978,7 @@ loop26:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca6 // and v6 v5 v6
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	MOVD $constants<>+192(SB), R16
@@ -3893,7 +3987,7 @@ loop26:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28c4e7 // fmaxnm v7 v7 v8
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea884e7 // add v7 v7 v8
 	WORD $0x4e27d4c6 // fadd v6 v6 v7
@@ -3943,7 +4037,7 @@ loop5:
 	FMOVQ F0, 0(R2)
 	MOVD R3, R5
 	MOVD scratch+40(FP), R6
-	MOVD $constants<>+1152(SB), R16
+	MOVD $constants<>+1376(SB), R16
 	FMOVQ (R16), F0
 	FMOVQ F0, 0(R6)
 	MOVD candidates+48(FP), R6
@@ -5446,7 +5540,7 @@ loop7:
 	ADD $64, R3
 	SUBS $1, R4
 	BGT loop7
-	MOVD $constants<>+1376(SB), R16
+	MOVD $constants<>+1600(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e21fc00 // fdiv v0 v0 v1
 	MOVD $constants<>+0(SB), R16
@@ -5469,7 +5563,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -5477,7 +5571,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f2854a5 // shl v5 v5
@@ -5486,7 +5580,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3054a5 // shl v5 v5
@@ -5495,7 +5589,7 @@ loop48:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea284a2 // add v2 v5 v2
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3854a5 // shl v5 v5
@@ -5512,7 +5606,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -5520,7 +5614,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f2854a5 // shl v5 v5
@@ -5529,7 +5623,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3054a5 // shl v5 v5
@@ -5538,7 +5632,7 @@ loop91:
 	WORD $0x6e25dc25 // fmul v5 v1 v5
 	WORD $0x4e21a8a5 // fcvtns v5 v5
 	WORD $0x4ea384a3 // add v3 v5 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
 	WORD $0x4f3854a5 // shl v5 v5
@@ -5618,7 +5712,7 @@ TEXT ·panelProduct2By16NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -5711,7 +5805,7 @@ TEXT ·panelProduct2By32NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -5792,7 +5886,7 @@ loop13:
 TEXT ·unpackPanel2NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
@@ -5833,9 +5927,9 @@ TEXT ·panelProduct3By16NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1440(SB), R16
+	MOVD $constants<>+1664(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -5952,9 +6046,9 @@ TEXT ·panelProduct3By32NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1440(SB), R16
+	MOVD $constants<>+1664(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6059,9 +6153,9 @@ loop15:
 TEXT ·unpackPanel3NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1408(SB), R16
+	MOVD $constants<>+1632(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1440(SB), R16
+	MOVD $constants<>+1664(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -6126,7 +6220,7 @@ TEXT ·panelProduct4By16NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -6221,7 +6315,7 @@ TEXT ·panelProduct4By32NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
 	FMOVS biasFactor+40(FP), F1
 	WORD $0x4e040421 // dup v1 v1
@@ -6304,7 +6398,7 @@ loop13:
 TEXT ·unpackPanel4NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
 	MOVD chunks+24(FP), R2
 loop5:
@@ -6345,9 +6439,9 @@ TEXT ·panelProduct5By16NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1504(SB), R16
+	MOVD $constants<>+1728(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6466,9 +6560,9 @@ TEXT ·panelProduct5By32NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1504(SB), R16
+	MOVD $constants<>+1728(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6575,9 +6669,9 @@ loop15:
 TEXT ·unpackPanel5NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1504(SB), R16
+	MOVD $constants<>+1728(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -6644,9 +6738,9 @@ TEXT ·panelProduct6By16NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1536(SB), R16
+	MOVD $constants<>+1760(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6765,9 +6859,9 @@ TEXT ·panelProduct6By32NEON(SB), NOSPLIT, $0-72
 	MOVD scales+24(FP), R1
 	MOVD biases+32(FP), R2
 	MOVD x+48(FP), R3
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1536(SB), R16
+	MOVD $constants<>+1760(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -6874,9 +6968,9 @@ loop15:
 TEXT ·unpackPanel6NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD codes+8(FP), R1
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F0
-	MOVD $constants<>+1536(SB), R16
+	MOVD $constants<>+1760(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -6961,56 +7055,56 @@ loop11:
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 0(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 16(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 4(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 32(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 8(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 48(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 12(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 64(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 16(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 80(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 20(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 96(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 24(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 112(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 28(R3), F6
@@ -7024,7 +7118,7 @@ loop11:
 	WORD $0x4e26cc61 // fmla v1 v3 v6
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3 v0 v3
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26cca3 // fmla v3 v5 v6
 	FMOVS 40(R3), F5
@@ -7038,7 +7132,7 @@ loop11:
 	WORD $0x4e25cc81 // fmla v1 v4 v5
 	FMOVQ 16(R2), F4
 	WORD $0x6e24dc04 // fmul v4 v0 v4
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25cc64 // fmla v4 v3 v5
 	FMOVS 44(R3), F3
@@ -7078,56 +7172,56 @@ loop11:
 	WORD $0x4f000403 // movi v3
 	WORD $0x4f000404 // movi v4
 	FMOVQ 0(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 0(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 16(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 4(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 32(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 8(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 48(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 12(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a3 // sdot v3 v5 v6
 	FMOVQ 64(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 16(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 80(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 20(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 96(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 24(R3), F6
 	WORD $0x4e0404c6 // dup v6 v6
 	WORD $0x4e8694a4 // sdot v4 v5 v6
 	FMOVQ 112(R0), F5
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x6e261ca5 // eor v5 v5 v6
 	FMOVS 28(R3), F6
@@ -7142,7 +7236,7 @@ loop11:
 	WORD $0x4e25cc61 // fmla v1 v3 v5
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3 v0 v3
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25cc83 // fmla v3 v4 v5
 	FMOVS 36(R3), F4
@@ -7197,7 +7291,7 @@ TEXT ·panelProductTableBy16NEON(SB), NOSPLIT, $0-72
 	MOVD x+48(FP), R3
 	MOVD grid+16(FP), R4
 	FMOVQ 20(R4), F0
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -7217,7 +7311,7 @@ loop15:
 	FMOVQ 0(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 0(R3), F9
@@ -7226,7 +7320,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 4(R3), F8
@@ -7235,7 +7329,7 @@ loop15:
 	FMOVQ 16(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 8(R3), F9
@@ -7244,7 +7338,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 12(R3), F8
@@ -7253,7 +7347,7 @@ loop15:
 	FMOVQ 32(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 16(R3), F9
@@ -7262,7 +7356,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 20(R3), F8
@@ -7271,7 +7365,7 @@ loop15:
 	FMOVQ 48(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 24(R3), F9
@@ -7280,7 +7374,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 28(R3), F8
@@ -7294,7 +7388,7 @@ loop15:
 	WORD $0x4e28cca3 // fmla v3 v5 v8
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc45 // fmul v5 v2 v5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e28cce5 // fmla v5 v7 v8
 	FMOVS 40(R3), F7
@@ -7308,7 +7402,7 @@ loop15:
 	WORD $0x4e27ccc3 // fmla v3 v6 v7
 	FMOVQ 16(R2), F6
 	WORD $0x6e26dc46 // fmul v6 v2 v6
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27cca6 // fmla v6 v5 v7
 	FMOVS 44(R3), F5
@@ -7332,7 +7426,7 @@ TEXT ·panelProductTableBy32NEON(SB), NOSPLIT, $0-72
 	MOVD x+48(FP), R3
 	MOVD grid+16(FP), R4
 	FMOVQ 20(R4), F0
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F1
 	FMOVS biasFactor+40(FP), F2
 	WORD $0x4e040442 // dup v2 v2
@@ -7352,7 +7446,7 @@ loop15:
 	FMOVQ 0(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 0(R3), F9
@@ -7361,7 +7455,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 4(R3), F8
@@ -7370,7 +7464,7 @@ loop15:
 	FMOVQ 16(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 8(R3), F9
@@ -7379,7 +7473,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 12(R3), F8
@@ -7388,7 +7482,7 @@ loop15:
 	FMOVQ 32(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 16(R3), F9
@@ -7397,7 +7491,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 20(R3), F8
@@ -7406,7 +7500,7 @@ loop15:
 	FMOVQ 48(R0), F7
 	WORD $0x4e211ce8 // and v8 v7 v1
 	WORD $0x4e080008 // tbl v8 v0 v8
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x6e291d08 // eor v8 v8 v9
 	FMOVS 24(R3), F9
@@ -7415,7 +7509,7 @@ loop15:
 	WORD $0x6f3c04e7 // ushr v7 v7
 	WORD $0x4e211ce7 // and v7 v7 v1
 	WORD $0x4e070007 // tbl v7 v0 v7
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x6e281ce7 // eor v7 v7 v8
 	FMOVS 28(R3), F8
@@ -7430,7 +7524,7 @@ loop15:
 	WORD $0x4e27cca3 // fmla v3 v5 v7
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc45 // fmul v5 v2 v5
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27ccc5 // fmla v5 v6 v7
 	FMOVS 36(R3), F6
@@ -7452,7 +7546,7 @@ TEXT ·unpackPanelTableNEON(SB), NOSPLIT, $0-32
 	MOVD codes+8(FP), R1
 	MOVD grid+16(FP), R2
 	FMOVQ 20(R2), F0
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F1
 	MOVD chunks+24(FP), R2
 loop7:
@@ -9428,11 +9522,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 0(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 0(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 0(R0), F26
@@ -9460,11 +9554,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 16(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 16(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 4(R0), F26
@@ -9492,11 +9586,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 32(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 32(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 8(R0), F26
@@ -9524,11 +9618,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 48(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 48(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 12(R0), F26
@@ -9560,7 +9654,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 0(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -9616,7 +9710,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 0(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -9680,11 +9774,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 64(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 64(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 16(R0), F26
@@ -9712,11 +9806,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 80(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 80(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 20(R0), F26
@@ -9744,11 +9838,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 96(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 96(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 24(R0), F26
@@ -9776,11 +9870,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 112(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 112(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 28(R0), F26
@@ -9812,7 +9906,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 16(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -9868,7 +9962,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 16(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -10016,11 +10110,11 @@ loop41:
 	WORD $0x4f000416 // movi v22
 	WORD $0x4f000417 // movi v23
 	FMOVQ 0(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 0(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 0(R0), F26
@@ -10048,11 +10142,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 16(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 16(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 4(R0), F26
@@ -10080,11 +10174,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 32(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 32(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 8(R0), F26
@@ -10112,11 +10206,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 48(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 48(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 12(R0), F26
@@ -10144,11 +10238,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 64(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 64(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 16(R0), F26
@@ -10176,11 +10270,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 80(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 80(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 20(R0), F26
@@ -10208,11 +10302,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 96(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 96(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 24(R0), F26
@@ -10240,11 +10334,11 @@ loop41:
 	WORD $0x4e9a9716 // sdot v22 v24 v26
 	WORD $0x4e9a9737 // sdot v23 v25 v26
 	FMOVQ 112(R6), F24
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F25
 	WORD $0x6e391f18 // eor v24 v24 v25
 	FMOVQ 112(R7), F25
-	MOVD $constants<>+1568(SB), R16
+	MOVD $constants<>+1792(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x6e3a1f39 // eor v25 v25 v26
 	FMOVS 28(R0), F26
@@ -10276,7 +10370,7 @@ loop41:
 	WORD $0x4e040739 // dup v25 v25
 	FMOVQ 0(R10), F26
 	WORD $0x6e3adf39 // fmul v25 v25 v26
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F26
 	WORD $0x4e3acf19 // fmla v25 v24 v26
 	WORD $0x4e21d98c // scvtf v12 v12
@@ -10332,7 +10426,7 @@ loop41:
 	WORD $0x4e0405ce // dup v14 v14
 	FMOVQ 0(R11), F16
 	WORD $0x6e30ddce // fmul v14 v14 v16
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e30cd8e // fmla v14 v12 v16
 	WORD $0x4e21d9ad // scvtf v13 v13
@@ -10756,29 +10850,29 @@ TEXT ·carryOnTableNEON(SB), NOSPLIT, $0-72
 	WORD $0x4e20cd09 // fmla v9 v8 v0
 	WORD $0x4f00040a // movi v10
 	WORD $0x4e2ac529 // fmaxnm v9 v9 v10
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaac529 // fminnm v9 v9 v10
 	WORD $0x4e21a929 // fcvtns v9 v9
 	WORD $0x4e09004a // tbl v10 v2 v9
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e090069 // tbl v9 v3 v9
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d29 // and v9 v9 v11
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e29d54b // fadd v11 v10 v9
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F12
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2dcd6c // fmla v12 v11 v13
 	WORD $0x6ea8e588 // fcmgt v8 v12 v8
 	WORD $0x6e691d48 // bsl v8 v10 v9
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9d508 // fsub v8 v8 v9
 	FMOVQ 0(R0), F9
@@ -10798,29 +10892,29 @@ TEXT ·carryOnTableNEON(SB), NOSPLIT, $0-72
 	WORD $0x4e20cca8 // fmla v8 v5 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e080068 // tbl v8 v3 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d08 // and v8 v8 v10
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e28d52a // fadd v10 v9 v8
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F11
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2ccd4b // fmla v11 v10 v12
 	WORD $0x6ea5e565 // fcmgt v5 v11 v5
 	WORD $0x6e681d25 // bsl v5 v9 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8d4a5 // fsub v5 v5 v8
 	FMOVQ 16(R0), F8
@@ -10840,29 +10934,29 @@ TEXT ·carryOnTableNEON(SB), NOSPLIT, $0-72
 	WORD $0x4e20cca6 // fmla v6 v5 v0
 	WORD $0x4f000408 // movi v8
 	WORD $0x4e28c4c6 // fmaxnm v6 v6 v8
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8c4c6 // fminnm v6 v6 v8
 	WORD $0x4e21a8c6 // fcvtns v6 v6
 	WORD $0x4e060048 // tbl v8 v2 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291d08 // and v8 v8 v9
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e060066 // tbl v6 v3 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
 	WORD $0x4e21d8c6 // scvtf v6 v6
 	WORD $0x4e26d509 // fadd v9 v8 v6
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2bcd2a // fmla v10 v9 v11
 	WORD $0x6ea5e545 // fcmgt v5 v10 v5
 	WORD $0x6e661d05 // bsl v5 v8 v6
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6d4a5 // fsub v5 v5 v6
 	FMOVQ 32(R0), F6
@@ -10882,29 +10976,29 @@ TEXT ·carryOnTableNEON(SB), NOSPLIT, $0-72
 	WORD $0x4e20cca6 // fmla v6 v5 v0
 	WORD $0x4f000407 // movi v7
 	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	WORD $0x4e21a8c6 // fcvtns v6 v6
 	WORD $0x4e060047 // tbl v7 v2 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e281ce7 // and v7 v7 v8
 	WORD $0x4e21d8e7 // scvtf v7 v7
 	WORD $0x4e060066 // tbl v6 v3 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e281cc6 // and v6 v6 v8
 	WORD $0x4e21d8c6 // scvtf v6 v6
 	WORD $0x4e26d4e8 // fadd v8 v7 v6
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F9
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2acd09 // fmla v9 v8 v10
 	WORD $0x6ea5e525 // fcmgt v5 v9 v5
 	WORD $0x6e661ce5 // bsl v5 v7 v6
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6d4a5 // fsub v5 v5 v6
 	FMOVQ 48(R0), F6
@@ -10955,29 +11049,29 @@ loop267:
 	WORD $0x4e20cd09 // fmla v9 v8 v0
 	WORD $0x4f00040a // movi v10
 	WORD $0x4e2ac529 // fmaxnm v9 v9 v10
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaac529 // fminnm v9 v9 v10
 	WORD $0x4e21a929 // fcvtns v9 v9
 	WORD $0x4e09004a // tbl v10 v2 v9
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d4a // and v10 v10 v11
 	WORD $0x4e21d94a // scvtf v10 v10
 	WORD $0x4e090069 // tbl v9 v3 v9
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1d29 // and v9 v9 v11
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e29d54b // fadd v11 v10 v9
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F12
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2dcd6c // fmla v12 v11 v13
 	WORD $0x6ea8e588 // fcmgt v8 v12 v8
 	WORD $0x6e691d48 // bsl v8 v10 v9
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9d508 // fsub v8 v8 v9
 	FMOVQ 0(R0), F9
@@ -10997,29 +11091,29 @@ loop267:
 	WORD $0x4e20cca8 // fmla v8 v5 v0
 	WORD $0x4f000409 // movi v9
 	WORD $0x4e29c508 // fmaxnm v8 v8 v9
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea9c508 // fminnm v8 v8 v9
 	WORD $0x4e21a908 // fcvtns v8 v8
 	WORD $0x4e080049 // tbl v9 v2 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4e21d929 // scvtf v9 v9
 	WORD $0x4e080068 // tbl v8 v3 v8
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d08 // and v8 v8 v10
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e28d52a // fadd v10 v9 v8
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F11
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2ccd4b // fmla v11 v10 v12
 	WORD $0x6ea5e565 // fcmgt v5 v11 v5
 	WORD $0x6e681d25 // bsl v5 v9 v8
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8d4a5 // fsub v5 v5 v8
 	FMOVQ 16(R0), F8
@@ -11039,29 +11133,29 @@ loop267:
 	WORD $0x4e20cca6 // fmla v6 v5 v0
 	WORD $0x4f000408 // movi v8
 	WORD $0x4e28c4c6 // fmaxnm v6 v6 v8
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4ea8c4c6 // fminnm v6 v6 v8
 	WORD $0x4e21a8c6 // fcvtns v6 v6
 	WORD $0x4e060048 // tbl v8 v2 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291d08 // and v8 v8 v9
 	WORD $0x4e21d908 // scvtf v8 v8
 	WORD $0x4e060066 // tbl v6 v3 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
 	WORD $0x4e21d8c6 // scvtf v6 v6
 	WORD $0x4e26d509 // fadd v9 v8 v6
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F10
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2bcd2a // fmla v10 v9 v11
 	WORD $0x6ea5e545 // fcmgt v5 v10 v5
 	WORD $0x6e661d05 // bsl v5 v8 v6
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6d4a5 // fsub v5 v5 v6
 	FMOVQ 32(R0), F6
@@ -11081,29 +11175,29 @@ loop267:
 	WORD $0x4e20cca6 // fmla v6 v5 v0
 	WORD $0x4f000407 // movi v7
 	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
-	MOVD $constants<>+1216(SB), R16
+	MOVD $constants<>+1440(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea7c4c6 // fminnm v6 v6 v7
 	WORD $0x4e21a8c6 // fcvtns v6 v6
 	WORD $0x4e060047 // tbl v7 v2 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e281ce7 // and v7 v7 v8
 	WORD $0x4e21d8e7 // scvtf v7 v7
 	WORD $0x4e060066 // tbl v6 v3 v6
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F8
 	WORD $0x4e281cc6 // and v6 v6 v8
 	WORD $0x4e21d8c6 // scvtf v6 v6
 	WORD $0x4e26d4e8 // fadd v8 v7 v6
-	MOVD $constants<>+1248(SB), R16
+	MOVD $constants<>+1472(SB), R16
 	FMOVQ (R16), F9
 	MOVD $constants<>+64(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2acd09 // fmla v9 v8 v10
 	WORD $0x6ea5e525 // fcmgt v5 v9 v5
 	WORD $0x6e661ce5 // bsl v5 v7 v6
-	MOVD $constants<>+1344(SB), R16
+	MOVD $constants<>+1568(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6d4a5 // fsub v5 v5 v6
 	FMOVQ 48(R0), F6
@@ -11201,7 +11295,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
 	MOVD $constants<>+192(SB), R16
@@ -11210,7 +11304,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea784c6 // add v6 v6 v7
 	WORD $0x4e26d4a5 // fadd v5 v5 v6
@@ -11235,7 +11329,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c24 // and v4 v1 v4
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
 	MOVD $constants<>+192(SB), R16
@@ -11244,7 +11338,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a5 // add v5 v5 v6
 	WORD $0x4e25d484 // fadd v4 v4 v5
@@ -11269,7 +11363,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c22 // and v2 v1 v2
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c442 // fminnm v2 v2 v4
 	MOVD $constants<>+192(SB), R16
@@ -11278,7 +11372,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25c484 // fmaxnm v4 v4 v5
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea58484 // add v4 v4 v5
 	WORD $0x4e24d442 // fadd v2 v2 v4
@@ -11303,7 +11397,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c22 // and v2 v1 v2
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3c442 // fminnm v2 v2 v3
 	MOVD $constants<>+192(SB), R16
@@ -11312,7 +11406,7 @@ TEXT ·carryOnE2M1NEON(SB), NOSPLIT, $0-72
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e24c463 // fmaxnm v3 v3 v4
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea48463 // add v3 v3 v4
 	WORD $0x4e23d442 // fadd v2 v2 v3
@@ -11368,7 +11462,7 @@ loop225:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c85 // and v5 v4 v5
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea6c4a5 // fminnm v5 v5 v6
 	MOVD $constants<>+192(SB), R16
@@ -11377,7 +11471,7 @@ loop225:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e27c4c6 // fmaxnm v6 v6 v7
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea784c6 // add v6 v6 v7
 	WORD $0x4e26d4a5 // fadd v5 v5 v6
@@ -11402,7 +11496,7 @@ loop225:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c24 // and v4 v1 v4
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea5c484 // fminnm v4 v4 v5
 	MOVD $constants<>+192(SB), R16
@@ -11411,7 +11505,7 @@ loop225:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e26c4a5 // fmaxnm v5 v5 v6
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea684a5 // add v5 v5 v6
 	WORD $0x4e25d484 // fadd v4 v4 v5
@@ -11436,7 +11530,7 @@ loop225:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c22 // and v2 v1 v2
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea4c442 // fminnm v2 v2 v4
 	MOVD $constants<>+192(SB), R16
@@ -11445,7 +11539,7 @@ loop225:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e25c484 // fmaxnm v4 v4 v5
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea58484 // add v4 v4 v5
 	WORD $0x4e24d442 // fadd v2 v2 v4
@@ -11470,7 +11564,7 @@ loop225:
 	MOVD $constants<>+0(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c22 // and v2 v1 v2
-	MOVD $constants<>+1280(SB), R16
+	MOVD $constants<>+1504(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4ea3c442 // fminnm v2 v2 v3
 	MOVD $constants<>+192(SB), R16
@@ -11479,7 +11573,7 @@ loop225:
 	MOVD $constants<>+832(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e24c463 // fmaxnm v3 v3 v4
-	MOVD $constants<>+1312(SB), R16
+	MOVD $constants<>+1536(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea48463 // add v3 v3 v4
 	WORD $0x4e23d442 // fadd v2 v2 v3
@@ -11920,7 +12014,7 @@ loop4:
 	WORD $0x4e20c420 // fmaxnm v0 v1 v0
 	SUBS $1, R2
 	BGT loop4
-	MOVD $constants<>+1600(SB), R16
+	MOVD $constants<>+1824(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e21fc00 // fdiv v0 v0 v1
 	MOVD scales+8(FP), R0
@@ -11951,40 +12045,40 @@ loop52:
 	FMOVQ 0(R1), F5
 	ADD R2<<2, R1, R1
 	WORD $0x4f000406 // movi v6
-	MOVD $constants<>+1632(SB), R16
+	MOVD $constants<>+1856(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e21cc47 // fmla v7 v2 v1
 	WORD $0x4e21a8e2 // fcvtns v2 v7
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x6ea78447 // sub v7 v2 v7
 	WORD $0x4ea084e0 // add v0 v7 v0
 	WORD $0x4ea61c46 // orr v6 v2 v6
-	MOVD $constants<>+1632(SB), R16
+	MOVD $constants<>+1856(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e21cc62 // fmla v2 v3 v1
 	WORD $0x4e21a842 // fcvtns v2 v2
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6ea38443 // sub v3 v2 v3
 	WORD $0x4ea08460 // add v0 v3 v0
 	WORD $0x4f285442 // shl v2 v2
 	WORD $0x4ea61c46 // orr v6 v2 v6
-	MOVD $constants<>+1632(SB), R16
+	MOVD $constants<>+1856(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e21cc82 // fmla v2 v4 v1
 	WORD $0x4e21a842 // fcvtns v2 v2
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6ea38443 // sub v3 v2 v3
 	WORD $0x4ea08460 // add v0 v3 v0
 	WORD $0x4f305442 // shl v2 v2
 	WORD $0x4ea61c46 // orr v6 v2 v6
-	MOVD $constants<>+1632(SB), R16
+	MOVD $constants<>+1856(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e21cca2 // fmla v2 v5 v1
 	WORD $0x4e21a842 // fcvtns v2 v2
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x6ea38443 // sub v3 v2 v3
 	WORD $0x4ea08460 // add v0 v3 v0
@@ -11996,7 +12090,7 @@ loop52:
 	BGT loop52
 	MOVD offsets+16(FP), R0
 	WORD $0x4e21d800 // scvtf v0 v0
-	MOVD $constants<>+1696(SB), R16
+	MOVD $constants<>+1920(SB), R16
 	FMOVQ (R16), F1
 	WORD $0x6e21dc00 // fmul v0 v0 v1
 	WORD $0x4e21a800 // fcvtns v0 v0
@@ -12276,7 +12370,7 @@ loop8:
 	MOVD size+104(FP), R8
 loop26:
 	WORD $0x4f000400 // movi v0
-	MOVD $constants<>+1728(SB), R16
+	MOVD $constants<>+1952(SB), R16
 	FMOVQ (R16), F2
 	MOVD choices+56(FP), R9
 loop31:
@@ -12359,73 +12453,73 @@ loop31:
 	WORD $0x6e29dd09 // fmul v9 v8 v9
 	WORD $0x6e28dd28 // fmul v8 v9 v8
 	WORD $0x4e26d469 // fadd v9 v3 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4f00040a // movi v10
 	WORD $0x4eaa1d29 // orr v9 v9 v10
 	FMOVQ F9, 576(R11)
 	WORD $0x4e26d489 // fadd v9 v4 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
-	MOVD $constants<>+1792(SB), R16
+	MOVD $constants<>+2016(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaa1d29 // orr v9 v9 v10
 	FMOVQ F9, 640(R11)
 	WORD $0x4e26d4a6 // fadd v6 v5 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+1824(SB), R16
+	MOVD $constants<>+2048(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 704(R11)
 	WORD $0x4e27d466 // fadd v6 v3 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+1856(SB), R16
+	MOVD $constants<>+2080(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 768(R11)
 	WORD $0x4e27d486 // fadd v6 v4 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+1888(SB), R16
+	MOVD $constants<>+2112(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 832(R11)
 	WORD $0x4e27d4a6 // fadd v6 v5 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc6 // and v6 v6 v7
-	MOVD $constants<>+1920(SB), R16
+	MOVD $constants<>+2144(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea71cc6 // orr v6 v6 v7
 	FMOVQ F6, 896(R11)
 	WORD $0x4e28d463 // fadd v3 v3 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261c63 // and v3 v3 v6
-	MOVD $constants<>+1952(SB), R16
+	MOVD $constants<>+2176(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea61c63 // orr v3 v3 v6
 	FMOVQ F3, 960(R11)
 	WORD $0x4e28d483 // fadd v3 v4 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+1984(SB), R16
+	MOVD $constants<>+2208(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1024(R11)
 	WORD $0x4e28d4a3 // fadd v3 v5 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2016(SB), R16
+	MOVD $constants<>+2240(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1088(R11)
@@ -12515,13 +12609,13 @@ loop31:
 	MOVD $9, R12
 loop266:
 	FMOVQ 576(R11), F8
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d0d // and v13 v8 v13
 	WORD $0x4e29d50e // fadd v14 v8 v9
 	WORD $0x4f00040f // movi v15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
@@ -12530,70 +12624,70 @@ loop266:
 	MOVD $constants<>+96(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 64(R10)
 	WORD $0x4e26d50e // fadd v14 v8 v6
-	MOVD $constants<>+2080(SB), R16
+	MOVD $constants<>+2304(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 128(R10)
 	WORD $0x4e2bd50e // fadd v14 v8 v11
-	MOVD $constants<>+2112(SB), R16
+	MOVD $constants<>+2336(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 192(R10)
 	WORD $0x4e2cd50e // fadd v14 v8 v12
-	MOVD $constants<>+2144(SB), R16
+	MOVD $constants<>+2368(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 256(R10)
 	WORD $0x4e27d50e // fadd v14 v8 v7
-	MOVD $constants<>+2176(SB), R16
+	MOVD $constants<>+2400(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 320(R10)
 	WORD $0x4e23d50e // fadd v14 v8 v3
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 384(R10)
 	WORD $0x4e24d50e // fadd v14 v8 v4
-	MOVD $constants<>+2208(SB), R16
+	MOVD $constants<>+2432(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 448(R10)
 	WORD $0x4e25d508 // fadd v8 v8 v5
-	MOVD $constants<>+2240(SB), R16
+	MOVD $constants<>+2464(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1dad // orr v13 v13 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2e1d08 // and v8 v8 v14
 	WORD $0x4ead1d08 // orr v8 v8 v13
@@ -12680,73 +12774,73 @@ loop266:
 	WORD $0x6e29dd09 // fmul v9 v8 v9
 	WORD $0x6e28dd28 // fmul v8 v9 v8
 	WORD $0x4e26d469 // fadd v9 v3 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
 	WORD $0x4f00040a // movi v10
 	WORD $0x4eaa1d29 // orr v9 v9 v10
 	FMOVQ F9, 576(R11)
 	WORD $0x4e26d489 // fadd v9 v4 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4e2a1d29 // and v9 v9 v10
-	MOVD $constants<>+2272(SB), R16
+	MOVD $constants<>+2496(SB), R16
 	FMOVQ (R16), F10
 	WORD $0x4eaa1d29 // orr v9 v9 v10
 	FMOVQ F9, 640(R11)
 	WORD $0x4e26d4a6 // fadd v6 v5 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+2304(SB), R16
+	MOVD $constants<>+2528(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 704(R11)
 	WORD $0x4e27d466 // fadd v6 v3 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+2336(SB), R16
+	MOVD $constants<>+2560(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 768(R11)
 	WORD $0x4e27d486 // fadd v6 v4 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4e291cc6 // and v6 v6 v9
-	MOVD $constants<>+2368(SB), R16
+	MOVD $constants<>+2592(SB), R16
 	FMOVQ (R16), F9
 	WORD $0x4ea91cc6 // orr v6 v6 v9
 	FMOVQ F6, 832(R11)
 	WORD $0x4e27d4a6 // fadd v6 v5 v7
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4e271cc6 // and v6 v6 v7
-	MOVD $constants<>+2400(SB), R16
+	MOVD $constants<>+2624(SB), R16
 	FMOVQ (R16), F7
 	WORD $0x4ea71cc6 // orr v6 v6 v7
 	FMOVQ F6, 896(R11)
 	WORD $0x4e28d463 // fadd v3 v3 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261c63 // and v3 v3 v6
-	MOVD $constants<>+2432(SB), R16
+	MOVD $constants<>+2656(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4ea61c63 // orr v3 v3 v6
 	FMOVQ F3, 960(R11)
 	WORD $0x4e28d483 // fadd v3 v4 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2464(SB), R16
+	MOVD $constants<>+2688(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1024(R11)
 	WORD $0x4e28d4a3 // fadd v3 v5 v8
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2496(SB), R16
+	MOVD $constants<>+2720(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1088(R11)
@@ -12836,85 +12930,85 @@ loop266:
 	MOVD $9, R12
 loop588:
 	FMOVQ 576(R11), F8
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d0d // and v13 v8 v13
 	WORD $0x4e29d50e // fadd v14 v8 v9
 	WORD $0x4f00040f // movi v15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 0(R10)
 	WORD $0x4e2ad50e // fadd v14 v8 v10
-	MOVD $constants<>+2528(SB), R16
+	MOVD $constants<>+2752(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 64(R10)
 	WORD $0x4e26d50e // fadd v14 v8 v6
-	MOVD $constants<>+2560(SB), R16
+	MOVD $constants<>+2784(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 128(R10)
 	WORD $0x4e2bd50e // fadd v14 v8 v11
-	MOVD $constants<>+2592(SB), R16
+	MOVD $constants<>+2816(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 192(R10)
 	WORD $0x4e2cd50e // fadd v14 v8 v12
-	MOVD $constants<>+2624(SB), R16
+	MOVD $constants<>+2848(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 256(R10)
 	WORD $0x4e27d50e // fadd v14 v8 v7
-	MOVD $constants<>+2656(SB), R16
+	MOVD $constants<>+2880(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 320(R10)
 	WORD $0x4e23d50e // fadd v14 v8 v3
-	MOVD $constants<>+2688(SB), R16
+	MOVD $constants<>+2912(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 384(R10)
 	WORD $0x4e24d50e // fadd v14 v8 v4
-	MOVD $constants<>+2720(SB), R16
+	MOVD $constants<>+2944(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 448(R10)
 	WORD $0x4e25d508 // fadd v8 v8 v5
-	MOVD $constants<>+2752(SB), R16
+	MOVD $constants<>+2976(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1dad // orr v13 v13 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2e1d08 // and v8 v8 v14
 	WORD $0x4ead1d08 // orr v8 v8 v13
@@ -12961,10 +13055,10 @@ loop682:
 	WORD $0x4ea66ca5 // smin v5 v5 v6
 	WORD $0x4e25d486 // fadd v6 v4 v5
 	WORD $0x4ea51c84 // orr v4 v4 v5
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251cc5 // and v5 v6 v5
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -12972,10 +13066,10 @@ loop682:
 	ADD $32, R11
 	SUBS $8, R12
 	BGT loop682
-	MOVD $constants<>+2784(SB), R16
+	MOVD $constants<>+3008(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
-	MOVD $constants<>+2816(SB), R16
+	MOVD $constants<>+3040(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c65 // and v5 v3 v5
 	WORD $0x4f2e54a5 // shl v5 v5
@@ -13004,11 +13098,11 @@ loop682:
 	FMOVQ 0(R5), F2
 	FMOVQ 20(R9), F3
 	FMOVQ 0(R2), F4
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e040063 // tbl v3 v3 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13021,7 +13115,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13034,7 +13128,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13047,7 +13141,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -13062,11 +13156,11 @@ loop682:
 	FMOVQ 20(R9), F3
 	FMOVQ 0(R2), F4
 	WORD $0x6f3c0484 // ushr v4 v4
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e040063 // tbl v3 v3 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13079,7 +13173,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13092,7 +13186,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -13105,7 +13199,7 @@ loop682:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -13160,7 +13254,7 @@ loop8:
 	MOVD size+104(FP), R8
 loop26:
 	WORD $0x4f000400 // movi v0
-	MOVD $constants<>+1728(SB), R16
+	MOVD $constants<>+1952(SB), R16
 	FMOVQ (R16), F2
 	MOVD choices+56(FP), R9
 loop31:
@@ -13235,58 +13329,58 @@ loop31:
 	FMOVQ 16(R1), F11
 	WORD $0x6e2bdcab // fmul v11 v5 v11
 	WORD $0x6e25dd65 // fmul v5 v11 v5
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1c63 // and v3 v3 v11
 	WORD $0x4f00040b // movi v11
 	WORD $0x4eab1c63 // orr v3 v3 v11
 	FMOVQ F3, 576(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c83 // and v3 v4 v3
-	MOVD $constants<>+2112(SB), R16
+	MOVD $constants<>+2336(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 640(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231cc3 // and v3 v6 v3
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 704(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231ce3 // and v3 v7 v3
-	MOVD $constants<>+2848(SB), R16
+	MOVD $constants<>+3072(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 768(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d03 // and v3 v8 v3
-	MOVD $constants<>+2592(SB), R16
+	MOVD $constants<>+2816(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 832(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d23 // and v3 v9 v3
-	MOVD $constants<>+2880(SB), R16
+	MOVD $constants<>+3104(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 896(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d43 // and v3 v10 v3
-	MOVD $constants<>+2912(SB), R16
+	MOVD $constants<>+3136(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 960(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231ca3 // and v3 v5 v3
-	MOVD $constants<>+2944(SB), R16
+	MOVD $constants<>+3168(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1024(R11)
@@ -13360,13 +13454,13 @@ loop31:
 	MOVD $8, R12
 loop227:
 	FMOVQ 576(R11), F11
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6c // and v12 v11 v12
 	WORD $0x4e23d56d // fadd v13 v11 v3
 	WORD $0x4f00040e // movi v14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
@@ -13375,61 +13469,61 @@ loop227:
 	MOVD $constants<>+96(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 64(R10)
 	WORD $0x4e26d56d // fadd v13 v11 v6
-	MOVD $constants<>+2080(SB), R16
+	MOVD $constants<>+2304(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 128(R10)
 	WORD $0x4e27d56d // fadd v13 v11 v7
-	MOVD $constants<>+2976(SB), R16
+	MOVD $constants<>+3200(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 192(R10)
 	WORD $0x4e28d56d // fadd v13 v11 v8
-	MOVD $constants<>+2528(SB), R16
+	MOVD $constants<>+2752(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 256(R10)
 	WORD $0x4e29d56d // fadd v13 v11 v9
-	MOVD $constants<>+3008(SB), R16
+	MOVD $constants<>+3232(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 320(R10)
 	WORD $0x4e2ad56d // fadd v13 v11 v10
-	MOVD $constants<>+3040(SB), R16
+	MOVD $constants<>+3264(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 384(R10)
 	WORD $0x4e25d56b // fadd v11 v11 v5
-	MOVD $constants<>+3072(SB), R16
+	MOVD $constants<>+3296(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4ead1d8c // orr v12 v12 v13
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4eac1d6b // orr v11 v11 v12
@@ -13509,58 +13603,58 @@ loop227:
 	FMOVQ 48(R1), F11
 	WORD $0x6e2bdcab // fmul v11 v5 v11
 	WORD $0x6e25dd65 // fmul v5 v11 v5
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F11
 	WORD $0x4e2b1c63 // and v3 v3 v11
 	WORD $0x4f00040b // movi v11
 	WORD $0x4eab1c63 // orr v3 v3 v11
 	FMOVQ F3, 576(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c83 // and v3 v4 v3
-	MOVD $constants<>+1856(SB), R16
+	MOVD $constants<>+2080(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 640(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231cc3 // and v3 v6 v3
-	MOVD $constants<>+1952(SB), R16
+	MOVD $constants<>+2176(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 704(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231ce3 // and v3 v7 v3
-	MOVD $constants<>+3104(SB), R16
+	MOVD $constants<>+3328(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 768(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d03 // and v3 v8 v3
-	MOVD $constants<>+2336(SB), R16
+	MOVD $constants<>+2560(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 832(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d23 // and v3 v9 v3
-	MOVD $constants<>+3136(SB), R16
+	MOVD $constants<>+3360(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 896(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231d43 // and v3 v10 v3
-	MOVD $constants<>+3168(SB), R16
+	MOVD $constants<>+3392(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 960(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231ca3 // and v3 v5 v3
-	MOVD $constants<>+3200(SB), R16
+	MOVD $constants<>+3424(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	FMOVQ F3, 1024(R11)
@@ -13634,76 +13728,76 @@ loop227:
 	MOVD $8, R12
 loop502:
 	FMOVQ 576(R11), F11
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1d6c // and v12 v11 v12
 	WORD $0x4e23d56d // fadd v13 v11 v3
 	WORD $0x4f00040e // movi v14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 0(R10)
 	WORD $0x4e24d56d // fadd v13 v11 v4
-	MOVD $constants<>+1792(SB), R16
+	MOVD $constants<>+2016(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 64(R10)
 	WORD $0x4e26d56d // fadd v13 v11 v6
-	MOVD $constants<>+1824(SB), R16
+	MOVD $constants<>+2048(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 128(R10)
 	WORD $0x4e27d56d // fadd v13 v11 v7
-	MOVD $constants<>+3232(SB), R16
+	MOVD $constants<>+3456(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 192(R10)
 	WORD $0x4e28d56d // fadd v13 v11 v8
-	MOVD $constants<>+2272(SB), R16
+	MOVD $constants<>+2496(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 256(R10)
 	WORD $0x4e29d56d // fadd v13 v11 v9
-	MOVD $constants<>+3264(SB), R16
+	MOVD $constants<>+3488(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 320(R10)
 	WORD $0x4e2ad56d // fadd v13 v11 v10
-	MOVD $constants<>+3296(SB), R16
+	MOVD $constants<>+3520(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1d8e // orr v14 v12 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4e2f1dad // and v13 v13 v15
 	WORD $0x4eae1dad // orr v13 v13 v14
 	FMOVQ F13, 384(R10)
 	WORD $0x4e25d56b // fadd v11 v11 v5
-	MOVD $constants<>+3328(SB), R16
+	MOVD $constants<>+3552(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4ead1d8c // orr v12 v12 v13
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d6b // and v11 v11 v13
 	WORD $0x4eac1d6b // orr v11 v11 v12
@@ -13750,10 +13844,10 @@ loop587:
 	WORD $0x4ea66ca5 // smin v5 v5 v6
 	WORD $0x4e25d486 // fadd v6 v4 v5
 	WORD $0x4ea51c84 // orr v4 v4 v5
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251cc5 // and v5 v6 v5
 	WORD $0x4ea41ca4 // orr v4 v5 v4
@@ -13832,58 +13926,58 @@ loop587:
 	FMOVQ 80(R1), F12
 	WORD $0x6e2cdccc // fmul v12 v6 v12
 	WORD $0x6e26dd86 // fmul v6 v12 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1c84 // and v4 v4 v12
 	WORD $0x4f00040c // movi v12
 	WORD $0x4eac1c84 // orr v4 v4 v12
 	FMOVQ F4, 576(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241ca4 // and v4 v5 v4
-	MOVD $constants<>+2112(SB), R16
+	MOVD $constants<>+2336(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 640(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241ce4 // and v4 v7 v4
-	MOVD $constants<>+1664(SB), R16
+	MOVD $constants<>+1888(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 704(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d04 // and v4 v8 v4
-	MOVD $constants<>+2848(SB), R16
+	MOVD $constants<>+3072(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 768(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d24 // and v4 v9 v4
-	MOVD $constants<>+2592(SB), R16
+	MOVD $constants<>+2816(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 832(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d44 // and v4 v10 v4
-	MOVD $constants<>+2880(SB), R16
+	MOVD $constants<>+3104(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 896(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d64 // and v4 v11 v4
-	MOVD $constants<>+2912(SB), R16
+	MOVD $constants<>+3136(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 960(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241cc4 // and v4 v6 v4
-	MOVD $constants<>+2944(SB), R16
+	MOVD $constants<>+3168(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 1024(R11)
@@ -13957,13 +14051,13 @@ loop587:
 	MOVD $8, R12
 loop826:
 	FMOVQ 576(R11), F12
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8d // and v13 v12 v13
 	WORD $0x4e24d58e // fadd v14 v12 v4
 	WORD $0x4f00040f // movi v15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
@@ -13972,61 +14066,61 @@ loop826:
 	MOVD $constants<>+96(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 64(R10)
 	WORD $0x4e27d58e // fadd v14 v12 v7
-	MOVD $constants<>+2080(SB), R16
+	MOVD $constants<>+2304(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 128(R10)
 	WORD $0x4e28d58e // fadd v14 v12 v8
-	MOVD $constants<>+2976(SB), R16
+	MOVD $constants<>+3200(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 192(R10)
 	WORD $0x4e29d58e // fadd v14 v12 v9
-	MOVD $constants<>+2528(SB), R16
+	MOVD $constants<>+2752(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 256(R10)
 	WORD $0x4e2ad58e // fadd v14 v12 v10
-	MOVD $constants<>+3008(SB), R16
+	MOVD $constants<>+3232(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 320(R10)
 	WORD $0x4e2bd58e // fadd v14 v12 v11
-	MOVD $constants<>+3040(SB), R16
+	MOVD $constants<>+3264(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 384(R10)
 	WORD $0x4e26d58c // fadd v12 v12 v6
-	MOVD $constants<>+3072(SB), R16
+	MOVD $constants<>+3296(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1dad // orr v13 v13 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2e1d8c // and v12 v12 v14
 	WORD $0x4ead1d8c // orr v12 v12 v13
@@ -14105,58 +14199,58 @@ loop826:
 	FMOVQ 112(R1), F12
 	WORD $0x6e2cdccc // fmul v12 v6 v12
 	WORD $0x6e26dd86 // fmul v6 v12 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F12
 	WORD $0x4e2c1c84 // and v4 v4 v12
 	WORD $0x4f00040c // movi v12
 	WORD $0x4eac1c84 // orr v4 v4 v12
 	FMOVQ F4, 576(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241ca4 // and v4 v5 v4
-	MOVD $constants<>+1856(SB), R16
+	MOVD $constants<>+2080(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 640(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241ce4 // and v4 v7 v4
-	MOVD $constants<>+1952(SB), R16
+	MOVD $constants<>+2176(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 704(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d04 // and v4 v8 v4
-	MOVD $constants<>+3104(SB), R16
+	MOVD $constants<>+3328(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 768(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d24 // and v4 v9 v4
-	MOVD $constants<>+2336(SB), R16
+	MOVD $constants<>+2560(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 832(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d44 // and v4 v10 v4
-	MOVD $constants<>+3136(SB), R16
+	MOVD $constants<>+3360(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 896(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241d64 // and v4 v11 v4
-	MOVD $constants<>+3168(SB), R16
+	MOVD $constants<>+3392(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 960(R11)
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241cc4 // and v4 v6 v4
-	MOVD $constants<>+3200(SB), R16
+	MOVD $constants<>+3424(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4ea51c84 // orr v4 v4 v5
 	FMOVQ F4, 1024(R11)
@@ -14230,76 +14324,76 @@ loop826:
 	MOVD $8, R12
 loop1100:
 	FMOVQ 576(R11), F12
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F13
 	WORD $0x4e2d1d8d // and v13 v12 v13
 	WORD $0x4e24d58e // fadd v14 v12 v4
 	WORD $0x4f00040f // movi v15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 0(R10)
 	WORD $0x4e25d58e // fadd v14 v12 v5
-	MOVD $constants<>+1792(SB), R16
+	MOVD $constants<>+2016(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 64(R10)
 	WORD $0x4e27d58e // fadd v14 v12 v7
-	MOVD $constants<>+1824(SB), R16
+	MOVD $constants<>+2048(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 128(R10)
 	WORD $0x4e28d58e // fadd v14 v12 v8
-	MOVD $constants<>+3232(SB), R16
+	MOVD $constants<>+3456(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 192(R10)
 	WORD $0x4e29d58e // fadd v14 v12 v9
-	MOVD $constants<>+2272(SB), R16
+	MOVD $constants<>+2496(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 256(R10)
 	WORD $0x4e2ad58e // fadd v14 v12 v10
-	MOVD $constants<>+3264(SB), R16
+	MOVD $constants<>+3488(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 320(R10)
 	WORD $0x4e2bd58e // fadd v14 v12 v11
-	MOVD $constants<>+3296(SB), R16
+	MOVD $constants<>+3520(SB), R16
 	FMOVQ (R16), F15
 	WORD $0x4eaf1daf // orr v15 v13 v15
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F16
 	WORD $0x4e301dce // and v14 v14 v16
 	WORD $0x4eaf1dce // orr v14 v14 v15
 	FMOVQ F14, 384(R10)
 	WORD $0x4e26d58c // fadd v12 v12 v6
-	MOVD $constants<>+3328(SB), R16
+	MOVD $constants<>+3552(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4eae1dad // orr v13 v13 v14
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F14
 	WORD $0x4e2e1d8c // and v12 v12 v14
 	WORD $0x4ead1d8c // orr v12 v12 v13
@@ -14346,10 +14440,10 @@ loop1185:
 	WORD $0x4ea76cc6 // smin v6 v6 v7
 	WORD $0x4e26d4a7 // fadd v7 v5 v6
 	WORD $0x4ea61ca5 // orr v5 v5 v6
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ca5 // and v5 v5 v6
-	MOVD $constants<>+1760(SB), R16
+	MOVD $constants<>+1984(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261ce6 // and v6 v7 v6
 	WORD $0x4ea51cc5 // orr v5 v6 v5
@@ -14358,7 +14452,7 @@ loop1185:
 	SUBS $8, R12
 	BGT loop1185
 	WORD $0x4e24d465 // fadd v5 v3 v4
-	MOVD $constants<>+2048(SB), R16
+	MOVD $constants<>+2272(SB), R16
 	FMOVQ (R16), F6
 	WORD $0x4e261c63 // and v3 v3 v6
 	WORD $0x4f305484 // shl v4 v4
@@ -14387,11 +14481,11 @@ loop1185:
 	FMOVQ 0(R5), F2
 	FMOVQ 20(R9), F3
 	FMOVQ 0(R2), F4
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e040063 // tbl v3 v3 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14404,7 +14498,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14417,7 +14511,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14430,7 +14524,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -14445,11 +14539,11 @@ loop1185:
 	FMOVQ 20(R9), F3
 	FMOVQ 0(R2), F4
 	WORD $0x6f3c0484 // ushr v4 v4
-	MOVD $constants<>+1472(SB), R16
+	MOVD $constants<>+1696(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e040063 // tbl v3 v3 v4
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c64 // and v4 v3 v4
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14462,7 +14556,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f380464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14475,7 +14569,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f300464 // ushr v4 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F5
 	WORD $0x4e251c84 // and v4 v4 v5
 	WORD $0x4e21d884 // scvtf v4 v4
@@ -14488,7 +14582,7 @@ loop1185:
 	WORD $0x4e26cca0 // fmla v0 v5 v6
 	WORD $0x4e24cca2 // fmla v2 v5 v4
 	WORD $0x6f280463 // ushr v3 v3
-	MOVD $constants<>+1184(SB), R16
+	MOVD $constants<>+1408(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4e21d863 // scvtf v3 v3
@@ -14634,7 +14728,7 @@ loop4:
 	WORD $0x6e221c21 // eor v1 v1 v2
 	WORD $0x6f3c0422 // ushr v2 v1
 	WORD $0x6e221c21 // eor v1 v1 v2
-	MOVD $constants<>+2560(SB), R16
+	MOVD $constants<>+2784(SB), R16
 	FMOVQ (R16), F2
 	WORD $0x4e221c21 // and v1 v1 v2
 	MOVD $constants<>+0(SB), R16
@@ -14642,7 +14736,7 @@ loop4:
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
 	WORD $0x4f000404 // movi v4
@@ -14651,74 +14745,74 @@ loop4:
 	FMOVQ 16(R1), F3
 	FMOVQ 16(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2528(SB), R16
+	MOVD $constants<>+2752(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 32(R1), F3
 	FMOVQ 32(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2560(SB), R16
+	MOVD $constants<>+2784(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 48(R1), F3
 	FMOVQ 48(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+3392(SB), R16
+	MOVD $constants<>+3616(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 64(R1), F3
 	FMOVQ 64(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+2112(SB), R16
+	MOVD $constants<>+2336(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 80(R1), F3
 	FMOVQ 80(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+3424(SB), R16
+	MOVD $constants<>+3648(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 96(R1), F3
 	FMOVQ 96(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+3456(SB), R16
+	MOVD $constants<>+3680(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
 	FMOVQ 112(R1), F3
 	FMOVQ 112(R2), F4
 	WORD $0x6e24dc63 // fmul v3 v3 v4
-	MOVD $constants<>+3360(SB), R16
+	MOVD $constants<>+3584(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4e241c63 // and v3 v3 v4
-	MOVD $constants<>+3488(SB), R16
+	MOVD $constants<>+3712(SB), R16
 	FMOVQ (R16), F4
 	WORD $0x4ea41c63 // orr v3 v3 v4
 	WORD $0x4ea26c62 // smin v2 v3 v2
-	MOVD $constants<>+3520(SB), R16
+	MOVD $constants<>+3744(SB), R16
 	FMOVQ (R16), F3
 	WORD $0x4e231c42 // and v2 v2 v3
 	WORD $0x6ea24421 // ushl v1 v1 v2
@@ -14880,332 +14974,360 @@ DATA constants<>+896(SB)/8, $0xbd922279bd922279
 DATA constants<>+904(SB)/8, $0xbd922279bd922279
 DATA constants<>+912(SB)/8, $0xbd922279bd922279
 DATA constants<>+920(SB)/8, $0xbd922279bd922279
-DATA constants<>+928(SB)/8, $0x4000000040000000
-DATA constants<>+936(SB)/8, $0x4000000040000000
-DATA constants<>+944(SB)/8, $0x4000000040000000
-DATA constants<>+952(SB)/8, $0x4000000040000000
-DATA constants<>+960(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA constants<>+968(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA constants<>+976(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA constants<>+984(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA constants<>+992(SB)/8, $0x3e1d89d93e1d89d9
-DATA constants<>+1000(SB)/8, $0x3e1d89d93e1d89d9
-DATA constants<>+1008(SB)/8, $0x3e1d89d93e1d89d9
-DATA constants<>+1016(SB)/8, $0x3e1d89d93e1d89d9
-DATA constants<>+1024(SB)/8, $0x3e638e393e638e39
-DATA constants<>+1032(SB)/8, $0x3e638e393e638e39
-DATA constants<>+1040(SB)/8, $0x3e638e393e638e39
-DATA constants<>+1048(SB)/8, $0x3e638e393e638e39
-DATA constants<>+1056(SB)/8, $0x3e9249253e924925
-DATA constants<>+1064(SB)/8, $0x3e9249253e924925
-DATA constants<>+1072(SB)/8, $0x3e9249253e924925
-DATA constants<>+1080(SB)/8, $0x3e9249253e924925
-DATA constants<>+1088(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+1096(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+1104(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+1112(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+1120(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1128(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1136(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1144(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1152(SB)/8, $0xff800000ff800000
-DATA constants<>+1160(SB)/8, $0xff800000ff800000
-DATA constants<>+1168(SB)/8, $0xff800000ff800000
-DATA constants<>+1176(SB)/8, $0xff800000ff800000
-DATA constants<>+1184(SB)/8, $0x000000ff000000ff
-DATA constants<>+1192(SB)/8, $0x000000ff000000ff
-DATA constants<>+1200(SB)/8, $0x000000ff000000ff
-DATA constants<>+1208(SB)/8, $0x000000ff000000ff
-DATA constants<>+1216(SB)/8, $0x4160000041600000
-DATA constants<>+1224(SB)/8, $0x4160000041600000
-DATA constants<>+1232(SB)/8, $0x4160000041600000
-DATA constants<>+1240(SB)/8, $0x4160000041600000
-DATA constants<>+1248(SB)/8, $0xc3000000c3000000
-DATA constants<>+1256(SB)/8, $0xc3000000c3000000
-DATA constants<>+1264(SB)/8, $0xc3000000c3000000
-DATA constants<>+1272(SB)/8, $0xc3000000c3000000
-DATA constants<>+1280(SB)/8, $0x40c0000040c00000
-DATA constants<>+1288(SB)/8, $0x40c0000040c00000
-DATA constants<>+1296(SB)/8, $0x40c0000040c00000
-DATA constants<>+1304(SB)/8, $0x40c0000040c00000
-DATA constants<>+1312(SB)/8, $0x0b0000000b000000
-DATA constants<>+1320(SB)/8, $0x0b0000000b000000
-DATA constants<>+1328(SB)/8, $0x0b0000000b000000
-DATA constants<>+1336(SB)/8, $0x0b0000000b000000
-DATA constants<>+1344(SB)/8, $0x4300000043000000
-DATA constants<>+1352(SB)/8, $0x4300000043000000
-DATA constants<>+1360(SB)/8, $0x4300000043000000
-DATA constants<>+1368(SB)/8, $0x4300000043000000
-DATA constants<>+1376(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1384(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1392(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1400(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1408(SB)/8, $0x0303030303030303
-DATA constants<>+1416(SB)/8, $0x0303030303030303
-DATA constants<>+1424(SB)/8, $0x0303030303030303
-DATA constants<>+1432(SB)/8, $0x0303030303030303
-DATA constants<>+1440(SB)/8, $0x0404040404040404
-DATA constants<>+1448(SB)/8, $0x0404040404040404
-DATA constants<>+1456(SB)/8, $0x0404040404040404
-DATA constants<>+1464(SB)/8, $0x0404040404040404
-DATA constants<>+1472(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1480(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1488(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1496(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constants<>+1504(SB)/8, $0x1010101010101010
-DATA constants<>+1512(SB)/8, $0x1010101010101010
-DATA constants<>+1520(SB)/8, $0x1010101010101010
-DATA constants<>+1528(SB)/8, $0x1010101010101010
-DATA constants<>+1536(SB)/8, $0x3030303030303030
-DATA constants<>+1544(SB)/8, $0x3030303030303030
-DATA constants<>+1552(SB)/8, $0x3030303030303030
-DATA constants<>+1560(SB)/8, $0x3030303030303030
-DATA constants<>+1568(SB)/8, $0x8080808080808080
-DATA constants<>+1576(SB)/8, $0x8080808080808080
-DATA constants<>+1584(SB)/8, $0x8080808080808080
-DATA constants<>+1592(SB)/8, $0x8080808080808080
-DATA constants<>+1600(SB)/8, $0x427c0000427c0000
-DATA constants<>+1608(SB)/8, $0x427c0000427c0000
-DATA constants<>+1616(SB)/8, $0x427c0000427c0000
-DATA constants<>+1624(SB)/8, $0x427c0000427c0000
-DATA constants<>+1632(SB)/8, $0x4280000042800000
-DATA constants<>+1640(SB)/8, $0x4280000042800000
-DATA constants<>+1648(SB)/8, $0x4280000042800000
-DATA constants<>+1656(SB)/8, $0x4280000042800000
-DATA constants<>+1664(SB)/8, $0x0000002000000020
-DATA constants<>+1672(SB)/8, $0x0000002000000020
-DATA constants<>+1680(SB)/8, $0x0000002000000020
-DATA constants<>+1688(SB)/8, $0x0000002000000020
-DATA constants<>+1696(SB)/8, $0xc2800000c2800000
-DATA constants<>+1704(SB)/8, $0xc2800000c2800000
-DATA constants<>+1712(SB)/8, $0xc2800000c2800000
-DATA constants<>+1720(SB)/8, $0xc2800000c2800000
-DATA constants<>+1728(SB)/8, $0xbf800000bf800000
-DATA constants<>+1736(SB)/8, $0xbf800000bf800000
-DATA constants<>+1744(SB)/8, $0xbf800000bf800000
-DATA constants<>+1752(SB)/8, $0xbf800000bf800000
-DATA constants<>+1760(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1768(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1776(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1784(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1792(SB)/8, $0x0000010000000100
-DATA constants<>+1800(SB)/8, $0x0000010000000100
-DATA constants<>+1808(SB)/8, $0x0000010000000100
-DATA constants<>+1816(SB)/8, $0x0000010000000100
-DATA constants<>+1824(SB)/8, $0x0000020000000200
-DATA constants<>+1832(SB)/8, $0x0000020000000200
-DATA constants<>+1840(SB)/8, $0x0000020000000200
-DATA constants<>+1848(SB)/8, $0x0000020000000200
-DATA constants<>+1856(SB)/8, $0x0000100000001000
-DATA constants<>+1864(SB)/8, $0x0000100000001000
-DATA constants<>+1872(SB)/8, $0x0000100000001000
-DATA constants<>+1880(SB)/8, $0x0000100000001000
-DATA constants<>+1888(SB)/8, $0x0000110000001100
-DATA constants<>+1896(SB)/8, $0x0000110000001100
-DATA constants<>+1904(SB)/8, $0x0000110000001100
-DATA constants<>+1912(SB)/8, $0x0000110000001100
-DATA constants<>+1920(SB)/8, $0x0000120000001200
-DATA constants<>+1928(SB)/8, $0x0000120000001200
-DATA constants<>+1936(SB)/8, $0x0000120000001200
-DATA constants<>+1944(SB)/8, $0x0000120000001200
-DATA constants<>+1952(SB)/8, $0x0000200000002000
-DATA constants<>+1960(SB)/8, $0x0000200000002000
-DATA constants<>+1968(SB)/8, $0x0000200000002000
-DATA constants<>+1976(SB)/8, $0x0000200000002000
-DATA constants<>+1984(SB)/8, $0x0000210000002100
-DATA constants<>+1992(SB)/8, $0x0000210000002100
-DATA constants<>+2000(SB)/8, $0x0000210000002100
-DATA constants<>+2008(SB)/8, $0x0000210000002100
-DATA constants<>+2016(SB)/8, $0x0000220000002200
-DATA constants<>+2024(SB)/8, $0x0000220000002200
-DATA constants<>+2032(SB)/8, $0x0000220000002200
-DATA constants<>+2040(SB)/8, $0x0000220000002200
-DATA constants<>+2048(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+2056(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+2064(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+2072(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+2080(SB)/8, $0x0000000200000002
-DATA constants<>+2088(SB)/8, $0x0000000200000002
-DATA constants<>+2096(SB)/8, $0x0000000200000002
-DATA constants<>+2104(SB)/8, $0x0000000200000002
-DATA constants<>+2112(SB)/8, $0x0000001000000010
-DATA constants<>+2120(SB)/8, $0x0000001000000010
-DATA constants<>+2128(SB)/8, $0x0000001000000010
-DATA constants<>+2136(SB)/8, $0x0000001000000010
-DATA constants<>+2144(SB)/8, $0x0000001100000011
-DATA constants<>+2152(SB)/8, $0x0000001100000011
-DATA constants<>+2160(SB)/8, $0x0000001100000011
-DATA constants<>+2168(SB)/8, $0x0000001100000011
-DATA constants<>+2176(SB)/8, $0x0000001200000012
-DATA constants<>+2184(SB)/8, $0x0000001200000012
-DATA constants<>+2192(SB)/8, $0x0000001200000012
-DATA constants<>+2200(SB)/8, $0x0000001200000012
-DATA constants<>+2208(SB)/8, $0x0000002100000021
-DATA constants<>+2216(SB)/8, $0x0000002100000021
-DATA constants<>+2224(SB)/8, $0x0000002100000021
-DATA constants<>+2232(SB)/8, $0x0000002100000021
-DATA constants<>+2240(SB)/8, $0x0000002200000022
-DATA constants<>+2248(SB)/8, $0x0000002200000022
-DATA constants<>+2256(SB)/8, $0x0000002200000022
-DATA constants<>+2264(SB)/8, $0x0000002200000022
-DATA constants<>+2272(SB)/8, $0x0000040000000400
-DATA constants<>+2280(SB)/8, $0x0000040000000400
-DATA constants<>+2288(SB)/8, $0x0000040000000400
-DATA constants<>+2296(SB)/8, $0x0000040000000400
-DATA constants<>+2304(SB)/8, $0x0000080000000800
-DATA constants<>+2312(SB)/8, $0x0000080000000800
-DATA constants<>+2320(SB)/8, $0x0000080000000800
-DATA constants<>+2328(SB)/8, $0x0000080000000800
-DATA constants<>+2336(SB)/8, $0x0000400000004000
-DATA constants<>+2344(SB)/8, $0x0000400000004000
-DATA constants<>+2352(SB)/8, $0x0000400000004000
-DATA constants<>+2360(SB)/8, $0x0000400000004000
-DATA constants<>+2368(SB)/8, $0x0000440000004400
-DATA constants<>+2376(SB)/8, $0x0000440000004400
-DATA constants<>+2384(SB)/8, $0x0000440000004400
-DATA constants<>+2392(SB)/8, $0x0000440000004400
-DATA constants<>+2400(SB)/8, $0x0000480000004800
-DATA constants<>+2408(SB)/8, $0x0000480000004800
-DATA constants<>+2416(SB)/8, $0x0000480000004800
-DATA constants<>+2424(SB)/8, $0x0000480000004800
-DATA constants<>+2432(SB)/8, $0x0000800000008000
-DATA constants<>+2440(SB)/8, $0x0000800000008000
-DATA constants<>+2448(SB)/8, $0x0000800000008000
-DATA constants<>+2456(SB)/8, $0x0000800000008000
-DATA constants<>+2464(SB)/8, $0x0000840000008400
-DATA constants<>+2472(SB)/8, $0x0000840000008400
-DATA constants<>+2480(SB)/8, $0x0000840000008400
-DATA constants<>+2488(SB)/8, $0x0000840000008400
-DATA constants<>+2496(SB)/8, $0x0000880000008800
-DATA constants<>+2504(SB)/8, $0x0000880000008800
-DATA constants<>+2512(SB)/8, $0x0000880000008800
-DATA constants<>+2520(SB)/8, $0x0000880000008800
-DATA constants<>+2528(SB)/8, $0x0000000400000004
-DATA constants<>+2536(SB)/8, $0x0000000400000004
-DATA constants<>+2544(SB)/8, $0x0000000400000004
-DATA constants<>+2552(SB)/8, $0x0000000400000004
-DATA constants<>+2560(SB)/8, $0x0000000800000008
-DATA constants<>+2568(SB)/8, $0x0000000800000008
-DATA constants<>+2576(SB)/8, $0x0000000800000008
-DATA constants<>+2584(SB)/8, $0x0000000800000008
-DATA constants<>+2592(SB)/8, $0x0000004000000040
-DATA constants<>+2600(SB)/8, $0x0000004000000040
-DATA constants<>+2608(SB)/8, $0x0000004000000040
-DATA constants<>+2616(SB)/8, $0x0000004000000040
-DATA constants<>+2624(SB)/8, $0x0000004400000044
-DATA constants<>+2632(SB)/8, $0x0000004400000044
-DATA constants<>+2640(SB)/8, $0x0000004400000044
-DATA constants<>+2648(SB)/8, $0x0000004400000044
-DATA constants<>+2656(SB)/8, $0x0000004800000048
-DATA constants<>+2664(SB)/8, $0x0000004800000048
-DATA constants<>+2672(SB)/8, $0x0000004800000048
-DATA constants<>+2680(SB)/8, $0x0000004800000048
-DATA constants<>+2688(SB)/8, $0x0000008000000080
-DATA constants<>+2696(SB)/8, $0x0000008000000080
-DATA constants<>+2704(SB)/8, $0x0000008000000080
-DATA constants<>+2712(SB)/8, $0x0000008000000080
-DATA constants<>+2720(SB)/8, $0x0000008400000084
-DATA constants<>+2728(SB)/8, $0x0000008400000084
-DATA constants<>+2736(SB)/8, $0x0000008400000084
-DATA constants<>+2744(SB)/8, $0x0000008400000084
-DATA constants<>+2752(SB)/8, $0x0000008800000088
-DATA constants<>+2760(SB)/8, $0x0000008800000088
-DATA constants<>+2768(SB)/8, $0x0000008800000088
-DATA constants<>+2776(SB)/8, $0x0000008800000088
-DATA constants<>+2784(SB)/8, $0x0000333300003333
-DATA constants<>+2792(SB)/8, $0x0000333300003333
-DATA constants<>+2800(SB)/8, $0x0000333300003333
-DATA constants<>+2808(SB)/8, $0x0000333300003333
-DATA constants<>+2816(SB)/8, $0x0000cccc0000cccc
-DATA constants<>+2824(SB)/8, $0x0000cccc0000cccc
-DATA constants<>+2832(SB)/8, $0x0000cccc0000cccc
-DATA constants<>+2840(SB)/8, $0x0000cccc0000cccc
-DATA constants<>+2848(SB)/8, $0x0000003000000030
-DATA constants<>+2856(SB)/8, $0x0000003000000030
-DATA constants<>+2864(SB)/8, $0x0000003000000030
-DATA constants<>+2872(SB)/8, $0x0000003000000030
-DATA constants<>+2880(SB)/8, $0x0000005000000050
-DATA constants<>+2888(SB)/8, $0x0000005000000050
-DATA constants<>+2896(SB)/8, $0x0000005000000050
-DATA constants<>+2904(SB)/8, $0x0000005000000050
-DATA constants<>+2912(SB)/8, $0x0000006000000060
-DATA constants<>+2920(SB)/8, $0x0000006000000060
-DATA constants<>+2928(SB)/8, $0x0000006000000060
-DATA constants<>+2936(SB)/8, $0x0000006000000060
-DATA constants<>+2944(SB)/8, $0x0000007000000070
-DATA constants<>+2952(SB)/8, $0x0000007000000070
-DATA constants<>+2960(SB)/8, $0x0000007000000070
-DATA constants<>+2968(SB)/8, $0x0000007000000070
-DATA constants<>+2976(SB)/8, $0x0000000300000003
-DATA constants<>+2984(SB)/8, $0x0000000300000003
-DATA constants<>+2992(SB)/8, $0x0000000300000003
-DATA constants<>+3000(SB)/8, $0x0000000300000003
-DATA constants<>+3008(SB)/8, $0x0000000500000005
-DATA constants<>+3016(SB)/8, $0x0000000500000005
-DATA constants<>+3024(SB)/8, $0x0000000500000005
-DATA constants<>+3032(SB)/8, $0x0000000500000005
-DATA constants<>+3040(SB)/8, $0x0000000600000006
-DATA constants<>+3048(SB)/8, $0x0000000600000006
-DATA constants<>+3056(SB)/8, $0x0000000600000006
-DATA constants<>+3064(SB)/8, $0x0000000600000006
-DATA constants<>+3072(SB)/8, $0x0000000700000007
-DATA constants<>+3080(SB)/8, $0x0000000700000007
-DATA constants<>+3088(SB)/8, $0x0000000700000007
-DATA constants<>+3096(SB)/8, $0x0000000700000007
-DATA constants<>+3104(SB)/8, $0x0000300000003000
-DATA constants<>+3112(SB)/8, $0x0000300000003000
-DATA constants<>+3120(SB)/8, $0x0000300000003000
-DATA constants<>+3128(SB)/8, $0x0000300000003000
-DATA constants<>+3136(SB)/8, $0x0000500000005000
-DATA constants<>+3144(SB)/8, $0x0000500000005000
-DATA constants<>+3152(SB)/8, $0x0000500000005000
-DATA constants<>+3160(SB)/8, $0x0000500000005000
-DATA constants<>+3168(SB)/8, $0x0000600000006000
-DATA constants<>+3176(SB)/8, $0x0000600000006000
-DATA constants<>+3184(SB)/8, $0x0000600000006000
-DATA constants<>+3192(SB)/8, $0x0000600000006000
-DATA constants<>+3200(SB)/8, $0x0000700000007000
-DATA constants<>+3208(SB)/8, $0x0000700000007000
-DATA constants<>+3216(SB)/8, $0x0000700000007000
-DATA constants<>+3224(SB)/8, $0x0000700000007000
-DATA constants<>+3232(SB)/8, $0x0000030000000300
-DATA constants<>+3240(SB)/8, $0x0000030000000300
-DATA constants<>+3248(SB)/8, $0x0000030000000300
-DATA constants<>+3256(SB)/8, $0x0000030000000300
-DATA constants<>+3264(SB)/8, $0x0000050000000500
-DATA constants<>+3272(SB)/8, $0x0000050000000500
-DATA constants<>+3280(SB)/8, $0x0000050000000500
-DATA constants<>+3288(SB)/8, $0x0000050000000500
-DATA constants<>+3296(SB)/8, $0x0000060000000600
-DATA constants<>+3304(SB)/8, $0x0000060000000600
-DATA constants<>+3312(SB)/8, $0x0000060000000600
-DATA constants<>+3320(SB)/8, $0x0000060000000600
-DATA constants<>+3328(SB)/8, $0x0000070000000700
-DATA constants<>+3336(SB)/8, $0x0000070000000700
-DATA constants<>+3344(SB)/8, $0x0000070000000700
-DATA constants<>+3352(SB)/8, $0x0000070000000700
-DATA constants<>+3360(SB)/8, $0x7fffffe07fffffe0
-DATA constants<>+3368(SB)/8, $0x7fffffe07fffffe0
-DATA constants<>+3376(SB)/8, $0x7fffffe07fffffe0
-DATA constants<>+3384(SB)/8, $0x7fffffe07fffffe0
-DATA constants<>+3392(SB)/8, $0x0000000c0000000c
-DATA constants<>+3400(SB)/8, $0x0000000c0000000c
-DATA constants<>+3408(SB)/8, $0x0000000c0000000c
-DATA constants<>+3416(SB)/8, $0x0000000c0000000c
-DATA constants<>+3424(SB)/8, $0x0000001400000014
-DATA constants<>+3432(SB)/8, $0x0000001400000014
-DATA constants<>+3440(SB)/8, $0x0000001400000014
-DATA constants<>+3448(SB)/8, $0x0000001400000014
-DATA constants<>+3456(SB)/8, $0x0000001800000018
-DATA constants<>+3464(SB)/8, $0x0000001800000018
-DATA constants<>+3472(SB)/8, $0x0000001800000018
-DATA constants<>+3480(SB)/8, $0x0000001800000018
-DATA constants<>+3488(SB)/8, $0x0000001c0000001c
-DATA constants<>+3496(SB)/8, $0x0000001c0000001c
-DATA constants<>+3504(SB)/8, $0x0000001c0000001c
-DATA constants<>+3512(SB)/8, $0x0000001c0000001c
-DATA constants<>+3520(SB)/8, $0x0000001f0000001f
-DATA constants<>+3528(SB)/8, $0x0000001f0000001f
-DATA constants<>+3536(SB)/8, $0x0000001f0000001f
-DATA constants<>+3544(SB)/8, $0x0000001f0000001f
-GLOBL constants<>(SB), RODATA|NOPTR, $3552
+DATA constants<>+928(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+936(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+944(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+952(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+960(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+968(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+976(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+984(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+992(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1000(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1008(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1016(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1024(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1032(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1040(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1048(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1056(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1064(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1072(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1080(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1088(SB)/8, $0x3e0279063e027906
+DATA constants<>+1096(SB)/8, $0x3e0279063e027906
+DATA constants<>+1104(SB)/8, $0x3e0279063e027906
+DATA constants<>+1112(SB)/8, $0x3e0279063e027906
+DATA constants<>+1120(SB)/8, $0xbf000000bf000000
+DATA constants<>+1128(SB)/8, $0xbf000000bf000000
+DATA constants<>+1136(SB)/8, $0xbf000000bf000000
+DATA constants<>+1144(SB)/8, $0xbf000000bf000000
+DATA constants<>+1152(SB)/8, $0x4000000040000000
+DATA constants<>+1160(SB)/8, $0x4000000040000000
+DATA constants<>+1168(SB)/8, $0x4000000040000000
+DATA constants<>+1176(SB)/8, $0x4000000040000000
+DATA constants<>+1184(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA constants<>+1192(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA constants<>+1200(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA constants<>+1208(SB)/8, $0x3e3a2e8c3e3a2e8c
+DATA constants<>+1216(SB)/8, $0x3e1d89d93e1d89d9
+DATA constants<>+1224(SB)/8, $0x3e1d89d93e1d89d9
+DATA constants<>+1232(SB)/8, $0x3e1d89d93e1d89d9
+DATA constants<>+1240(SB)/8, $0x3e1d89d93e1d89d9
+DATA constants<>+1248(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1256(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1264(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1272(SB)/8, $0x3e638e393e638e39
+DATA constants<>+1280(SB)/8, $0x3e9249253e924925
+DATA constants<>+1288(SB)/8, $0x3e9249253e924925
+DATA constants<>+1296(SB)/8, $0x3e9249253e924925
+DATA constants<>+1304(SB)/8, $0x3e9249253e924925
+DATA constants<>+1312(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+1320(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+1328(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+1336(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+1344(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1352(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1360(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1368(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1376(SB)/8, $0xff800000ff800000
+DATA constants<>+1384(SB)/8, $0xff800000ff800000
+DATA constants<>+1392(SB)/8, $0xff800000ff800000
+DATA constants<>+1400(SB)/8, $0xff800000ff800000
+DATA constants<>+1408(SB)/8, $0x000000ff000000ff
+DATA constants<>+1416(SB)/8, $0x000000ff000000ff
+DATA constants<>+1424(SB)/8, $0x000000ff000000ff
+DATA constants<>+1432(SB)/8, $0x000000ff000000ff
+DATA constants<>+1440(SB)/8, $0x4160000041600000
+DATA constants<>+1448(SB)/8, $0x4160000041600000
+DATA constants<>+1456(SB)/8, $0x4160000041600000
+DATA constants<>+1464(SB)/8, $0x4160000041600000
+DATA constants<>+1472(SB)/8, $0xc3000000c3000000
+DATA constants<>+1480(SB)/8, $0xc3000000c3000000
+DATA constants<>+1488(SB)/8, $0xc3000000c3000000
+DATA constants<>+1496(SB)/8, $0xc3000000c3000000
+DATA constants<>+1504(SB)/8, $0x40c0000040c00000
+DATA constants<>+1512(SB)/8, $0x40c0000040c00000
+DATA constants<>+1520(SB)/8, $0x40c0000040c00000
+DATA constants<>+1528(SB)/8, $0x40c0000040c00000
+DATA constants<>+1536(SB)/8, $0x0b0000000b000000
+DATA constants<>+1544(SB)/8, $0x0b0000000b000000
+DATA constants<>+1552(SB)/8, $0x0b0000000b000000
+DATA constants<>+1560(SB)/8, $0x0b0000000b000000
+DATA constants<>+1568(SB)/8, $0x4300000043000000
+DATA constants<>+1576(SB)/8, $0x4300000043000000
+DATA constants<>+1584(SB)/8, $0x4300000043000000
+DATA constants<>+1592(SB)/8, $0x4300000043000000
+DATA constants<>+1600(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1608(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1616(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1624(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1632(SB)/8, $0x0303030303030303
+DATA constants<>+1640(SB)/8, $0x0303030303030303
+DATA constants<>+1648(SB)/8, $0x0303030303030303
+DATA constants<>+1656(SB)/8, $0x0303030303030303
+DATA constants<>+1664(SB)/8, $0x0404040404040404
+DATA constants<>+1672(SB)/8, $0x0404040404040404
+DATA constants<>+1680(SB)/8, $0x0404040404040404
+DATA constants<>+1688(SB)/8, $0x0404040404040404
+DATA constants<>+1696(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1704(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1712(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1720(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+1728(SB)/8, $0x1010101010101010
+DATA constants<>+1736(SB)/8, $0x1010101010101010
+DATA constants<>+1744(SB)/8, $0x1010101010101010
+DATA constants<>+1752(SB)/8, $0x1010101010101010
+DATA constants<>+1760(SB)/8, $0x3030303030303030
+DATA constants<>+1768(SB)/8, $0x3030303030303030
+DATA constants<>+1776(SB)/8, $0x3030303030303030
+DATA constants<>+1784(SB)/8, $0x3030303030303030
+DATA constants<>+1792(SB)/8, $0x8080808080808080
+DATA constants<>+1800(SB)/8, $0x8080808080808080
+DATA constants<>+1808(SB)/8, $0x8080808080808080
+DATA constants<>+1816(SB)/8, $0x8080808080808080
+DATA constants<>+1824(SB)/8, $0x427c0000427c0000
+DATA constants<>+1832(SB)/8, $0x427c0000427c0000
+DATA constants<>+1840(SB)/8, $0x427c0000427c0000
+DATA constants<>+1848(SB)/8, $0x427c0000427c0000
+DATA constants<>+1856(SB)/8, $0x4280000042800000
+DATA constants<>+1864(SB)/8, $0x4280000042800000
+DATA constants<>+1872(SB)/8, $0x4280000042800000
+DATA constants<>+1880(SB)/8, $0x4280000042800000
+DATA constants<>+1888(SB)/8, $0x0000002000000020
+DATA constants<>+1896(SB)/8, $0x0000002000000020
+DATA constants<>+1904(SB)/8, $0x0000002000000020
+DATA constants<>+1912(SB)/8, $0x0000002000000020
+DATA constants<>+1920(SB)/8, $0xc2800000c2800000
+DATA constants<>+1928(SB)/8, $0xc2800000c2800000
+DATA constants<>+1936(SB)/8, $0xc2800000c2800000
+DATA constants<>+1944(SB)/8, $0xc2800000c2800000
+DATA constants<>+1952(SB)/8, $0xbf800000bf800000
+DATA constants<>+1960(SB)/8, $0xbf800000bf800000
+DATA constants<>+1968(SB)/8, $0xbf800000bf800000
+DATA constants<>+1976(SB)/8, $0xbf800000bf800000
+DATA constants<>+1984(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1992(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2000(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2008(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2016(SB)/8, $0x0000010000000100
+DATA constants<>+2024(SB)/8, $0x0000010000000100
+DATA constants<>+2032(SB)/8, $0x0000010000000100
+DATA constants<>+2040(SB)/8, $0x0000010000000100
+DATA constants<>+2048(SB)/8, $0x0000020000000200
+DATA constants<>+2056(SB)/8, $0x0000020000000200
+DATA constants<>+2064(SB)/8, $0x0000020000000200
+DATA constants<>+2072(SB)/8, $0x0000020000000200
+DATA constants<>+2080(SB)/8, $0x0000100000001000
+DATA constants<>+2088(SB)/8, $0x0000100000001000
+DATA constants<>+2096(SB)/8, $0x0000100000001000
+DATA constants<>+2104(SB)/8, $0x0000100000001000
+DATA constants<>+2112(SB)/8, $0x0000110000001100
+DATA constants<>+2120(SB)/8, $0x0000110000001100
+DATA constants<>+2128(SB)/8, $0x0000110000001100
+DATA constants<>+2136(SB)/8, $0x0000110000001100
+DATA constants<>+2144(SB)/8, $0x0000120000001200
+DATA constants<>+2152(SB)/8, $0x0000120000001200
+DATA constants<>+2160(SB)/8, $0x0000120000001200
+DATA constants<>+2168(SB)/8, $0x0000120000001200
+DATA constants<>+2176(SB)/8, $0x0000200000002000
+DATA constants<>+2184(SB)/8, $0x0000200000002000
+DATA constants<>+2192(SB)/8, $0x0000200000002000
+DATA constants<>+2200(SB)/8, $0x0000200000002000
+DATA constants<>+2208(SB)/8, $0x0000210000002100
+DATA constants<>+2216(SB)/8, $0x0000210000002100
+DATA constants<>+2224(SB)/8, $0x0000210000002100
+DATA constants<>+2232(SB)/8, $0x0000210000002100
+DATA constants<>+2240(SB)/8, $0x0000220000002200
+DATA constants<>+2248(SB)/8, $0x0000220000002200
+DATA constants<>+2256(SB)/8, $0x0000220000002200
+DATA constants<>+2264(SB)/8, $0x0000220000002200
+DATA constants<>+2272(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+2280(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+2288(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+2296(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+2304(SB)/8, $0x0000000200000002
+DATA constants<>+2312(SB)/8, $0x0000000200000002
+DATA constants<>+2320(SB)/8, $0x0000000200000002
+DATA constants<>+2328(SB)/8, $0x0000000200000002
+DATA constants<>+2336(SB)/8, $0x0000001000000010
+DATA constants<>+2344(SB)/8, $0x0000001000000010
+DATA constants<>+2352(SB)/8, $0x0000001000000010
+DATA constants<>+2360(SB)/8, $0x0000001000000010
+DATA constants<>+2368(SB)/8, $0x0000001100000011
+DATA constants<>+2376(SB)/8, $0x0000001100000011
+DATA constants<>+2384(SB)/8, $0x0000001100000011
+DATA constants<>+2392(SB)/8, $0x0000001100000011
+DATA constants<>+2400(SB)/8, $0x0000001200000012
+DATA constants<>+2408(SB)/8, $0x0000001200000012
+DATA constants<>+2416(SB)/8, $0x0000001200000012
+DATA constants<>+2424(SB)/8, $0x0000001200000012
+DATA constants<>+2432(SB)/8, $0x0000002100000021
+DATA constants<>+2440(SB)/8, $0x0000002100000021
+DATA constants<>+2448(SB)/8, $0x0000002100000021
+DATA constants<>+2456(SB)/8, $0x0000002100000021
+DATA constants<>+2464(SB)/8, $0x0000002200000022
+DATA constants<>+2472(SB)/8, $0x0000002200000022
+DATA constants<>+2480(SB)/8, $0x0000002200000022
+DATA constants<>+2488(SB)/8, $0x0000002200000022
+DATA constants<>+2496(SB)/8, $0x0000040000000400
+DATA constants<>+2504(SB)/8, $0x0000040000000400
+DATA constants<>+2512(SB)/8, $0x0000040000000400
+DATA constants<>+2520(SB)/8, $0x0000040000000400
+DATA constants<>+2528(SB)/8, $0x0000080000000800
+DATA constants<>+2536(SB)/8, $0x0000080000000800
+DATA constants<>+2544(SB)/8, $0x0000080000000800
+DATA constants<>+2552(SB)/8, $0x0000080000000800
+DATA constants<>+2560(SB)/8, $0x0000400000004000
+DATA constants<>+2568(SB)/8, $0x0000400000004000
+DATA constants<>+2576(SB)/8, $0x0000400000004000
+DATA constants<>+2584(SB)/8, $0x0000400000004000
+DATA constants<>+2592(SB)/8, $0x0000440000004400
+DATA constants<>+2600(SB)/8, $0x0000440000004400
+DATA constants<>+2608(SB)/8, $0x0000440000004400
+DATA constants<>+2616(SB)/8, $0x0000440000004400
+DATA constants<>+2624(SB)/8, $0x0000480000004800
+DATA constants<>+2632(SB)/8, $0x0000480000004800
+DATA constants<>+2640(SB)/8, $0x0000480000004800
+DATA constants<>+2648(SB)/8, $0x0000480000004800
+DATA constants<>+2656(SB)/8, $0x0000800000008000
+DATA constants<>+2664(SB)/8, $0x0000800000008000
+DATA constants<>+2672(SB)/8, $0x0000800000008000
+DATA constants<>+2680(SB)/8, $0x0000800000008000
+DATA constants<>+2688(SB)/8, $0x0000840000008400
+DATA constants<>+2696(SB)/8, $0x0000840000008400
+DATA constants<>+2704(SB)/8, $0x0000840000008400
+DATA constants<>+2712(SB)/8, $0x0000840000008400
+DATA constants<>+2720(SB)/8, $0x0000880000008800
+DATA constants<>+2728(SB)/8, $0x0000880000008800
+DATA constants<>+2736(SB)/8, $0x0000880000008800
+DATA constants<>+2744(SB)/8, $0x0000880000008800
+DATA constants<>+2752(SB)/8, $0x0000000400000004
+DATA constants<>+2760(SB)/8, $0x0000000400000004
+DATA constants<>+2768(SB)/8, $0x0000000400000004
+DATA constants<>+2776(SB)/8, $0x0000000400000004
+DATA constants<>+2784(SB)/8, $0x0000000800000008
+DATA constants<>+2792(SB)/8, $0x0000000800000008
+DATA constants<>+2800(SB)/8, $0x0000000800000008
+DATA constants<>+2808(SB)/8, $0x0000000800000008
+DATA constants<>+2816(SB)/8, $0x0000004000000040
+DATA constants<>+2824(SB)/8, $0x0000004000000040
+DATA constants<>+2832(SB)/8, $0x0000004000000040
+DATA constants<>+2840(SB)/8, $0x0000004000000040
+DATA constants<>+2848(SB)/8, $0x0000004400000044
+DATA constants<>+2856(SB)/8, $0x0000004400000044
+DATA constants<>+2864(SB)/8, $0x0000004400000044
+DATA constants<>+2872(SB)/8, $0x0000004400000044
+DATA constants<>+2880(SB)/8, $0x0000004800000048
+DATA constants<>+2888(SB)/8, $0x0000004800000048
+DATA constants<>+2896(SB)/8, $0x0000004800000048
+DATA constants<>+2904(SB)/8, $0x0000004800000048
+DATA constants<>+2912(SB)/8, $0x0000008000000080
+DATA constants<>+2920(SB)/8, $0x0000008000000080
+DATA constants<>+2928(SB)/8, $0x0000008000000080
+DATA constants<>+2936(SB)/8, $0x0000008000000080
+DATA constants<>+2944(SB)/8, $0x0000008400000084
+DATA constants<>+2952(SB)/8, $0x0000008400000084
+DATA constants<>+2960(SB)/8, $0x0000008400000084
+DATA constants<>+2968(SB)/8, $0x0000008400000084
+DATA constants<>+2976(SB)/8, $0x0000008800000088
+DATA constants<>+2984(SB)/8, $0x0000008800000088
+DATA constants<>+2992(SB)/8, $0x0000008800000088
+DATA constants<>+3000(SB)/8, $0x0000008800000088
+DATA constants<>+3008(SB)/8, $0x0000333300003333
+DATA constants<>+3016(SB)/8, $0x0000333300003333
+DATA constants<>+3024(SB)/8, $0x0000333300003333
+DATA constants<>+3032(SB)/8, $0x0000333300003333
+DATA constants<>+3040(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+3048(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+3056(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+3064(SB)/8, $0x0000cccc0000cccc
+DATA constants<>+3072(SB)/8, $0x0000003000000030
+DATA constants<>+3080(SB)/8, $0x0000003000000030
+DATA constants<>+3088(SB)/8, $0x0000003000000030
+DATA constants<>+3096(SB)/8, $0x0000003000000030
+DATA constants<>+3104(SB)/8, $0x0000005000000050
+DATA constants<>+3112(SB)/8, $0x0000005000000050
+DATA constants<>+3120(SB)/8, $0x0000005000000050
+DATA constants<>+3128(SB)/8, $0x0000005000000050
+DATA constants<>+3136(SB)/8, $0x0000006000000060
+DATA constants<>+3144(SB)/8, $0x0000006000000060
+DATA constants<>+3152(SB)/8, $0x0000006000000060
+DATA constants<>+3160(SB)/8, $0x0000006000000060
+DATA constants<>+3168(SB)/8, $0x0000007000000070
+DATA constants<>+3176(SB)/8, $0x0000007000000070
+DATA constants<>+3184(SB)/8, $0x0000007000000070
+DATA constants<>+3192(SB)/8, $0x0000007000000070
+DATA constants<>+3200(SB)/8, $0x0000000300000003
+DATA constants<>+3208(SB)/8, $0x0000000300000003
+DATA constants<>+3216(SB)/8, $0x0000000300000003
+DATA constants<>+3224(SB)/8, $0x0000000300000003
+DATA constants<>+3232(SB)/8, $0x0000000500000005
+DATA constants<>+3240(SB)/8, $0x0000000500000005
+DATA constants<>+3248(SB)/8, $0x0000000500000005
+DATA constants<>+3256(SB)/8, $0x0000000500000005
+DATA constants<>+3264(SB)/8, $0x0000000600000006
+DATA constants<>+3272(SB)/8, $0x0000000600000006
+DATA constants<>+3280(SB)/8, $0x0000000600000006
+DATA constants<>+3288(SB)/8, $0x0000000600000006
+DATA constants<>+3296(SB)/8, $0x0000000700000007
+DATA constants<>+3304(SB)/8, $0x0000000700000007
+DATA constants<>+3312(SB)/8, $0x0000000700000007
+DATA constants<>+3320(SB)/8, $0x0000000700000007
+DATA constants<>+3328(SB)/8, $0x0000300000003000
+DATA constants<>+3336(SB)/8, $0x0000300000003000
+DATA constants<>+3344(SB)/8, $0x0000300000003000
+DATA constants<>+3352(SB)/8, $0x0000300000003000
+DATA constants<>+3360(SB)/8, $0x0000500000005000
+DATA constants<>+3368(SB)/8, $0x0000500000005000
+DATA constants<>+3376(SB)/8, $0x0000500000005000
+DATA constants<>+3384(SB)/8, $0x0000500000005000
+DATA constants<>+3392(SB)/8, $0x0000600000006000
+DATA constants<>+3400(SB)/8, $0x0000600000006000
+DATA constants<>+3408(SB)/8, $0x0000600000006000
+DATA constants<>+3416(SB)/8, $0x0000600000006000
+DATA constants<>+3424(SB)/8, $0x0000700000007000
+DATA constants<>+3432(SB)/8, $0x0000700000007000
+DATA constants<>+3440(SB)/8, $0x0000700000007000
+DATA constants<>+3448(SB)/8, $0x0000700000007000
+DATA constants<>+3456(SB)/8, $0x0000030000000300
+DATA constants<>+3464(SB)/8, $0x0000030000000300
+DATA constants<>+3472(SB)/8, $0x0000030000000300
+DATA constants<>+3480(SB)/8, $0x0000030000000300
+DATA constants<>+3488(SB)/8, $0x0000050000000500
+DATA constants<>+3496(SB)/8, $0x0000050000000500
+DATA constants<>+3504(SB)/8, $0x0000050000000500
+DATA constants<>+3512(SB)/8, $0x0000050000000500
+DATA constants<>+3520(SB)/8, $0x0000060000000600
+DATA constants<>+3528(SB)/8, $0x0000060000000600
+DATA constants<>+3536(SB)/8, $0x0000060000000600
+DATA constants<>+3544(SB)/8, $0x0000060000000600
+DATA constants<>+3552(SB)/8, $0x0000070000000700
+DATA constants<>+3560(SB)/8, $0x0000070000000700
+DATA constants<>+3568(SB)/8, $0x0000070000000700
+DATA constants<>+3576(SB)/8, $0x0000070000000700
+DATA constants<>+3584(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3592(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3600(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3608(SB)/8, $0x7fffffe07fffffe0
+DATA constants<>+3616(SB)/8, $0x0000000c0000000c
+DATA constants<>+3624(SB)/8, $0x0000000c0000000c
+DATA constants<>+3632(SB)/8, $0x0000000c0000000c
+DATA constants<>+3640(SB)/8, $0x0000000c0000000c
+DATA constants<>+3648(SB)/8, $0x0000001400000014
+DATA constants<>+3656(SB)/8, $0x0000001400000014
+DATA constants<>+3664(SB)/8, $0x0000001400000014
+DATA constants<>+3672(SB)/8, $0x0000001400000014
+DATA constants<>+3680(SB)/8, $0x0000001800000018
+DATA constants<>+3688(SB)/8, $0x0000001800000018
+DATA constants<>+3696(SB)/8, $0x0000001800000018
+DATA constants<>+3704(SB)/8, $0x0000001800000018
+DATA constants<>+3712(SB)/8, $0x0000001c0000001c
+DATA constants<>+3720(SB)/8, $0x0000001c0000001c
+DATA constants<>+3728(SB)/8, $0x0000001c0000001c
+DATA constants<>+3736(SB)/8, $0x0000001c0000001c
+DATA constants<>+3744(SB)/8, $0x0000001f0000001f
+DATA constants<>+3752(SB)/8, $0x0000001f0000001f
+DATA constants<>+3760(SB)/8, $0x0000001f0000001f
+DATA constants<>+3768(SB)/8, $0x0000001f0000001f
+GLOBL constants<>(SB), RODATA|NOPTR, $3776

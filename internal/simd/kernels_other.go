@@ -158,6 +158,10 @@ func gELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	gELUPortable(dst, x, n)
 }
 
+func exactGELUActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	exactGELUPortable(dst, x, n)
+}
+
 func sigmoidActive(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	sigmoidPortable(dst, x, n)
 }

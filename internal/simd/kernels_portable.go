@@ -804,6 +804,65 @@ func gELUPortable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	}
 }
 
+func exactGELUPortable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7 lane
+	var p0, p1 cursor
+	var i2 int
+	p0 = cursor{base: dst}
+	p1 = cursor{base: x}
+	i2 = n
+	for ; i2 > 0; i2 -= 1 {
+		v0 = p1.word(0)
+		v1 = or(v0, 0x80000000)
+		v2 = 0x3f800000
+		v2 = mulSub(v1, 0x3e6d3388, v2)
+		v2 = div(0x3f800000, v2)
+		v3 = 0xbf3a00e3
+		v3 = mulAdd(v2, 0x3f07dc22, v3)
+		v4 = 0x3f35f0e3
+		v4 = mulAdd(v2, v3, v4)
+		v3 = 0xbe11a98e
+		v3 = mulAdd(v2, v4, v3)
+		v4 = 0x3e027906
+		v4 = mulAdd(v2, v3, v4)
+		v2 = mul(v4, v2)
+		v3 = mul(v0, v0)
+		v3 = mul(v3, 0xbf000000)
+		v4 = greatest(v3, 0xc2ae0000)
+		v4 = least(v4, 0x42b00000)
+		v5 = mul(v4, 0x3fb8aa3b)
+		v5 = round(v5)
+		v4 = mulSub(v5, 0x3f318000, v4)
+		v4 = mulSub(v5, 0xb95e8083, v4)
+		v6 = 0x3ab60b61
+		v6 = mulAdd(v4, 0x39500d01, v6)
+		v7 = 0x3c088889
+		v7 = mulAdd(v4, v6, v7)
+		v6 = 0x3d2aaaab
+		v6 = mulAdd(v4, v7, v6)
+		v7 = 0x3e2aaaab
+		v7 = mulAdd(v4, v6, v7)
+		v6 = 0x3f000000
+		v6 = mulAdd(v4, v7, v6)
+		v7 = 0x3f800000
+		v7 = mulAdd(v4, v6, v7)
+		v6 = 0x3f800000
+		v6 = mulAdd(v4, v7, v6)
+		v4 = toInt(v5)
+		v4 = left(v4, 0x17)
+		v4 = addInt(v6, v4)
+		v5 = 0xc2ae0000
+		v6 = 0x0
+		v3 = ifLess(v3, v5, v6, v4)
+		v2 = mul(v2, v3)
+		v0 = greatest(v0, 0x0)
+		v0 = mulAdd(v1, v2, v0)
+		p0.setWord(0, v0)
+		p0.offset += 4
+		p1.offset += 4
+	}
+}
+
 func sigmoidPortable(dst unsafe.Pointer, x unsafe.Pointer, n int) {
 	var v0, v1, v2, v3, v4 lane
 	var p0, p1 cursor

@@ -86,3 +86,6 @@ func Differ(x, y []float32) Difference {
 	differenceOf(x, y, &totals)
 	return Difference{totals[0], totals[1], totals[2], totals[3], int(totals[4])}
 }
+
+// Tanh sets dst = tanh x.
+func Tanh(dst, x []float32) { Softcap(dst, x, 1) }

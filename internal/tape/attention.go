@@ -78,13 +78,14 @@ func (t *Tape) attentionGradients(q, k, v, gradient nn.Array, attention nn.Atten
 
 // queryGradients serves the queries from position first on, and adds to the keys' and values' gradients.
 func (a *attentionScratch) queryGradients(attention nn.Attending, first int) dense.Matrix {
-	rows, seen := a.queries.Rows, first+a.queries.Rows
+	rows := a.queries.Rows
+	_, seen := attention.Visible(first+rows-1, 0)
 	a.shares.Reset(rows, seen)
 	a.shares.AddProduct(a.queries, a.keysT)
 	a.scoreGradients.Reset(rows, seen)
 	a.scoreGradients.AddProduct(a.gradients, a.valuesT)
 	for i := range rows {
-		a.throughSoftmax(attention, a.shares.Row(i), a.scoreGradients.Row(i), first+i+1)
+		a.throughSoftmax(attention, a.shares.Row(i), a.scoreGradients.Row(i), first+i)
 	}
 	a.transposed.Transpose(a.queries)
 	a.keyGradientsT.Part(0, 0, attention.KeyDim, seen).AddProduct(a.transposed, a.scoreGradients)
@@ -96,11 +97,8 @@ func (a *attentionScratch) queryGradients(attention nn.Attending, first int) den
 }
 
 // throughSoftmax turns a query's scores into shares, and the shares' gradients into the scores'.
-func (a *attentionScratch) throughSoftmax(attention nn.Attending, shares, gradients []float32, end int) {
-	from := 0
-	if attention.Window > 0 {
-		from = max(end-attention.Window, 0)
-	}
+func (a *attentionScratch) throughSoftmax(attention nn.Attending, shares, gradients []float32, row int) {
+	from, end := attention.Visible(row, 0)
 	for _, hidden := range [...][]float32{shares[:from], shares[end:], gradients[:from], gradients[end:]} {
 		clear(hidden)
 	}

@@ -81,6 +81,7 @@ type slope func(dst, x, scratch []float32) float32
 
 var slopes = [nn.ActivationCount]slope{
 	nn.SiLU: centralDifference(simd.SiLU), nn.GELU: centralDifference(simd.GELU), nn.Sigmoid: centralDifference(simd.Sigmoid),
+	nn.ExactGELU: centralDifference(simd.ExactGELU), nn.Tanh: centralDifference(simd.Tanh),
 	nn.SquaredReLU: func(dst, x, _ []float32) float32 { simd.Clamp(dst, x, 0, math.MaxFloat32); return 2 },
 	nn.Softplus:    func(dst, x, _ []float32) float32 { simd.Sigmoid(dst, x); return 1 },
 	nn.Exp:         func(dst, x, _ []float32) float32 { simd.Exp(dst, x); return 1 },

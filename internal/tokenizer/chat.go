@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,11 @@ type Message struct {
 	Content string
 }
 
+// contentParts spells a message as the templates of multimodal models take it.
+func contentParts(text string, images int) []any {
+	return append(slices.Repeat([]any{map[string]any{"type": "image"}}, images), map[string]any{"type": "text", "text": text})
+}
+
 // HasTemplate reports whether the model has a chat template.
 func (t *Tokenizer) HasTemplate() bool { return t.template != "" }
 
@@ -40,19 +46,28 @@ func (t *Tokenizer) Chat(messages []Message) ([]int32, error) {
 
 // ChatWithThinking is Chat with the template's switch for thinking set.
 func (t *Tokenizer) ChatWithThinking(messages []Message, thinking Thinking) ([]int32, error) {
-	c := t.conversation(messages)
-	if err := t.setThinking(&c, thinking); err != nil {
+	text, err := t.Render(messages, thinking, 0)
+	if err != nil {
 		return nil, err
 	}
-	if !t.HasTemplate() {
-		return nil, errors.New("the model has no chat template; prompt it with --raw")
+	return t.appendText(nil, text)
+}
+
+// Render returns the text that asks for the next turn. So many images come before the first user's words.
+func (t *Tokenizer) Render(messages []Message, thinking Thinking, images int) (string, error) {
+	c := t.conversation(messages)
+	if err := t.setThinking(&c, thinking); err != nil {
+		return "", err
+	}
+	if c.Images = images; !t.HasTemplate() {
+		return "", errors.New("the model has no chat template; prompt it with --raw")
 	}
 	go func() { _, _ = t.model() }() // built while the template renders; appendText reports its error
 	text, err := c.run()
 	if err != nil {
-		return nil, fmt.Errorf("%w; prompt without it with --raw", err)
+		return "", fmt.Errorf("%w; prompt without it with --raw", err)
 	}
-	return t.appendText(nil, text)
+	return text, nil
 }
 
 func (t *Tokenizer) conversation(messages []Message) conversation {
@@ -85,6 +100,7 @@ func (t *Tokenizer) specialTexts() map[string]string {
 type conversation struct {
 	Template  string
 	Messages  []Message
+	Images    int
 	Variables map[string]any // strings and booleans
 	Memory    int
 }
@@ -136,13 +152,29 @@ func (c conversation) render() (string, error) {
 	for _, message := range c.Messages {
 		size += len(message.Content)
 	}
-	return renderTemplate(template, c.variables(), size)
+	return renderTemplate(template, c.variables(c.Images > 0 || c.takesParts(template)), size)
 }
 
-func (c conversation) variables() map[string]jinja.Value {
+// takesParts reports whether a template reads content only as a list of parts, as some multimodal ones do.
+func (c conversation) takesParts(template *jinja.Template) bool {
+	c.Messages = plainTurns[:1]
+	writes := func(asParts bool) bool {
+		text, _ := renderTemplate(template, c.variables(asParts), 0)
+		return strings.Contains(text, plainTurns[0].Content)
+	}
+	return !writes(false) && writes(true)
+}
+
+func (c conversation) variables(asParts bool) map[string]jinja.Value {
 	messages := make([]any, len(c.Messages))
 	for i, message := range c.Messages {
-		messages[i] = map[string]any{"role": message.Role, "content": message.Content}
+		var content any = message.Content
+		if asParts && message.Role == "user" {
+			content, c.Images = contentParts(message.Content, c.Images), 0
+		} else if asParts {
+			content = contentParts(message.Content, 0)
+		}
+		messages[i] = map[string]any{"role": message.Role, "content": content}
 	}
 	variables := map[string]any{"messages": messages, "add_generation_prompt": true, "tools": nil, "documents": nil}
 	maps.Copy(variables, c.Variables)

@@ -54,6 +54,13 @@ func (t *Tokenizer) appendBytes(text []byte, id int32) []byte {
 		return text
 	}
 	token := t.tokens[id]
+	if t.kind == WordPiece {
+		rest, continues := strings.CutPrefix(token, continuing)
+		if !continues {
+			text = append(text, ' ')
+		}
+		return append(text, rest...)
+	}
 	if !t.pipeline.byteLevel {
 		if value, ok := byteValue(token); ok {
 			return append(text, value)

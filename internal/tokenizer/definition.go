@@ -13,13 +13,15 @@ import (
 
 // A definition is what tokenizer.json holds.
 type definition struct {
+	kind   string   // WordPiece, Unigram, or empty for BPE
 	tokens []string // by id; empty where an id is unused
 	merges [][2]string
-	scores []float32 // if set, they stand for the merges
+	scores []float32 // in BPE, they stand for the merges if set
 	added  []addedToken
 
 	normalizer, preTokenizer, postProcessor *component
 	options                                 modelOptions
+	longestWord                             int
 
 	impliedTemplate string // the chat template that the format stands for, if a folder has none
 	restoredPattern bool   // the pre-tokenizer is not the file's
@@ -61,8 +63,19 @@ type component struct {
 	PrependScheme    string `json:"prepend_scheme,omitempty"`
 	Split            *bool  `json:"split,omitempty"`
 
-	Single        []struct{ SpecialToken *struct{ ID string } } `json:"single,omitempty"`
-	SpecialTokens map[string]struct{ IDs []int32 }              `json:"special_tokens,omitempty"`
+	CleansText   *bool  `json:"clean_text,omitempty"`
+	PartsChinese *bool  `json:"handle_chinese_chars,omitempty"`
+	StripAccents *bool  `json:"strip_accents,omitempty"`
+	Lowercase    *bool  `json:"lowercase,omitempty"`
+	StripLeft    bool   `json:"strip_left,omitempty"`
+	StripRight   bool   `json:"strip_right,omitempty"`
+	CharacterMap []byte `json:"precompiled_charsmap,omitempty"`
+
+	First         []any                            `json:"cls,omitempty"` // a token and its id
+	Separator     []any                            `json:"sep,omitempty"`
+	Single        []templatePart                   `json:"single,omitempty"`
+	Pair          []templatePart                   `json:"pair,omitempty"`
+	SpecialTokens map[string]struct{ IDs []int32 } `json:"special_tokens,omitempty"`
 }
 
 // steps flattens sequences.
@@ -132,7 +145,12 @@ func (d *definition) read(members map[string]gjson.Result) error {
 }
 
 func (d *definition) readModel(model map[string]gjson.Result) error {
-	if kind := model["type"].Str; kind != "" && kind != "BPE" {
+	switch kind := model["type"].Str; { // early files do not say
+	case kind == "WordPiece", kind == "" && model["max_input_chars_per_word"].Exists():
+		return d.readWordPiece(model)
+	case kind == "Unigram", kind == "" && model["vocab"].IsArray():
+		return d.readUnigram(model)
+	case kind != "" && kind != "BPE":
 		return notImplemented("model", kind)
 	}
 	if !model["vocab"].IsObject() || !model["merges"].IsArray() {

@@ -122,7 +122,7 @@ func (d Dialogue) withoutSystem() Dialogue {
 type scribe struct {
 	template   *jinja.Template
 	variables  map[string]jinja.Value
-	takesParts bool // it reads content only as a list of parts, as some multimodal templates do
+	takesParts bool
 }
 
 func newScribe(source string, setting conversation) (*scribe, error) {
@@ -130,19 +130,10 @@ func newScribe(source string, setting conversation) (*scribe, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scribe{template: template, variables: setting.variables()}
+	s := &scribe{template: template, variables: setting.variables(false), takesParts: setting.takesParts(template)}
 	s.variables["add_generation_prompt"] = jinja.NewBool(false)
 	s.variables["strftime_now"] = jinja.NewCallable("strftime_now", fixedDate)
-	if !s.writesContent() {
-		s.takesParts = true
-		s.takesParts = s.writesContent()
-	}
 	return s, nil
-}
-
-func (s *scribe) writesContent() bool {
-	text, _ := s.write(Dialogue{Turns: []Turn{{Message: plainTurns[0]}}})
-	return strings.Contains(text, plainTurns[0].Content)
 }
 
 // fixedDate stands in for today, so that a recipe gives the same bytes tomorrow. It is Llama 3.1's default.
@@ -163,7 +154,7 @@ func (s *scribe) write(d Dialogue) (string, error) {
 	for i, turn := range d.Turns {
 		var content any = turn.Content
 		if s.takesParts {
-			content = []any{map[string]any{"type": "text", "text": turn.Content}}
+			content = contentParts(turn.Content, 0)
 		}
 		messages[i] = jinja.FromGoValue(map[string]any{"role": turn.Role, "content": content})
 		for _, key := range slices.Sorted(maps.Keys(turn.Extra)) {

@@ -17,7 +17,7 @@ var familySplittings = map[string][]string{
 func (t *Tokenizer) splittingNameIn(architecture string) string {
 	name := t.splittingName()
 	// Granite 3 has StarCoder's vocabulary, whose step for digits some of its files leave out.
-	if strings.HasPrefix(architecture, "granite") && (name == "smollm" || name == "gpt-2") && t.find("<fim_prefix>") != NoToken {
+	if strings.HasPrefix(architecture, "granite") && (name == "smollm" || name == "gpt-2") && t.Find("<fim_prefix>") != NoToken {
 		return "refact"
 	}
 	for _, own := range familySplittings[architecture] {
@@ -62,5 +62,5 @@ func (d *definition) restoreQwen35Pattern(modelType string) {
 
 // endsChannel reports whether a token is the <|end|> of gpt-oss, which also comes between its thinking and its answer.
 func (t *Tokenizer) endsChannel(token addedToken) bool {
-	return token.Content == "<|end|>" && t.find("<|return|>") != NoToken && t.find("<|call|>") != NoToken
+	return token.Content == "<|end|>" && t.Find("<|return|>") != NoToken && t.Find("<|call|>") != NoToken
 }

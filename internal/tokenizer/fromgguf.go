@@ -34,6 +34,7 @@ func FromVocabulary(v *Vocabulary) (*Tokenizer, error) {
 	t.mask = known(v.Mask)
 	// llama.cpp gives Gemma 4 its BOS whatever the file says.
 	t.addBOS, t.addEOS = (v.AddBOS || v.Model == Gemma4) && t.has(v.BOS), v.AddEOS && t.has(v.EOS)
+	t.readPairing(v)
 	for _, id := range []int32{v.EOS, v.EOT, v.EOM} {
 		t.addStop(known(id))
 	}
@@ -77,6 +78,10 @@ func (v *Vocabulary) definition() definition {
 	case Gemma4:
 		d.merges = v.mergePairs()
 		v.defineByteFallback(&d)
+	case WordPiece:
+		v.defineWordPiece(&d)
+	case Unigram:
+		v.defineUnigram(&d)
 	default:
 		d.unusable = notImplemented("tokenizer.ggml.model", v.Model)
 	}
@@ -112,10 +117,7 @@ func (v *Vocabulary) mergePairs() [][2]string {
 }
 
 func (v *Vocabulary) defineByteFallback(d *definition) {
-	d.options = modelOptions{ByteFallback: true, FuseUnknown: true}
-	if v.Unknown >= 0 && int(v.Unknown) < len(v.Tokens) {
-		d.options.UnknownToken = v.Tokens[v.Unknown]
-	}
+	d.options = modelOptions{ByteFallback: true, FuseUnknown: true, UnknownToken: v.unknownText()}
 	replace := &component{Type: "Replace", Content: spaceMark}
 	replace.Pattern.String = " "
 	d.normalizer = replace

@@ -26,7 +26,7 @@ const DefinitionFile = "tokenizer.json"
 const GenerationFile = "generation_config.json"
 
 // Forms are the files that can hold a vocabulary, the best first.
-var Forms = []string{DefinitionFile, sentencePieceFile, vocabFile, tekkenFile}
+var Forms = []string{DefinitionFile, sentencePieceFile, vocabFile, tekkenFile, wordPieceFile}
 
 // FileNames lists the files of a model's folder that bear on its tokenizer.
 var FileNames = append([]string{
@@ -111,6 +111,8 @@ func define(form string, files map[string][]byte, side sideFiles) (d definition,
 		d, err = parseSentencePiece(files[form], side[settingsFile])
 	case tekkenFile:
 		d, err = parseTekken(files[form])
+	case wordPieceFile:
+		d, err = parseWordPieces(files[form], side[settingsFile])
 	default:
 		d, err = parseVocabAndMerges(files[form], files[mergesFile], side)
 	}

@@ -3,9 +3,11 @@ package tokenizer
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -20,7 +22,7 @@ const (
 	maxGrowth = 64
 )
 
-// A pipeline cuts text into added tokens and the words that BPE works on.
+// A pipeline cuts text into added tokens and words.
 type pipeline struct {
 	rawAdded, normalizedAdded addedSet
 
@@ -83,6 +85,27 @@ func (p *pipeline) addNormalizer(c *component) error {
 	case c.Type == "Replace" && c.Pattern.String != "":
 		p.grow(len(c.Content))
 		normalize = func(text string) string { return strings.ReplaceAll(text, c.Pattern.String, c.Content) }
+	case c.Type == "Replace" && c.Pattern.Regex == manySpaces:
+		p.grow(len(c.Content))
+		normalize = func(text string) string { return runsOfSpaces.ReplaceAllLiteralString(text, c.Content) }
+	case c.Type == bertNormalizer:
+		p.grow(2)
+		normalize = c.normalizeAsBERT
+	case c.Type == "Lowercase":
+		normalize = lowercase
+	case c.Type == "StripAccents":
+		normalize = func(text string) string { return without(unicode.M, text) }
+	case c.Type == "Strip":
+		normalize = c.strip
+	case c.Type == "Precompiled":
+		characters, err := parseCharacterMap(c.CharacterMap)
+		if err != nil {
+			return err
+		}
+		if len(p.normalizers) > 1 { // several in a row could lengthen a text without bound
+			return notImplemented("normalizer", "Precompiled after two others")
+		}
+		normalize = characters.normalize
 	case c.Type == "Replace":
 		return notImplemented("normalizer", "Replace with a regular expression")
 	default:
@@ -90,6 +113,18 @@ func (p *pipeline) addNormalizer(c *component) error {
 	}
 	p.normalizers = append(p.normalizers, normalize)
 	return nil
+}
+
+var runsOfSpaces = regexp.MustCompile(manySpaces)
+
+func (c *component) strip(text string) string {
+	if c.StripLeft {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	}
+	if c.StripRight {
+		text = strings.TrimRightFunc(text, unicode.IsSpace)
+	}
+	return text
 }
 
 func (p *pipeline) addPreTokenizer(c *component) error {
@@ -105,6 +140,12 @@ func (p *pipeline) addPreTokenizer(c *component) error {
 		}
 	case "Metaspace":
 		p.addMetaspace(c)
+	case "WhitespaceSplit":
+		p.splitters = append(p.splitters, splitAtSpaces)
+		return nil
+	case bertPreTokenizer:
+		p.splitters = append(p.splitters, splitAtSpaces, splitAtPunctuation)
+		return nil
 	case "Split", "Digits":
 	default:
 		return notImplemented("pre-tokenizer", c.Type)

@@ -51,7 +51,7 @@ func (d *definition) uniteAddedIDs() {
 // findSpecial looks a token up by its text, and failing that by its id in the configs.
 func (t *Tokenizer) findSpecial(side sideFiles, role string) int32 {
 	for _, file := range []string{settingsFile, specialsFile} {
-		if id := t.find(tokenText(side[file].Get(role + "_token"))); id != NoToken {
+		if id := t.Find(tokenText(side[file].Get(role + "_token"))); id != NoToken {
 			return id
 		}
 	}
@@ -67,7 +67,7 @@ func (t *Tokenizer) findSpecial(side sideFiles, role string) int32 {
 func (t *Tokenizer) fillRoles(roles map[string]*int32) {
 	for text, id := range roles {
 		if *id == NoToken {
-			*id = t.find(text)
+			*id = t.Find(text)
 		}
 	}
 }
@@ -75,7 +75,8 @@ func (t *Tokenizer) fillRoles(roles map[string]*int32) {
 // tokenText reads a token that is given as a string, or as an object with its options.
 func tokenText(entry gjson.Result) string { return cmp.Or(entry.Str, entry.Get("content").Str) }
 
-func (t *Tokenizer) find(token string) int32 {
+// Find returns the token that is spelled so, or NoToken.
+func (t *Tokenizer) Find(token string) int32 {
 	if token == "" {
 		return NoToken
 	}
@@ -114,7 +115,10 @@ func (t *Tokenizer) readFraming(settings gjson.Result) error {
 }
 
 func (t *Tokenizer) readPostProcessor(step *component) error {
-	if step.Type != "TemplateProcessing" && step.Type != "ByteLevel" {
+	if step.Type == "BertProcessing" || step.Type == "RobertaProcessing" {
+		return t.readSeparators(step)
+	}
+	if t.readPairTemplate(step); step.Type != "TemplateProcessing" && step.Type != "ByteLevel" {
 		return notImplemented("post-processor", step.Type)
 	}
 	special, added := &t.bos, &t.addBOS

@@ -10,7 +10,7 @@ import (
 )
 
 // SlowFiles are what transformers' slow tokenizers, and Mistral's, save in place of tokenizer.json.
-var SlowFiles = []string{sentencePieceFile, vocabFile, mergesFile, addedFile, tekkenFile}
+var SlowFiles = []string{sentencePieceFile, vocabFile, mergesFile, addedFile, tekkenFile, wordPieceFile}
 
 const (
 	sentencePieceFile = "tokenizer.model"

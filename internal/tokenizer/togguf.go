@@ -28,7 +28,7 @@ func (t *Tokenizer) Vocabulary(architecture string, rows int) (*Vocabulary, erro
 			*id = NoToken
 		}
 	}
-	if t.source != nil {
+	if t.source != nil || t.kind != "" {
 		return v, nil
 	}
 	return v, t.placeStops(v)
@@ -56,16 +56,22 @@ func (t *Tokenizer) vocabulary(architecture string) (*Vocabulary, error) {
 	if t.source != nil {
 		return new(*t.source), nil
 	}
-	if err := t.checkNormalizers(); err != nil {
-		return nil, err
-	}
 	v := &Vocabulary{
 		Tokens: t.tokens, Types: t.tokenTypes(), Template: t.template, NamedTemplates: t.namedTemplates,
-		BOS: t.bos, EOS: t.eos, EOT: NoToken, EOM: NoToken, Unknown: t.unknown, Padding: t.padding, Mask: t.mask,
+		BOS: t.bos, EOS: t.eos, EOT: NoToken, EOM: NoToken, Unknown: t.unknown, Padding: t.padding, Mask: t.mask, Separator: NoToken,
 		AddBOS: t.addBOS, AddEOS: t.addEOS, AddSpacePrefix: t.pipeline.spacePrefix, CleanSpaces: t.cleanSpaces,
 		NFC: t.pipeline.byteLevel && len(t.normalizer.steps()) > 0,
 	}
-	switch {
+	if t.addEOS && len(t.between) > 0 {
+		v.Separator, v.AddSeparator = t.between[len(t.between)-1], len(t.between) > 1
+	}
+	switch err := t.checkNormalizers(); {
+	case t.kind == WordPiece:
+		return v, t.describeWordPiece(v)
+	case t.kind == Unigram:
+		return v, t.describeUnigram(v)
+	case err != nil:
+		return nil, err
 	case t.pipeline.byteLevel:
 		return v, t.describeByteLevel(v, architecture)
 	case architecture == Gemma4 && t.fitsGemma4():

@@ -1,5 +1,5 @@
-// Package tokenizer turns text into token ids and back. It implements
-// byte-level and SentencePiece-style BPE, read from a folder's files or from a
+// Package tokenizer turns text into token ids and back. It implements byte-level and
+// SentencePiece-style BPE, WordPiece and Unigram, read from a folder's files or from a
 // GGUF vocabulary, and renders chat templates.
 package tokenizer
 
@@ -16,6 +16,7 @@ type Tokenizer struct {
 	definition
 	pipeline pipeline
 	isAdded  map[int32]bool
+	pairing
 
 	bos, eos, unknown, padding, mask int32
 	cleanSpaces                      *bool
@@ -32,7 +33,25 @@ type Tokenizer struct {
 	source *Vocabulary // set if it came from GGUF
 
 	// An export needs no lookup tables, so they wait for the first text.
-	model func() (*bpe, error)
+	model func() (model, error)
+}
+
+// A model is a *bpe, or a wordModel.
+type model any
+
+// A wordModel cuts each word by itself.
+type wordModel interface {
+	appendWord(ids []int32, word string) []int32
+}
+
+func (t *Tokenizer) newModel() (model, error) {
+	switch t.kind {
+	case WordPiece:
+		return newWordPiece(&t.definition)
+	case Unigram:
+		return newUnigram(&t.definition)
+	}
+	return newBPE(&t.definition, t.pipeline.byteLevel)
 }
 
 func newTokenizer(d definition) (*Tokenizer, error) {
@@ -45,7 +64,7 @@ func newTokenizer(d definition) (*Tokenizer, error) {
 	}
 	var err error
 	t.pipeline, err = newPipeline(&t.definition)
-	t.model = sync.OnceValues(func() (*bpe, error) { return newBPE(&t.definition, t.pipeline.byteLevel) })
+	t.model = sync.OnceValues(t.newModel)
 	t.aroundTurns = sync.OnceValues(func() ([]string, error) { return t.textAround(plainTurns) })
 	t.thinkingSwitches = sync.OnceValues(t.findThinkingSwitches)
 	return t, err
@@ -82,7 +101,12 @@ func (t *Tokenizer) appendText(ids []int32, text string) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
-	merger := newMerger(model, ids)
-	err = t.pipeline.run(strings.ToValidUTF8(text, "\uFFFD"), merger.addWord, merger.addToken)
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if words, ok := model.(wordModel); ok {
+		err = t.pipeline.run(text, func(word string) { ids = words.appendWord(ids, word) }, func(id int32) { ids = append(ids, id) })
+		return ids, err
+	}
+	merger := newMerger(model.(*bpe), ids)
+	err = t.pipeline.run(text, merger.addWord, merger.addToken)
 	return merger.ids, err
 }

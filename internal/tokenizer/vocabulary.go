@@ -21,6 +21,8 @@ const (
 	ByteLevel     = "gpt2"
 	SentencePiece = "llama"
 	Gemma4        = "gemma4" // SentencePiece's tokens, with merges
+	WordPiece     = "bert"
+	Unigram       = "t5"
 )
 
 // A Vocabulary is a tokenizer as GGUF stores it. The comments name the keys
@@ -30,16 +32,19 @@ type Vocabulary struct {
 	Pre    string      // pre: llama.cpp's name for the way text is split into words
 	Tokens []string    // tokens
 	Types  []TokenType // token_type
-	Scores []float32   // scores, which only SentencePiece goes by
+	Scores []float32   // scores, which only SentencePiece and Unigram go by
 	Merges []string    // merges, as "a b"; not for SentencePiece
 
-	// bos_, eos_, eot_, eom_, unknown_, padding_ and mask_token_id, or NoToken.
-	BOS, EOS, EOT, EOM, Unknown, Padding, Mask int32
+	// bos_, eos_, eot_, eom_, unknown_, padding_, mask_ and seperator_token_id, or NoToken.
+	BOS, EOS, EOT, EOM, Unknown, Padding, Mask, Separator int32
 
-	AddBOS, AddEOS bool  // add_bos_token, add_eos_token
-	AddSpacePrefix bool  // add_space_prefix
-	NFC            bool  // normalizer.nfc
-	CleanSpaces    *bool // clean_spaces; only written
+	AddBOS, AddEOS bool   // add_bos_token, add_eos_token
+	AddSpacePrefix bool   // add_space_prefix
+	AddSeparator   bool   // add_sep_token
+	SqueezesSpaces bool   // remove_extra_whitespaces
+	CharacterMap   []byte // precompiled_charsmap
+	NFC            bool   // normalizer.nfc
+	CleanSpaces    *bool  // clean_spaces; only written
 
 	Template       string            // tokenizer.chat_template
 	NamedTemplates map[string]string // tokenizer.chat_template.NAME
@@ -51,13 +56,25 @@ type Vocabulary struct {
 func NewVocabulary(model, pre string) *Vocabulary {
 	v := &Vocabulary{
 		Model: model, Pre: pre,
-		BOS: NoToken, EOS: NoToken, EOT: NoToken, EOM: NoToken, Unknown: NoToken, Padding: NoToken, Mask: NoToken,
+		BOS: NoToken, EOS: NoToken, EOT: NoToken, EOM: NoToken, Unknown: NoToken, Padding: NoToken, Mask: NoToken, Separator: NoToken,
 	}
-	if model == SentencePiece {
+	switch splitting := splittingNamed(pre); {
+	case model == SentencePiece:
 		v.Unknown, v.BOS, v.EOS = 0, 1, 2
 		v.AddBOS, v.AddSpacePrefix = true, true
-	} else if splitting := splittingNamed(pre); splitting != nil {
+	case model == WordPiece:
+		v.Padding, v.Unknown, v.BOS, v.Separator, v.Mask, v.AddBOS = 0, 100, 101, 102, 103, true
+	case model == Unigram:
+		v.Padding, v.EOS, v.Unknown, v.AddEOS = 0, 1, 2, true
+	case splitting != nil:
 		v.AddBOS = splitting.addBOS
 	}
 	return v
+}
+
+func (v *Vocabulary) unknownText() string {
+	if v.Unknown < 0 || int(v.Unknown) >= len(v.Tokens) {
+		return ""
+	}
+	return v.Tokens[v.Unknown]
 }

@@ -27,6 +27,8 @@ type headway struct {
 	Sensitivities sensitivities
 	// Probed counts the layers that gradients have come back through, and Surveyed the blocks that are done.
 	Probed, Surveyed, Done int
+	// ImageGradients are those of the vision tower's outputs, for each image that was probed.
+	ImageGradients [][]float32
 }
 
 func newHeadway(corpus Corpus) headway {
@@ -37,14 +39,21 @@ func (j *job) newCalibrator(corpus Corpus) *calibrator {
 	return &calibrator{job: j, headway: newHeadway(corpus), factorizer: newFactorizer(j.team), narrow: corpus.isNarrow()}
 }
 
-func (p *Pipeline) calibrate(ctx context.Context, entry *store.Entry, corpus Corpus) (result *Calibration, err error) {
-	err = p.run(ctx, Calibrating, entry, func(j *job) error {
+func (p *Pipeline) calibrate(ctx context.Context, entry *store.Entry, m material) (result *Calibration, err error) {
+	err = p.run(ctx, Calibrating, entry, func(j *job) (err error) {
+		corpus, images := m.Corpus, new(album)
+		if j.layouts = m.layouts; m.images != nil {
+			if corpus, images, err = j.illustrate(ctx, corpus, m.images); err != nil {
+				return err
+			}
+		}
 		c := j.newCalibrator(corpus)
-		j.total = c.probeCorpus().Tokens()*(3*j.config.Layers+headWork) + corpus.Tokens()*(len(j.tower.Residuals())+1)
+		j.total = c.probeCorpus().Tokens()*(3*j.config.Layers+headWork) + corpus.Tokens()*(len(j.tower.Residuals())+1) + images.work(j.config.Vision)
 		if c.resume(); c.Surveyed == 0 {
 			if err := c.probe(); err != nil {
 				return err
 			}
+			c.keepImageGradients(images)
 		}
 		if err := c.survey(); err != nil {
 			return err
@@ -52,8 +61,10 @@ func (p *Pipeline) calibrate(ctx context.Context, entry *store.Entry, corpus Cor
 		c.describeIdle()
 		c.review()
 		c.advance(corpus.Tokens())
-		result = c.Calibration
-		return nil
+		if result, c.Corpus = c.Calibration, m.Corpus; m.images == nil {
+			return nil
+		}
+		return c.calibrateVision(images)
 	})
 	return result, err
 }
@@ -94,12 +105,13 @@ func (c *calibrator) resume() {
 		return
 	}
 	defer mapping.Close()
-	values, count := simd.Cast[float32](mapping.Data), len(c.Corpus)
+	values, corpus := simd.Cast[float32](mapping.Data), c.Corpus
 	if saved.Surveyed == 0 {
-		count = len(c.probeCorpus())
+		corpus = c.probeCorpus()
 	}
-	for state := range slices.Chunk(values, len(values)/count) {
-		c.states = append(c.states, slices.Clone(state))
+	width := len(values) / corpus.Tokens()
+	for _, sequence := range corpus {
+		c.states, values = append(c.states, slices.Clone(values[:len(sequence)*width])), values[len(sequence)*width:]
 	}
 	if c.headway, c.savedAs = saved, saved.statesName(); c.Surveyed > 0 {
 		c.advance(c.Done)

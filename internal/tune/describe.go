@@ -118,7 +118,7 @@ func (c *calibrator) describeEnd(t *checkpoint.Tensor, m *moments) error {
 	}
 	in := c.believed(m)
 	e := c.exposure(t, 0, in, 1)
-	e.isHead = t == c.tensor(c.tower.Head.Weight)
+	e.isHead = c.tower.Head != nil && c.isLast(t)
 	// As a table it adds to the cost of each column, and so to the diagonal.
 	asTable := scaled(table.energy, ratio(simd.Sum(table.rowWeights), simd.Sum(e.rowWeights)))
 	p.Energy = make([]float32, t.Cols())
@@ -150,7 +150,7 @@ func (c *calibrator) describeIdle() {
 		case t.Entry == nil || !t.Entry.CanBeQuantized():
 		case t.IsRun() && t.Layer != arch.NoLayer:
 			last, byShape[shape] = c.Tensors[t.Name], c.Tensors[t.Name]
-		case t.Entry.Need == arch.Idle:
+		case t.Entry.Need == arch.Idle && t.Role != arch.Head:
 			prices := maps.Clone(cmp.Or(byShape[shape], last).KL)
 			for name := range prices {
 				if t.Layer < c.config.Layers {

@@ -53,11 +53,11 @@ func (p *Pipeline) lastStage() Stage {
 
 // Foresee returns the cost of every stage, as if nothing were cached. A text that has not been read counts as a long one.
 func (p *Pipeline) Foresee() (costs []Cost, err error) {
-	var corpus Corpus
+	var m material
 	if texts := p.options.Texts; len(texts) > 0 && texts.AreRead() {
-		corpus, _, err = p.passages()
+		m, err = p.passages()
 	}
-	return p.costs(p.firstStage(), corpus, nil), err
+	return p.costs(p.firstStage(), m.Corpus, nil), err
 }
 
 // costs lists the stages from one on. A nil corpus stands for as much as the effort takes, and nil schemes for a usual plan.
@@ -71,7 +71,11 @@ func (p *Pipeline) costs(first Stage, corpus Corpus, schemes []*quant.Scheme) (c
 			}
 			for _, s := range steps[stage] {
 				streams := p.streamsFor(s)
-				cost.Time += p.duration(s, n.work(s), streams)
+				if cost.Time += p.duration(s, n.work(s), streams); p.sees() && s != sampling && s != polishing {
+					surveyed, probed := p.imageCounts()
+					tower := newNeeds(p, p.options.Checkpoint.Config.Vision, float64(surveyed*p.glancePatches()), float64(probed*p.glancePatches()))
+					cost.Time, cost.Memory = cost.Time+p.duration(s, tower.work(s), streams), max(cost.Memory, tower.memory(s, streams))
+				}
 				cost.Memory, cost.Disk = max(cost.Memory, n.memory(s, streams)), max(cost.Disk, n.disk(s))
 			}
 		}
@@ -139,14 +143,14 @@ func (p *Pipeline) Check(encoded int64) error {
 	if err := p.checkRoom(encoded); err != nil {
 		return err
 	}
-	if len(p.options.Texts) == 0 || !p.polishes() {
+	if !p.options.Texts.HaveText() || !p.polishes() {
 		return nil
 	}
-	corpus, _, err := p.passages()
+	m, err := p.passages()
 	if err != nil {
 		return err
 	}
-	return p.checkCorpus(corpus)
+	return p.checkCorpus(m.Corpus)
 }
 
 func (p *Pipeline) checkMemory(stage Stage) error {
@@ -168,7 +172,7 @@ func (p *Pipeline) checkRoom(encoded int64) error {
 	if p.polishes() {
 		encoded *= 2
 	}
-	if len(p.options.Texts) == 0 { // a short text makes fewer factors
+	if !p.options.Texts.HaveText() { // a short text makes fewer factors
 		encoded += p.needs(nil).factorBytes()
 	}
 	return p.checkFree("the fit", encoded, p.options.Store.Bytes())
@@ -216,5 +220,7 @@ func (p *Pipeline) checkCorpus(corpus Corpus) error {
 }
 
 func (p *Pipeline) needs(corpus Corpus) needs {
-	return newNeeds(p, float64(cmp.Or(corpus.Tokens(), p.sequences*min(p.length, p.options.Checkpoint.Config.Context))))
+	c := p.options.Checkpoint.Config
+	tokens := cmp.Or(corpus.Tokens(), p.sequences*min(p.length, c.Context))
+	return newNeeds(p, c, float64(tokens), float64(min(tokens, p.probes*min(p.probeLength, p.length))))
 }

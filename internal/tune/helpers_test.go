@@ -93,7 +93,8 @@ func (r *rig) read(files ...file) (Corpus, []string, error) {
 		succeed(r.t, os.WriteFile(path, []byte(file[1]), 0o600))
 		options.Texts = append(options.Texts, plan.File{Path: path})
 	}
-	return New(options).passages()
+	m, err := New(options).passages()
+	return m.Corpus, m.notices, err
 }
 
 func (r *rig) readText(text string) Corpus {
@@ -117,7 +118,7 @@ type calibrated struct {
 
 func (r *rig) calibrate(corpus Corpus) calibrated {
 	entry := r.entry()
-	return calibrated{must(r.pipeline().calibrate(r.t.Context(), entry, corpus)), entry}
+	return calibrated{must(r.pipeline().calibrate(r.t.Context(), entry, material{Corpus: corpus})), entry}
 }
 
 // everywhere gives a scheme to each tensor that GGUF lets have it.

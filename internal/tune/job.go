@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"gqtui/internal/arch"
-	"gqtui/internal/llm"
 	"gqtui/internal/nn"
 	"gqtui/internal/store"
 	"gqtui/ioformats/checkpoint"
@@ -24,6 +23,7 @@ type job struct {
 	tower   *nn.Tower
 	byPath  map[string]*checkpoint.Tensor
 	sites   map[string]nn.Site // by the path of each reader
+	layouts []nn.Layout        // by sequence, or nil for plain text
 	entry   *store.Entry       // for its results and its headway
 	pace
 
@@ -54,15 +54,11 @@ func guarded(do func() error) (err error) {
 }
 
 func (p *Pipeline) run(ctx context.Context, stage Stage, entry *store.Entry, do func(*job) error) error {
-	byPath, err := llm.Tensors(p.options.Checkpoint)
-	if err != nil {
+	if err := p.options.Checkpoint.Runnable(); err != nil {
 		return err
 	}
-	config := p.options.Checkpoint.Config
-	j := &job{
-		Pipeline: p, stopped: ctx.Err, config: config, tower: config.Tower, byPath: byPath, sites: sitesOf(config.Tower),
-		entry: entry, pace: newPace(), stage: stage,
-	}
+	j := &job{Pipeline: p, stopped: ctx.Err, entry: entry, pace: newPace(), stage: stage}
+	j.take(p.options.Checkpoint.Config)
 	defer debug.SetGCPercent(debug.SetGCPercent(slackPercent))
 	defer j.closeStreams()
 	if err := guarded(func() error { return do(j) }); err != nil {
@@ -70,6 +66,23 @@ func (p *Pipeline) run(ctx context.Context, stage Stage, entry *store.Entry, do 
 	}
 	entry.Remove(headwayPrefix)
 	return nil
+}
+
+// take turns the job to a tower: the language model's, or the vision tower's.
+func (j *job) take(config *arch.Config) {
+	j.config, j.tower, j.sites, j.byPath = config, config.Tower, sitesOf(config.Tower), map[string]*checkpoint.Tensor{}
+	for _, t := range j.options.Checkpoint.Tensors {
+		if config.Sight == nil && t.IsRun() || config.Sight != nil && t.Sees() {
+			j.byPath[t.Entry.Path] = t
+		}
+	}
+}
+
+// lay readies a worker for a sequence of the corpus.
+func (j *job) lay(w *worker, sequence int) {
+	if j.layouts != nil {
+		w.pass.Layout = j.layouts[sequence]
+	}
 }
 
 // hire gives a step of the job its workers, and as many streams as it has use and memory for.

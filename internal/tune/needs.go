@@ -1,12 +1,17 @@
 package tune
 
-import "gqtui/internal/nn"
+import (
+	"gqtui/internal/arch"
+	"gqtui/internal/nn"
+)
 
 // needs derives each step's work, memory and disk from a model's blocks. Its
 // factors are bytes or products for each value, or else were fitted to measured runs.
 type needs struct {
 	*Pipeline
-	tokens, probed, head, vocab float64
+	tokens, probed float64
+	// The weights of the embedding, and of the head with its logits, which a projector lacks.
+	ends, head, vocab float64
 	// Of the plan: its bytes, and the weights whose scheme has a lattice.
 	encoded    int64
 	onLattices float64
@@ -19,11 +24,12 @@ type needs struct {
 	layer, couplings, activations, blockActivations, inputs, outputs, width, widestSpan float64
 }
 
-func newNeeds(p *Pipeline, tokens float64) needs {
-	c := p.options.Checkpoint.Config
-	n := needs{Pipeline: p, tokens: tokens, probed: min(tokens, float64(p.probes*p.probeLength)), vocab: float64(c.Vocab)}
-	n.head = n.vocab * float64(c.Hidden)
-	n.addLayer(nil, []nn.Site{{Readers: []*nn.Param{c.Tower.Head.Weight}}})
+func newNeeds(p *Pipeline, c *arch.Config, tokens, probed float64) needs {
+	n := needs{Pipeline: p, tokens: tokens, probed: probed, ends: float64(c.Vocab * c.Hidden)}
+	if c.Tower.Head != nil {
+		n.head, n.vocab = n.ends, float64(c.Vocab)
+		n.addLayer(nil, []nn.Site{{Readers: c.Tower.LastMatrices()}})
+	}
 	n.weights, n.multiplied, n.layer, n.outputs = 0, 0, 0, 0
 	for _, layer := range c.Tower.Layers {
 		n.addLayer(layer, layer.Sites())
@@ -31,7 +37,7 @@ func newNeeds(p *Pipeline, tokens float64) needs {
 		n.cached, n.state = n.cached+float64(f.Cached+f.Repeated), n.state+float64(f.State)
 		n.activations, n.width = max(n.activations, float64(f.Activations)), max(n.width, float64(layer.In()))
 	}
-	n.encoded = int64(n.weights+n.head) * 5 / 8 // for a plan that is not known yet
+	n.encoded = int64(n.weights+n.ends) * 5 / 8 // for a plan that is not known yet
 	return n
 }
 
@@ -76,7 +82,7 @@ type work struct{ run, gram, floats float64 }
 
 func (n needs) work(s step) work {
 	const running, eachLoaded, eachPriced, eachTry, eachOnLattice = 1.7, 100, 30, 70, 2000
-	all := n.weights + n.head
+	all := n.weights + n.ends
 	switch s {
 	case sampling:
 		return work{run: 2 * running * n.tokens / 2 * (n.multiplied + n.head)}
@@ -103,14 +109,14 @@ func (n needs) memory(s step, streams int) int64 {
 	case sampling:
 		shared, each = n.samplingCopy(), sampleBatch*(2*length*n.cached+4*n.state+8*n.vocab)
 	case probing:
-		shared, each = 4*n.probed*n.width+max(4.3*n.head, rounded*n.head+3*n.layer+n.probed*n.outputs), backwards(float64(n.probeLength))
+		shared, each = 4*n.probed*n.width+max(4.3*n.head, rounded*n.head+3*n.layer+n.probed*n.outputs), backwards(min(float64(n.probeLength), length))
 	case surveying:
 		shared, each = 4*n.tokens*n.width+rounded*n.layer, 4*2.5*length*n.blockActivations
 		if n.refines() {
 			shared += n.tokens*n.inputs + 8*n.widestSpan*n.widestSpan + 3*n.couplings
 		}
 	case refining:
-		shared = rescaled + max(n.layer, n.head) + 7*n.couplings + float64(n.options.Threads)*4*2500*n.width
+		shared = rescaled + max(n.layer, n.ends) + 7*n.couplings + float64(n.options.Threads)*4*2500*n.width
 	case polishing:
 		shared, each = rescaled+12*polishBatch*length*n.width+4*n.layer+6*n.head, backwards(length)
 	}

@@ -12,6 +12,7 @@ var bookmarkEvery = 10 * time.Second
 type pace struct {
 	last time.Time
 	took time.Duration
+	off  bool
 }
 
 func newPace() pace { return pace{last: time.Now()} }
@@ -19,8 +20,8 @@ func newPace() pace { return pace{last: time.Now()} }
 // bookmark calls save if that is due. A failure only loses headway, so it is not reported.
 func (p *pace) bookmark(save func() error) {
 	const workPerSaving = 100
-	if start := time.Now(); bookmarkEvery == 0 || start.Sub(p.last) >= max(bookmarkEvery, workPerSaving*p.took) {
+	if start := time.Now(); !p.off && (bookmarkEvery == 0 || start.Sub(p.last) >= max(bookmarkEvery, workPerSaving*p.took)) {
 		_ = save()
-		*p = pace{time.Now(), time.Since(start)}
+		*p = pace{last: time.Now(), took: time.Since(start)}
 	}
 }

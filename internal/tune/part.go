@@ -31,7 +31,7 @@ func experts(t *checkpoint.Tensor) int {
 
 // tensors returns those of a layer, or of the ends, in the checkpoint's order.
 func (j *job) tensors(layer int) []*checkpoint.Tensor {
-	all := slices.DeleteFunc(slices.Collect(maps.Values(j.byPath)), func(t *checkpoint.Tensor) bool { return t.Layer != layer })
+	all := slices.DeleteFunc(slices.Collect(maps.Values(j.byPath)), func(t *checkpoint.Tensor) bool { return t.Entry.Layer != layer })
 	slices.SortFunc(all, func(a, b *checkpoint.Tensor) int { return a.Index - b.Index })
 	return all
 }
@@ -50,6 +50,11 @@ func (j *job) release(layer int) {
 
 // multiplies reports whether the forward pass multiplies by a tensor.
 func multiplies(t *checkpoint.Tensor) bool { return t.Entry.Kind == nn.Matrix }
+
+// isLast reports whether a tensor is the head's matrix, or one of a projector's.
+func (j *job) isLast(t *checkpoint.Tensor) bool {
+	return slices.ContainsFunc(j.tower.LastMatrices(), func(w *nn.Param) bool { return w.Path == t.Entry.Path })
+}
 
 func isGain(t *checkpoint.Tensor) bool { return t.Entry.Kind == nn.Gain }
 
@@ -127,7 +132,7 @@ func (j *job) loadMatrix(w *worker, source quant.Source, scheme *quant.Scheme) (
 // transpose readies a part's matrices for a backward pass.
 func (j *job) transpose(p *part) error {
 	defer j.release(p.layer)
-	tensors := slices.DeleteFunc(j.tensors(p.layer), func(t *checkpoint.Tensor) bool { return !multiplies(t) })
+	tensors := slices.DeleteFunc(j.tensors(p.layer), func(t *checkpoint.Tensor) bool { return !multiplies(t) && !j.isLast(t) })
 	for _, t := range tensors {
 		p.weights[t.Entry.Path].(*tape.Weight).Transposes = make([]nn.Weights, experts(t))
 	}
@@ -145,8 +150,10 @@ func (j *job) transpose(p *part) error {
 	})
 }
 
-func (p *part) dropTransposes(matrix *nn.Param) {
-	p.weights[matrix.Path].(*tape.Weight).Transposes = nil
+func (p *part) dropTransposes(matrices []*nn.Param) {
+	for _, matrix := range matrices {
+		p.weights[matrix.Path].(*tape.Weight).Transposes = nil
+	}
 }
 
 // A window is some rows of a source.

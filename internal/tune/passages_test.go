@@ -131,14 +131,15 @@ func TestTheModelWritesWhatTheBuiltInTextLacksForTheGreatestEffort(t *testing.T)
 	tuner := newRig(t, testmodel.Tiny())
 	p := tuner.greatest()
 	p.sequences = math.MaxInt16
-	builtin, _, err := p.passages()
+	m, err := p.passages()
+	builtin := m.Corpus
 	succeed(t, err)
 	p.sequences = len(builtin) + 2
-	corpus := must(p.corpus(t.Context(), tuner.entry()))
+	corpus := must(p.material(t.Context(), tuner.entry())).Corpus
 	if len(corpus) != p.sequences || tuner.forecast[0].Stage != Sampling {
 		t.Errorf("got %d passages of %d, after the forecast %v", len(corpus), p.sequences, tuner.forecast)
 	}
-	if again := must(p.corpus(t.Context(), tuner.entry())); !slices.EqualFunc(again, corpus, slices.Equal) || tuner.forecast[0].Stage != Calibrating {
+	if again := must(p.material(t.Context(), tuner.entry())).Corpus; !slices.EqualFunc(again, corpus, slices.Equal) || tuner.forecast[0].Stage != Calibrating {
 		t.Errorf("the text was written again, after the forecast %v", tuner.forecast)
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
+	"gqtui/internal/llm"
 	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/quant"
@@ -24,12 +26,26 @@ func New(options Options) *Pipeline {
 	if options.Threads = max(options.Threads, 1); !options.Refines() {
 		options.Effort = plan.Quick // what the others add serves only refining
 	}
-	return &Pipeline{options, workloads[options.Effort]}
+	p := &Pipeline{options, workloads[options.Effort]}
+	switch {
+	case options.Checkpoint.Retrieval() != nil: // a text gives one output, so more are taken backwards
+		p.sequences, p.probes, p.length, p.polished = p.sequences*p.length/retrievalLength, 4*p.probes, retrievalLength, 0
+		p.probeLength = math.MaxInt32
+	case p.sees():
+		p.sequences, p.length, p.probeLength = p.sequences*p.length/llm.ChunkLength, llm.ChunkLength, math.MaxInt32
+	}
+	return p
 }
 
 func (p *Pipeline) refines() bool  { return p.options.Effort != plan.Quick }
 func (p *Pipeline) polishes() bool { return p.polished > 0 }
-func (p *Pipeline) samples() bool  { return p.options.Effort == plan.Max && len(p.options.Texts) == 0 }
+func (p *Pipeline) samples() bool  { return p.polishes() && !p.options.Texts.HaveText() }
+func (p *Pipeline) sees() bool {
+	return p.options.Texts.HaveImages() && p.options.Checkpoint.SightErr() == nil
+}
+
+// retrievalLength is that of the sequences that an embedder's texts are packed into.
+const retrievalLength = 256
 
 // Calibrate measures which inputs matter, and what each of the target's schemes would cost each tensor.
 func (p *Pipeline) Calibrate(ctx context.Context) (*Calibration, error) {
@@ -49,11 +65,11 @@ func (p *Pipeline) calibration(ctx context.Context, entry *store.Entry) (*Calibr
 		if err := p.checkMemory(Calibrating); err != nil {
 			return nil, err
 		}
-		corpus, err := p.corpus(ctx, entry)
+		m, err := p.material(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
-		if c, err = p.calibrate(ctx, entry, corpus); err != nil {
+		if c, err = p.calibrate(ctx, entry, m); err != nil {
 			return nil, err
 		}
 		p.keep(entry.Save(calibrationFile, c))
@@ -67,30 +83,29 @@ func (p *Pipeline) calibration(ctx context.Context, entry *store.Entry) (*Calibr
 	return c, nil
 }
 
-// corpus returns the passages to calibrate on, and forecasts the work on them if the disk has room for it.
-func (p *Pipeline) corpus(ctx context.Context, calibration *store.Entry) (Corpus, error) {
-	corpus, notices, err := p.passages()
-	if err != nil {
-		return nil, err
+// material returns what to calibrate on, and forecasts the work on it if the disk has room for it.
+func (p *Pipeline) material(ctx context.Context, calibration *store.Entry) (m material, err error) {
+	if m, err = p.passages(); err != nil {
+		return m, err
 	}
-	for _, notice := range notices {
+	for _, notice := range m.notices {
 		p.options.Listener.Notice(notice)
 	}
-	whole, expected := !p.samples() || len(corpus) == p.sequences, corpus
+	whole, expected := !p.samples() || len(m.Corpus) == p.sequences, m.Corpus
 	if !whole {
 		expected = nil
 	}
 	costs := p.costs(Calibrating, expected, nil)
 	if err := p.checkDisk(calibration, Calibrating, costs[0].Disk); err != nil {
-		return nil, err
+		return m, err
 	}
 	if whole {
 		p.options.Listener.Forecast(costs)
-		return corpus, nil
+		return m, nil
 	}
 	entry, err := p.open(ctx, Sampling)
 	if err != nil {
-		return nil, err
+		return m, err
 	}
 	defer entry.Close()
 	var written Corpus
@@ -98,12 +113,13 @@ func (p *Pipeline) corpus(ctx context.Context, calibration *store.Entry) (Corpus
 		p.options.Listener.Forecast(costs)
 	} else {
 		p.options.Listener.Forecast(p.costs(Sampling, nil, nil))
-		if written, err = p.sample(ctx, entry, p.sequences-len(corpus)); err != nil {
-			return nil, err
+		if written, err = p.sample(ctx, entry, p.sequences-len(m.Corpus)); err != nil {
+			return m, err
 		}
 		p.keep(entry.Save("corpus", written))
 	}
-	return inTurn([]Corpus{corpus, written}), nil
+	m.Corpus = inTurn([]Corpus{m.Corpus, written})
+	return m, nil
 }
 
 // keep lets a result that is in memory outlive a failure to store it.

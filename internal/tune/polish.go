@@ -61,7 +61,10 @@ func (p *Pipeline) polish(ctx context.Context, calibration *Calibration, rough *
 				return err
 			}
 		}
-		return nil
+		for part := j.config.Layers; part < len(rough.parts)-1 && err == nil; part++ { // a vision tower's
+			err = s.save(part, rough.parts[part])
+		}
+		return err
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"gqtui/internal/arch"
 	"gqtui/internal/dense"
 	"gqtui/internal/llm"
+	"gqtui/internal/nn"
 	"gqtui/internal/simd"
 	"gqtui/internal/tape"
 )
@@ -81,17 +82,24 @@ func (c *calibrator) probe() error {
 		return err
 	}
 	if c.Probed == 0 {
-		if err := c.gather(func(w *worker, i int, seen sensitivities) error { return c.throughHead(w, ends, i, seen) }); err != nil {
+		through := c.throughHead
+		if c.tower.Projector != nil {
+			through = c.throughProjector
+		}
+		if err := c.gather(func(w *worker, i int, seen sensitivities) error { return through(w, ends, i, seen) }); err != nil {
 			return err
 		}
 	}
-	ends.dropTransposes(c.tower.Head.Weight)
+	ends.dropTransposes(c.tower.LastMatrices())
 	for c.Probed < c.config.Layers {
 		if err := c.throughLayer(t, c.config.Layers-1-c.Probed); err != nil {
 			return err
 		}
 		c.Probed++
 		c.bookmark(c.save)
+	}
+	if c.tower.Embedding.Patches != nil { // it holds nothing that is quantized
+		return nil
 	}
 	return c.gather(func(w *worker, i int, seen sensitivities) error {
 		w.Backward(w.start(ends, corpus[i]), w.Input(c.states[i], c.tower.Layers[0].In()))
@@ -106,6 +114,7 @@ func (c *calibrator) gather(note func(w *worker, sequence int, seen sensitivitie
 	seen := make([]sensitivities, len(c.states))
 	err := c.eachSequence(len(seen), func(w *worker, i int) error {
 		seen[i] = sensitivities{}
+		c.lay(w, i)
 		return note(w, i, seen[i])
 	})
 	for _, one := range seen {
@@ -120,7 +129,7 @@ func (c *calibrator) gather(note func(w *worker, sequence int, seen sensitivitie
 
 // throughHead turns a sequence's last state into its gradient.
 func (c *calibrator) throughHead(w *worker, ends *part, sequence int, seen sensitivities) error {
-	random, width := c.random(forLabels+uint64(sequence)), c.config.Hidden
+	random, width, position := c.random(forLabels+uint64(sequence)), c.config.Hidden, 0
 	for states := range slices.Chunk(c.states[sequence], logitRows*width) {
 		x := w.Input(states, width)
 		logits := w.logits(ends, x)
@@ -132,7 +141,10 @@ func (c *calibrator) throughHead(w *worker, ends *part, sequence int, seen sensi
 			if err != nil {
 				return err
 			}
-			m.Row(i)[label]--
+			if m.Row(i)[label]--; isPictured(w.pass.Layout, position) {
+				clear(m.Row(i))
+			}
+			position++
 		}
 		w.Backward(logits, gradient)
 		w.noteProduct(seen, w.Products[0], false)
@@ -187,7 +199,8 @@ func (w *worker) noteProduct(seen sensitivities, product *tape.Use, startsAtFirs
 		s.Rows = make([]float32, gradients.Cols)
 	}
 	w.values = simd.Resize(w.values, gradients.Cols)
-	s.Steady += steadyCost(w.View(product.X), gradients, weights, outputs)
+	steady, byText := steadyCosts(w.View(product.X), gradients, weights, outputs, w.textsOf(product))
+	s.Steady, s.Elsewhere = s.Steady+steady, s.Elsewhere+byText
 	for i, output := range outputs {
 		if weights[i] == 0 {
 			s.AtSinks += inputs[i] * output
@@ -202,17 +215,35 @@ func (w *worker) noteProduct(seen sensitivities, product *tape.Use, startsAtFirs
 	return weights
 }
 
-// steadyCost returns the cost of the mean input's error beyond what it would be if the tokens' gradients were independent.
-func steadyCost(x, gradients dense.Matrix, weights, energies []float32) float32 {
-	mean, sum, apart := make([]float32, x.Cols), make([]float32, gradients.Cols), float32(0)
-	for i, weight := range weights {
-		if weight > 0 {
-			simd.AddScaled(mean, mean, x.Row(i), 1/float32(x.Rows))
-			simd.Add(sum, sum, gradients.Row(i))
-			apart += energies[i]
-		}
+// textsOf returns the runs of a product's rows that are averaged into one output, or nil.
+func (w *worker) textsOf(product *tape.Use) []nn.Span {
+	if product.IDs != nil || w.View(product.X).Rows != len(w.pass.Types) {
+		return nil
 	}
-	return (simd.Dot(sum, sum) - apart) * simd.Dot(mean, mean)
+	return w.pass.Pooled
+}
+
+// steadyCosts returns the cost of the mean input's error beyond what it would be if the tokens' gradients were
+// independent. Where texts are pooled, all of a text's tokens have much the same gradient, so each text's own mean costs more too.
+func steadyCosts(x, gradients dense.Matrix, weights, energies []float32, texts []nn.Span) (steady, byText float32) {
+	together := func(span nn.Span) (mean []float32, excess float32) {
+		mean, sum, apart := make([]float32, x.Cols), make([]float32, gradients.Cols), float32(0)
+		for i := span.From; i < span.To; i++ {
+			if weights[i] > 0 {
+				simd.AddScaled(mean, mean, x.Row(i), 1/float32(span.To-span.From))
+				simd.Add(sum, sum, gradients.Row(i))
+				apart += energies[i]
+			}
+		}
+		return mean, simd.Dot(sum, sum) - apart
+	}
+	mean, excess := together(nn.Span{To: x.Rows})
+	for _, text := range texts {
+		own, excess := together(text)
+		simd.AddScaled(own, own, mean, -1)
+		byText += max(excess, 0) * simd.Dot(own, own)
+	}
+	return excess * simd.Dot(mean, mean), byText
 }
 
 // noteLookups notes the tables. A row brings the same error wherever it is looked up, so its gradients add up first.

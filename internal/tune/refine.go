@@ -28,25 +28,37 @@ func (p *Pipeline) refine(ctx context.Context, calibration *Calibration, factors
 		if err := j.hire(refining); err != nil {
 			return err
 		}
-		for layer := arch.NoLayer; layer < j.config.Layers; layer++ {
-			j.total += r.work(layer)
+		for _, t := range j.options.Checkpoint.Tensors {
+			if r.encodes(t) && r.Tensors[t.Name] != nil {
+				j.total += t.Rows() * t.Cols()
+			}
 		}
-		for layer := arch.NoLayer; layer < j.config.Layers; layer++ {
-			if s.load(layer) {
-				j.advance(r.work(layer))
-				continue
-			}
-			tensors, err := r.encodeLayer(layer)
-			if err != nil {
-				return err
-			}
-			if err := s.save(layer, tensors); err != nil {
-				return err
-			}
-			j.release(layer)
+		if err := r.encodeTower(s, 0); err != nil || !j.sees() {
+			return err
 		}
-		return nil
+		firstPart := j.config.Layers + 1
+		j.turnToVision()
+		return r.encodeTower(s, firstPart)
 	})
+}
+
+// encodeTower saves each layer as a part, numbered from a first on.
+func (r *refiner) encodeTower(s *shelf, firstPart int) error {
+	for layer := arch.NoLayer; layer < r.config.Layers; layer++ {
+		if s.load(firstPart + layer) {
+			r.advance(r.work(layer))
+			continue
+		}
+		tensors, err := r.encodeLayer(layer)
+		if err != nil {
+			return err
+		}
+		if err := s.save(firstPart+layer, tensors); err != nil {
+			return err
+		}
+		r.release(layer)
+	}
+	return nil
 }
 
 // work counts the weights that are encoded in a layer.
@@ -63,7 +75,7 @@ func (r *refiner) work(layer int) (weights int) {
 func (r *refiner) encodes(t *checkpoint.Tensor) bool { return isEncoded(t, r.schemes[t.Index]) }
 
 func isEncoded(t *checkpoint.Tensor, scheme *quant.Scheme) bool {
-	return t.IsRun() && multiplies(t) && scheme != nil && scheme != t.Stored() && !scheme.IsFloat()
+	return (t.IsRun() || t.Sees()) && multiplies(t) && scheme != nil && scheme != t.Stored() && !scheme.IsFloat()
 }
 
 // rescaled returns the original values of a part, in the units that it is encoded in.

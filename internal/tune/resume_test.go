@@ -59,7 +59,7 @@ func TestStoppedStagesGoOnToTheSameResult(t *testing.T) {
 			return tuner.pipeline().sample(ctx, entry, sampleBatch)
 		})
 		resumes(t, tuner, func(ctx context.Context, entry *store.Entry) (*Calibration, error) {
-			return tuner.pipeline().calibrate(ctx, entry, prose(1, 20))
+			return tuner.pipeline().calibrate(ctx, entry, material{Corpus: prose(1, 20)})
 		})
 		calibration := tuner.calibrate(prose(1, 34))
 		rough := tuner.refine(calibration, everywhere(tuner, quant.Q4_0))

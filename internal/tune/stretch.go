@@ -72,7 +72,11 @@ func scaleAbout(row, scales, centers []float32) {
 
 // stretched returns the values of the ends that a stretch changes.
 func (r *refiner) stretched() changes {
-	values, t := changes{}, r.tensor(r.tower.Head.Weight)
+	values := changes{}
+	if r.tower.Head == nil {
+		return values
+	}
+	t := r.tensor(r.tower.Head.Weight)
 	if p := r.Tensors[t.Name]; p.Scales != nil && !r.resistsScaling(t) {
 		values.scaleColumns(t, p)
 		r.divideOutputs(values, r.tensor(r.tower.Head.Norm.Gain), p.Scales)

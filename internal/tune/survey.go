@@ -37,7 +37,7 @@ func (c *calibrator) surveyEmbedding() error {
 	seen, err := c.observe(func(w *worker, i int, _ survey) nn.Array { return w.start(ends, c.Corpus[i]) })
 	c.release(arch.NoLayer)
 	for _, t := range c.matrices(arch.NoLayer) {
-		if err == nil && t != c.tensor(c.tower.Head.Weight) {
+		if err == nil && !c.isLast(t) {
 			err = c.describeEnd(t, seen[site{path: t.Entry.Path}])
 		}
 	}
@@ -74,17 +74,21 @@ func (c *calibrator) surveyHead() error {
 	if err != nil {
 		return err
 	}
-	head := c.tensor(c.tower.Head.Weight)
-	at := site{path: head.Entry.Path}
 	seen, err := c.observe(func(w *worker, i int, seen survey) nn.Array {
 		x := w.Input(c.states[i], c.config.Hidden)
-		seen[at] = w.momentsOf(w.View(w.through(ends, x).HeadInput(x)), true, c.refines())
+		if head := c.tower.Head; head != nil { // its product would cost much, and show nothing
+			seen[site{path: head.Weight.Path}] = w.momentsOf(w.View(w.through(ends, x).HeadInput(x)), true, c.refines())
+		} else {
+			w.pass.Project(w.pool(ends, x))
+		}
 		return x
 	})
-	if err != nil {
-		return err
+	for _, t := range c.matrices(arch.NoLayer) {
+		if err == nil && c.isLast(t) {
+			err = c.describeEnd(t, seen[site{path: t.Entry.Path}])
+		}
 	}
-	return c.describeEnd(head, seen[at])
+	return err
 }
 
 // observe takes each sequence's state a step on, and adds up the moments of the step's products in order.
@@ -94,6 +98,7 @@ func (c *calibrator) observe(step func(w *worker, sequence int, seen survey) nn.
 		seen := make([]survey, min(wave, len(c.Corpus)-first))
 		err := c.eachSequence(len(seen), func(w *worker, i int) (err error) {
 			seen[i] = survey{}
+			c.lay(w, first+i)
 			output := step(w, first+i, seen[i])
 			for _, product := range w.Products {
 				if at := c.siteOf(product.Path, product.Expert); seen[i][at] == nil {

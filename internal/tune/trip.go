@@ -3,6 +3,7 @@ package tune
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"gqtui/internal/simd"
 	"gqtui/internal/store"
@@ -37,7 +38,8 @@ func (t *trip) offset(layer, sequence int) int64 {
 	for _, earlier := range t.tower.Layers[:layer] {
 		columns += len(t.batch) * earlier.In()
 	}
-	return 2 * int64(len(t.batch[0])) * int64(columns)
+	longest := slices.MaxFunc(t.batch, func(a, b []int32) int { return len(a) - len(b) })
+	return 2 * int64(len(longest)) * int64(columns)
 }
 
 // forwards embeds the batch, and takes it through the first few layers.
@@ -45,6 +47,7 @@ func (t *trip) forwards(ends *part, layers int, load func(layer int) (*part, err
 	states := make([][]float32, len(t.batch))
 	t.flowing = states
 	err := t.eachSequence(len(states), func(w *worker, i int) (err error) {
+		t.lay(w, i)
 		states[i], err = w.finish(w.start(ends, t.batch[i]), nil)
 		return err
 	})
@@ -55,6 +58,7 @@ func (t *trip) forwards(ends *part, layers int, load func(layer int) (*part, err
 		}
 		blocks := t.tower.Layers[layer]
 		err = t.eachSequence(len(states), func(w *worker, i int) (err error) {
+			t.lay(w, i)
 			w.bfloats = simd.Resize(w.bfloats, 2*len(states[i]))
 			simd.NarrowBF16(w.bfloats, states[i])
 			if _, err := t.inputs.WriteAt(w.bfloats, t.offset(layer, i)); err != nil {

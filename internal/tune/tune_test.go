@@ -203,7 +203,7 @@ func TestAnUnusedExpertIsNeitherWeightedNorFree(t *testing.T) {
 	edit(model, "model.layers.0.block_sparse_moe.gate.weight", func(values []float32) { clear(values) })
 	tuner := newRig(t, model)
 	calibration, schemes := tuner.calibrate(prose(1, 4)), everywhere(tuner, quant.Q4_0)
-	down := must(llm.Tensors(tuner.Checkpoint))["layers.0.block_sparse_moe.experts.w2.weight"]
+	down := must(llm.Tensors(tuner.Checkpoint, false))["layers.0.block_sparse_moe.experts.w2.weight"]
 	p := calibration.Tensors[down.Name]
 	if !slices.Equal(p.Counts, []int{280, 280, 0, 0}) || p.ImportanceOf(1) == nil || p.ImportanceOf(3) != nil || !(p.KL["q4_0"] > 0) {
 		t.Errorf("the counts are %v, and the KL %g", p.Counts, p.KL["q4_0"])

@@ -19,9 +19,9 @@ func TestVersionFollowsResults(t *testing.T) {
 	}
 	simd.Use(simd.AVX2)
 	tuner, sum := newRig(t, family("qwen3_5_moe_text")), crc32.NewIEEE()
-	builtin, _, err := tuner.pipeline().passages()
+	builtin, err := tuner.pipeline().passages()
 	succeed(t, err)
-	calibration := tuner.calibrate(append(tuner.sample()[:2], builtin...))
+	calibration := tuner.calibrate(append(tuner.sample()[:2], builtin.Corpus...))
 	for _, name := range slices.Sorted(maps.Keys(calibration.Tensors)) {
 		fmt.Fprint(sum, calibration.Tensors[name].KL)
 	}

@@ -46,6 +46,11 @@ func (w *worker) run(p *part, blocks nn.Layer, state nn.Array) nn.Array {
 
 func (w *worker) logits(ends *part, x nn.Array) nn.Array { return w.through(ends, x).Logits(x) }
 
+// pool returns what a projector's steps read, given the last layer's output.
+func (w *worker) pool(ends *part, x nn.Array) nn.Array {
+	return w.pass.Pool(w.copyOut(w.through(ends, x).Normalized(x), nil))
+}
+
 // copyOut copies an array into dst, which grows if it must.
 func (w *worker) copyOut(x nn.Array, dst []float32) []float32 {
 	m := w.View(x)

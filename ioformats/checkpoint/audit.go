@@ -19,22 +19,15 @@ func (c *Checkpoint) audit() {
 	if class := c.Config.OtherClass; class != "" {
 		c.Doubt(Beside, "it is a %.80q, and only %s is implemented; if it is that, say so under architectures in %s", class, c.Config.Class(), folder.Config)
 	}
-	if c.Side[folder.ModuleList] != nil {
-		c.Doubt(Beside, "its %s makes it an embedder, whose pooling is not implemented; to export it as a text generator, remove that file", folder.ModuleList)
-	}
-	entries := c.Config.Tensors()
 	c.auditExtras()
 	c.auditDrafts()
-	missing, err := c.checkFamily(entries)
-	if err == nil && len(missing) > 0 {
-		err = fmt.Errorf("the config calls for tensor %s, which is missing", Some(missing))
-	}
+	err := checkWhole(c.Config, slices.DeleteFunc(slices.Clone(c.Tensors), (*Tensor).Sees))
 	if err == nil {
 		return
 	}
 	// A classifier or an embedder is whole without a head.
 	reach := Broken
-	if len(missing) == 1 && missing[0] == c.Config.Entry(arch.Head).Name && (c.isEmbedder() || c.Config.BodyOnly) {
+	if missing, _ := errors.AsType[missingError](err); len(missing) == 1 && missing[0] == c.Config.Entry(arch.Head).Name && (c.isEmbedder() || c.Config.BodyOnly) {
 		reach = Beside
 	} else if errors.Is(err, errNoScales) {
 		reach = Within
@@ -45,33 +38,44 @@ func (c *Checkpoint) audit() {
 
 // isEmbedder reports whether the model reads a text to give a vector or a label.
 func (c *Checkpoint) isEmbedder() bool {
-	return c.Config.OtherClass != "" || c.Side[folder.ModuleList] != nil
+	return c.Config.OtherClass != "" || c.Config.Retrieval != nil || c.Side[folder.ModuleList] != nil
 }
 
 var errNoScales = errors.New("no scales, so its weights are unknown")
 
-// checkFamily lists the tensors that the config calls for in vain, or reports the first that disagrees with it.
-func (c *Checkpoint) checkFamily(entries []*arch.Entry) (missing []string, err error) {
+// A missingError lists the tensors that a config calls for in vain.
+type missingError []string
+
+func (e missingError) Error() string {
+	return "the config calls for tensor " + Some(e) + ", which is missing"
+}
+
+// checkWhole reports the first tensor that disagrees with a config, or else those that are missing.
+func checkWhole(config *arch.Config, tensors []*Tensor) error {
+	var missing missingError
 	present := map[string]*Tensor{}
-	for _, t := range c.Tensors {
+	for _, t := range tensors {
 		switch {
-		case !t.IsRun():
+		case t.Entry == nil || t.Entry.Need != arch.Run:
 		case t.Weights == nil:
-			return nil, fmt.Errorf("tensor %q is %s with %w", t.StoredName, t.Scheme, errNoScales)
+			return fmt.Errorf("tensor %q is %s with %w", t.StoredName, t.Scheme, errNoScales)
 		case !t.FitsEntry():
-			return nil, fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.wantedShape())
+			return fmt.Errorf("tensor %q has shape %v, but the config implies %v", t.StoredName, t.Shape, t.wantedShape())
 		case present[t.Entry.Path] != nil:
-			return nil, fmt.Errorf("%q and %q are the same tensor", present[t.Entry.Path].StoredName, t.StoredName)
+			return fmt.Errorf("%q and %q are the same tensor", present[t.Entry.Path].StoredName, t.StoredName)
 		default:
 			present[t.Entry.Path] = t
 		}
 	}
-	for _, entry := range entries {
+	for _, entry := range config.Tensors() {
 		if present[entry.Path] == nil {
 			missing = append(missing, entry.Name)
 		}
 	}
-	return missing, nil
+	if missing != nil {
+		return missing
+	}
+	return nil
 }
 
 // FitsEntry reports whether the tensor is one of a family's, in the shape that its config implies.
@@ -151,17 +155,4 @@ func (c *Checkpoint) isInLayers(name string) bool {
 func (t *Tensor) isZero() bool {
 	isOther := func(value float32) bool { return value != 0 }
 	return len(t.Parts) > 0 && !slices.ContainsFunc(t.Parts, func(p Part) bool { return !p.IsFloat() || slices.ContainsFunc(p.Floats(), isOther) })
-}
-
-var towers = regexp.MustCompile(`^(?:model\.|thinker\.)?(\w*(?:vision|visual|audio|speech|image)\w*|\w*(?:connector|projector)|mlp1|resampler|vpm|apm|aligner)\.`)
-
-// Tower names the part of a multimodal model that the tensor is in, if that reads images or sound. It is empty for any other.
-func (t *Tensor) Tower() string {
-	if !t.Model.Multimodal {
-		return ""
-	}
-	if match := towers.FindStringSubmatch(t.Name); match != nil {
-		return match[1]
-	}
-	return ""
 }

@@ -75,6 +75,14 @@ func (c *Checkpoint) IsQuantized() bool {
 	return slices.ContainsFunc(c.Tensors, (*Tensor).IsQuantized)
 }
 
+// Retrieval returns what describes an embedder or a reranker, or nil.
+func (c *Checkpoint) Retrieval() *arch.Retrieval {
+	if c.Config == nil {
+		return nil
+	}
+	return c.Config.Retrieval
+}
+
 // Tokenizer parses the tokenizer on first use.
 func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
 
@@ -118,3 +126,14 @@ type GGUFSource struct {
 
 // Changed returns an error if a file of weights has been written to since it was opened.
 func (c *Checkpoint) Changed() error { return c.Sources.Changed() }
+
+// Measure names the damage that quantizing does to the model, in a few characters.
+func (c *Checkpoint) Measure() string {
+	switch r := c.Retrieval(); {
+	case r == nil:
+		return "KL"
+	case r.Ranks():
+		return "Δscore²"
+	}
+	return "1−cos"
+}

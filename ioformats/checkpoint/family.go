@@ -12,10 +12,19 @@ import (
 
 // ApplyFamily gives tensors that have Hugging Face's or MLX's names the form that the family prescribes.
 func (c *Checkpoint) ApplyFamily() error {
-	candidates, refuted := c.match()
-	var tensors []*Tensor
+	tensors, err := assemble(c.Config, c.Tensors)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
+	c.Tensors = tensors
+	c.applyVision()
+	return nil
+}
+
+func assemble(config *arch.Config, stored []*Tensor) (tensors []*Tensor, err error) {
+	candidates, refuted := match(config, stored)
 	stacks := map[string][]expertOf{}
-	for i, t := range c.Tensors {
+	for i, t := range stored {
 		switch matches := t.choose(candidates[i], refuted); {
 		case matches == nil:
 			tensors = append(tensors, t)
@@ -28,12 +37,11 @@ func (c *Checkpoint) ApplyFamily() error {
 	for _, experts := range stacks {
 		stack, err := stackExperts(experts)
 		if err != nil {
-			return fmt.Errorf("%s: %w", c.Path, err)
+			return nil, err
 		}
 		tensors = append(tensors, stack)
 	}
-	c.Tensors = tensors
-	return nil
+	return tensors, nil
 }
 
 // ApplyFamilyToGGUF does the same for GGUF's names. It changes nothing unless the family describes every tensor.
@@ -57,10 +65,10 @@ func (c *Checkpoint) ApplyFamilyToGGUF() error {
 
 // match lists what each tensor may be, and the layouts that some tensor's shape rules out.
 // A square matrix, or a norm's gain, does not show by itself how it is stored.
-func (c *Checkpoint) match() (candidates [][]arch.Match, refuted map[arch.Layout]bool) {
-	candidates, refuted = make([][]arch.Match, len(c.Tensors)), map[arch.Layout]bool{}
-	for i, t := range c.Tensors {
-		candidates[i] = slices.DeleteFunc(c.Config.Matches(t.Name), func(m arch.Match) bool { return m.Spelling.FloatsOnly && t.IsQuantized() })
+func match(config *arch.Config, stored []*Tensor) (candidates [][]arch.Match, refuted map[arch.Layout]bool) {
+	candidates, refuted = make([][]arch.Match, len(stored)), map[arch.Layout]bool{}
+	for i, t := range stored {
+		candidates[i] = slices.DeleteFunc(config.Matches(t.Name), func(m arch.Match) bool { return m.Spelling.FloatsOnly && t.IsQuantized() })
 		fits := func(m arch.Match) bool { return t.hasShape(m.Spelling, true) }
 		if !slices.ContainsFunc(candidates[i], fits) {
 			continue
@@ -112,7 +120,11 @@ func (t *Tensor) FollowOrigin() {
 }
 
 // Assign gives the tensor its place in a family.
-func (t *Tensor) Assign(entry arch.Entry) { t.Entry, t.Name, t.Place = &entry, entry.Name, entry.Place }
+func (t *Tensor) Assign(entry arch.Entry) {
+	if t.Entry, t.Name, t.Place = &entry, entry.Name, entry.Place; entry.Sees { // presets and maps go by the language model's places
+		t.Role, t.Layer = arch.Vision, arch.NoLayer
+	}
+}
 
 type expertOf struct {
 	*Tensor

@@ -75,6 +75,10 @@ func (c *Checkpoint) sortTensors() {
 
 func (t *Tensor) sortKey() string {
 	switch {
+	case t.IsImplied():
+		return "4" + t.Name
+	case t.Sees():
+		return keyOfName(t.Origin.Name)
 	case t.Entry == nil || t.Entry.HF.Name == "":
 		return keyOfName(t.Name)
 	case t.Role == arch.Embedding && arch.Classify(t.StoredName).Role == arch.Head: // see SettleHead

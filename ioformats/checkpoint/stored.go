@@ -22,7 +22,9 @@ func (c *Checkpoint) IsOfLaterFamily() bool {
 // Unassembled lists the tensors as they would be if the model's family were unknown, which work that was saved then goes by.
 func (c *Checkpoint) Unassembled() (stored []*Tensor) {
 	for _, t := range c.Tensors {
-		stored = append(stored, t.AsStored()...)
+		if !t.IsImplied() {
+			stored = append(stored, t.AsStored()...)
+		}
 	}
 	slices.SortFunc(stored, func(a, b *Tensor) int {
 		return cmp.Or(strings.Compare(keyOfName(a.Name), keyOfName(b.Name)), strings.Compare(a.StoredName, b.StoredName))

@@ -127,9 +127,12 @@ func (t *Tensor) Experts() int {
 	return t.Shape[0]
 }
 
-// IsRun reports whether the forward pass reads the tensor.
+// IsImplied reports whether the tensor is not among a folder's weights, but in a module's own file or made from others.
+func (t *Tensor) IsImplied() bool { return t.Entry != nil && t.Entry.Implied && t.Model.GGUF == nil }
+
+// IsRun reports whether the forward pass over a text reads the tensor.
 func (t *Tensor) IsRun() bool {
-	return t.Entry != nil && t.Entry.Need == arch.Run
+	return t.Entry != nil && t.Entry.Need == arch.Run && !t.Entry.Sees
 }
 
 // Width returns the last dimension, along which blocks run.

@@ -21,6 +21,8 @@ const VocabularyPrefix = "tokenizer.ggml."
 const (
 	templateKey = "tokenizer.chat_template"
 	nfcKey      = "normalizer.nfc"
+
+	addSeparatorKey, squeezeKey, characterMapKey = "add_sep_token", "remove_extra_whitespaces", "precompiled_charsmap"
 )
 
 type vocabularyField[T any] struct {
@@ -31,7 +33,7 @@ type vocabularyField[T any] struct {
 func specialTokens(v *tokenizer.Vocabulary) []vocabularyField[int32] {
 	return []vocabularyField[int32]{
 		{"bos_token_id", &v.BOS}, {"eos_token_id", &v.EOS}, {"eot_token_id", &v.EOT}, {"eom_token_id", &v.EOM},
-		{"unknown_token_id", &v.Unknown}, {"padding_token_id", &v.Padding}, {"mask_token_id", &v.Mask},
+		{"unknown_token_id", &v.Unknown}, {"padding_token_id", &v.Padding}, {"mask_token_id", &v.Mask}, {"seperator_token_id", &v.Separator}, //nolint:misspell // as GGUF has it
 	}
 }
 
@@ -54,7 +56,8 @@ func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 		}
 	}
 	err := errors.Join(readField(m, "tokens", &v.Tokens), readField(m, "token_type", &v.Types), readScores(m, v), readField(m, "merges", &v.Merges))
-	err = errors.Join(err, readField(m, nfcKey, &v.NFC))
+	err = errors.Join(err, readField(m, nfcKey, &v.NFC), readField(m, addSeparatorKey, &v.AddSeparator), readField(m, squeezeKey, &v.SqueezesSpaces))
+	v.CharacterMap, _ = m.Get(VocabularyPrefix + characterMapKey).([]byte)
 	for _, flag := range vocabularyFlags(v) {
 		err = errors.Join(err, readField(m, flag.key, flag.value))
 	}
@@ -98,10 +101,10 @@ func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	}
 	m.Set(VocabularyPrefix+"tokens", v.Tokens)
 	m.Set(VocabularyPrefix+"token_type", v.Types)
-	if v.Model != tokenizer.ByteLevel {
+	if v.Model != tokenizer.ByteLevel && v.Model != tokenizer.WordPiece {
 		m.Set(VocabularyPrefix+"scores", v.Scores)
 	}
-	if v.Model != tokenizer.SentencePiece {
+	if v.Model == tokenizer.ByteLevel || v.Model == tokenizer.Gemma4 {
 		m.Set(VocabularyPrefix+"merges", v.Merges)
 	}
 	for _, token := range specialTokens(v) {
@@ -111,6 +114,15 @@ func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	}
 	for _, flag := range vocabularyFlags(v) {
 		m.Set(VocabularyPrefix+flag.key, *flag.value)
+	}
+	if v.Separator != tokenizer.NoToken {
+		m.Set(VocabularyPrefix+addSeparatorKey, v.AddSeparator)
+	}
+	if v.Model == tokenizer.Unigram {
+		m.Set(VocabularyPrefix+squeezeKey, v.SqueezesSpaces)
+	}
+	if len(v.CharacterMap) > 0 {
+		m.Set(VocabularyPrefix+characterMapKey, v.CharacterMap)
 	}
 	if v.NFC {
 		m.Set(VocabularyPrefix+nfcKey, true)
@@ -157,6 +169,7 @@ func sideFilesOfGGUF(c *checkpoint.Checkpoint) (map[string][]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the tokenizer of %s: %w", c.Path, err)
 	}
+	addModules(files, c.Config)
 	files[folder.Config], err = checkpoint.EditConfig(text, func(config, _ object) { nameTokens(config, vocabulary) })
 	return files, err
 }

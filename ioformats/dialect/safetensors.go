@@ -90,6 +90,7 @@ func readParts(c *checkpoint.Checkpoint, p *pool, set *files.Set) error {
 	if settleLone(c, set); c.Config == nil {
 		return nil
 	}
+	readModules(c)
 	if err := c.ApplyFamily(); err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func (d Destination) earlierExport(present []string) []string {
 			}
 		case d.isFolder:
 		case name == filepath.Base(d.Path) && d.isSplit(d.names[0]), // the splits take the place of a file that has their name
-			d.isSplit(name) && d.recorded(name, checkpoint.VersionKey) != "":
+			(d.isSplit(name) || name == folder.ProjectorName(filepath.Base(d.Path))) && d.recorded(name, checkpoint.VersionKey) != "":
 			written = append(written, name)
 		}
 	}

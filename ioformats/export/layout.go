@@ -21,7 +21,7 @@ type Layout struct {
 
 // A File is one of an export's.
 type File struct {
-	name    string
+	Name    string
 	size    int64
 	head    [][]byte
 	outputs []*Output

@@ -58,7 +58,7 @@ func Create(c *checkpoint.Checkpoint, l *Layout, d Destination) (*Writer, error)
 func (l *Layout) at(d Destination) Destination {
 	d.isFolder, d.names = l.IsFolder, nil
 	for _, file := range l.Files {
-		d.names = append(d.names, file.name)
+		d.names = append(d.names, file.Name)
 	}
 	return d
 }

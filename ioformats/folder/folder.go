@@ -44,6 +44,9 @@ func ShardName(stem string, index, count int, suffix string) string {
 	return fmt.Sprintf("%s-%05d-of-%05d%s", stem, index+1, count, suffix)
 }
 
+// ProjectorName names the file for the vision tower of a GGUF.
+func ProjectorName(model string) string { return "mmproj-" + model }
+
 // Stem returns a file's name without its shard number and its suffix.
 func Stem(path string) string {
 	name := strings.TrimSuffix(filepath.Base(path), IndexSuffix)

@@ -58,7 +58,7 @@ func (compressedRules) unquantizable(t *checkpoint.Tensor) string {
 		return "vLLM expects latent projections, and what it does not run, unquantized"
 	case t.Tower() != "":
 		return towerReason
-	case t.Role == arch.Router, t.Role == arch.Head, t.Name == "score.weight":
+	case t.Role == arch.Router, t.Role == arch.Head, t.Role == arch.Pooler, t.Name == "score.weight":
 		return "vLLM expects the head and the routers unquantized"
 	case t.Entry == nil && t.Model.Config != nil:
 		return "what the family has no place for is carried over unquantized"

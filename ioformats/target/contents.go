@@ -23,6 +23,7 @@ type Contents struct {
 	Likeness   func() string   // nil, or names the preset that a mix without a name is nearest to
 	Recipe     string          // recorded in the files
 	Rescaled   bool            // scales are moved between its tensors
+	NoVision   bool            // the vision tower is left out
 	Altered    map[int]bool    // the tensors whose values differ from the source's even in its own scheme
 
 	Path       string // Size assumes the target's usual form if it is empty
@@ -75,6 +76,9 @@ func (e Contents) LayOut() (*export.Layout, error) {
 	if err := e.Target.Refusal(e.Checkpoint); err != nil {
 		return nil, err
 	}
+	if e.NoVision && e.Checkpoint.HasVision() && !e.Target.RunsWithoutVision {
+		return nil, fmt.Errorf("the runtimes of target %s load no model without its vision tower; leave --no-vision out", e.Target)
+	}
 	if len(e.Schemes) != len(e.Checkpoint.Tensors) {
 		return nil, fmt.Errorf("%d schemes for %d tensors", len(e.Schemes), len(e.Checkpoint.Tensors))
 	}
@@ -108,7 +112,7 @@ func (e Contents) checkScheme(t *checkpoint.Tensor, scheme *quant.Scheme) error 
 func (e Contents) written() iter.Seq2[*checkpoint.Tensor, *quant.Scheme] {
 	return func(yield func(*checkpoint.Tensor, *quant.Scheme) bool) {
 		for i, t := range e.Checkpoint.Tensors {
-			if e.Target.LeftOut(t) == "" && !yield(t, e.Schemes[i]) {
+			if e.Target.LeftOut(t) == "" && !(e.NoVision && t.Sees()) && !yield(t, e.Schemes[i]) {
 				return
 			}
 		}
@@ -117,9 +121,13 @@ func (e Contents) written() iter.Seq2[*checkpoint.Tensor, *quant.Scheme] {
 
 // commonest returns the eligible scheme that holds the most weights, or F32.
 func (e Contents) commonest(eligible func(*quant.Scheme) bool) *quant.Scheme {
+	return e.commonestOf(func(_ *checkpoint.Tensor, scheme *quant.Scheme) bool { return eligible(scheme) })
+}
+
+func (e Contents) commonestOf(eligible func(*checkpoint.Tensor, *quant.Scheme) bool) *quant.Scheme {
 	best, weights := quant.F32, map[*quant.Scheme]int64{}
 	for t, scheme := range e.written() {
-		if scheme != nil && eligible(scheme) {
+		if scheme != nil && eligible(t, scheme) {
 			if weights[scheme] += t.Count(); weights[scheme] > weights[best] {
 				best = scheme
 			}

@@ -29,6 +29,9 @@ func (ggufRules) leftOut(t *checkpoint.Tensor) string {
 	if t.Model.GGUF != nil {
 		return ""
 	}
+	if t.FitsEntry() && t.Entry.GGUF.Name == "" {
+		return "left out: llama.cpp has no use for it"
+	}
 	return unusedReason(t, "llama.cpp")
 }
 
@@ -107,11 +110,11 @@ func (ggufRules) fallback(name string) string {
 	return "f16"
 }
 
-func (ggufRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
+func (r ggufRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
 	if t.Model.GGUF != nil && scheme == t.Stored() {
 		return t.Bytes
 	}
-	return scheme.Bytes(t.Rows(), t.Cols())
+	return scheme.Bytes(t.Rows()-r.spelling(t, scheme).FirstRow, t.Cols())
 }
 
 func (r ggufRules) layout(e Contents) (*export.Layout, error) {
@@ -121,8 +124,13 @@ func (r ggufRules) layout(e Contents) (*export.Layout, error) {
 	}
 	l := newLayout(e)
 	groups := [][]*export.Output{r.tables(e.Checkpoint)}
+	var projector []*export.Output
 	for t, scheme := range e.written() {
-		groups = appendGroup(groups, r.outputs(t, scheme, e.Altered[t.Index], &l.Tensors[t.Index]))
+		if outputs := r.outputs(t, scheme, e.Altered[t.Index], &l.Tensors[t.Index]); t.Sees() {
+			projector = append(projector, outputs...)
+		} else {
+			groups = appendGroup(groups, outputs)
+		}
 	}
 	splits := export.Shard(groups, e.SplitBytes)
 	if len(splits) > 1<<16-1 {
@@ -138,7 +146,10 @@ func (r ggufRules) layout(e Contents) (*export.Layout, error) {
 			return nil, err
 		}
 	}
-	return l, nil
+	if e.hasProjector() {
+		err = addProjector(l, e, projector)
+	}
+	return l, err
 }
 
 func splitMetadata(model gguf.Metadata, index int, splits [][]*export.Output) gguf.Metadata {
@@ -191,7 +202,10 @@ func (r ggufRules) outputs(t *checkpoint.Tensor, scheme *quant.Scheme, altered b
 		stored := checkpoint.Reshaped(t.Origin.Weights.(quant.Matrix), t.Rows())
 		dst.Placing, dst.Transform = nil, func(m quant.Matrix, row int) quant.Matrix { return stored.Slice(row, row+m.Rows) }
 	}
-	outputs := []*export.Output{dst.Plane(s.Name, checkpoint.DTypeOf(scheme), s.Shape, export.Span{From: 0, To: t.Rows()}, export.DataPlane)}
+	if s.Pieces != nil {
+		return pieces(dst, s)
+	}
+	outputs := []*export.Output{dst.Plane(s.Name, checkpoint.DTypeOf(scheme), s.Shape, export.Span{From: s.FirstRow, To: t.Rows()}, export.DataPlane)}
 	if t.Model.GGUF != nil && scheme == t.Stored() {
 		for _, companion := range t.Parts[1:] {
 			outputs = append(outputs, &export.Output{Part: companion})

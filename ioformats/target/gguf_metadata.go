@@ -105,7 +105,7 @@ func fileType(e Contents) uint32 {
 	if id, ok := fileTypes[name]; ok {
 		return id
 	}
-	return fileTypes[e.commonest(func(*quant.Scheme) bool { return true }).Name]
+	return fileTypes[e.commonestOf(func(t *checkpoint.Tensor, _ *quant.Scheme) bool { return !t.Sees() }).Name]
 }
 
 var phi3Mark = regexp.MustCompile(`(?i)(phi)-?3`)

@@ -18,7 +18,7 @@ func (g *Target) TakesModelfile() bool { return g == GGUF }
 
 // addModelfile adds the file from which Ollama creates a model of the export, named after it.
 func addModelfile(l *export.Layout, e Contents) error {
-	if !e.Target.TakesModelfile() || len(l.Files) > 1 {
+	if !e.Target.TakesModelfile() || e.SplitBytes > 0 && l.Files[0].Name != e.fileName() {
 		return errors.New("a Modelfile goes only with a GGUF that is one file")
 	}
 	name := e.fileName()
@@ -30,7 +30,11 @@ func addModelfile(l *export.Layout, e Contents) error {
 	if err != nil {
 		return fmt.Errorf("cannot write a Modelfile: %w", err)
 	}
-	text := fmt.Appendf(nil, "FROM \"./%s\"\n%s", name, settings)
+	var text []byte
+	for _, file := range l.Files { // the model, and any projector
+		text = fmt.Appendf(text, "FROM \"./%s\"\n", file.Name)
+	}
+	text = append(text, settings...)
 	l.AddFile(strings.TrimSuffix(name, folder.GGUFSuffix)+".Modelfile", int64(len(text)), [][]byte{text}, nil, nil)
 	return nil
 }
@@ -46,7 +50,7 @@ const requiresJinja = "REQUIRES 0.30.0"
 // describeForOllama returns the lines of a Modelfile that give the stop tokens and the template.
 func describeForOllama(c *checkpoint.Checkpoint) (string, error) {
 	t, err := c.Tokenizer()
-	if err != nil {
+	if err != nil || c.Retrieval() != nil {
 		return "", err
 	}
 	var lines strings.Builder

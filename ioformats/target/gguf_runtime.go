@@ -3,19 +3,33 @@ package target
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"gqtui/internal/shell"
 	"gqtui/internal/simd"
 	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/folder"
 )
 
 func (ggufRules) commands(e Contents, files []string) []Command {
-	commands := []Command{{"llama.cpp", shell.Line("llama-cli", "-m", files[0])}}
-	if len(files) > 1 && !e.Modelfile { // Ollama takes no splits
+	words := []string{"llama-cli", "-m", files[0]}
+	switch r := e.Checkpoint.Retrieval(); {
+	case r.Ranks(): // Ollama has no rerankers
+		return []Command{{"llama.cpp", shell.Line("llama-server", "-m", files[0], "--reranking")}}
+	case r != nil:
+		words = []string{"llama-embedding", "-m", files[0], "-p", r.QueryPrompt + "Hello"}
+	case e.hasProjector():
+		words = []string{"llama-mtmd-cli", "-m", files[0], "--mmproj", e.projectorPath(), "--image", anyImage, "-p", describeIt}
+	}
+	commands := []Command{{"llama.cpp", shell.Line(words...)}}
+	if filepath.Base(files[0]) != e.fileName() { // Ollama takes no splits
 		return commands
 	}
 	return append(commands, ollamaCommand(e, files))
+}
+
+func (e Contents) projectorPath() string {
+	dir, name := filepath.Split(e.Path)
+	return dir + folder.ProjectorName(name)
 }
 
 const ollamaWithJinja = "Ollama 0.30+"
@@ -31,15 +45,25 @@ func ollamaFor(e Contents) string {
 
 // ollamaCommand makes do with a bare Modelfile where the export has none.
 func ollamaCommand(e Contents, files []string) Command {
-	const bare, create = "gqtui.Modelfile", "ollama create my-model -f %s && ollama run my-model"
+	const bare = "gqtui.Modelfile"
+	create := "ollama create my-model -f %s && ollama run my-model"
+	if e.Checkpoint.Retrieval() != nil {
+		create += " Hello"
+	}
 	if e.Modelfile {
 		return Command{ollamaFor(e), fmt.Sprintf(create, shell.Line(files[len(files)-1]))}
 	}
-	from := e.Path
-	if filepath.IsLocal(from) {
-		from = "./" + from
+	from := func(path string) string {
+		if filepath.IsLocal(path) {
+			path = "./" + path
+		}
+		return "FROM " + path
 	}
-	return Command{ollamaFor(e), shell.Line("echo", "FROM "+from) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
+	words := []string{"echo", from(e.Path)}
+	if e.hasProjector() {
+		words = []string{"printf", `%s\n`, from(e.Path), from(e.projectorPath())}
+	}
+	return Command{ollamaFor(e), shell.Line(words...) + " > " + bare + " && " + fmt.Sprintf(create, bare)}
 }
 
 func (ggufRules) notes(e Contents) (notes []string) {
@@ -50,8 +74,8 @@ func (ggufRules) notes(e Contents) (notes []string) {
 	if c.Config != nil && c.GGUF == nil {
 		notes = append(notes, windowNotes(c.Config, "llama.cpp", c.Config.WindowsInGGUF())...)
 	}
-	if slices.ContainsFunc(c.Tensors, func(t *checkpoint.Tensor) bool { return t.Tower() != "" }) {
-		notes = append(notes, "The export is the language model. For images, llama.cpp needs an mmproj file too.")
+	if c.Retrieval().Ranks() && c.Config.Tower.Embedding.Types != nil && c.Config.Tower.Embedding.Types.Rows() > 1 {
+		notes = append(notes, "llama.cpp gives a passage the same token type as its query, so its scores differ from the original's, in any GGUF.")
 	}
 	return notes
 }

@@ -19,7 +19,7 @@ type traits struct {
 	bytes                                                      int64
 	work                                                       Phases
 	stored, float                                              *quant.Scheme
-	kept, linked                                               bool
+	kept, linked, sees                                         bool
 	scheme, leftOut, unquantizable                             string
 }
 
@@ -47,7 +47,7 @@ func (g *Target) sort(tensors []*checkpoint.Tensor) Kinds {
 func (g *Target) traits(t *checkpoint.Tensor) traits {
 	all := traits{
 		rank: len(t.Shape), experts: t.Experts(), globals: len(t.Globals), activationScales: len(t.ActivationScales),
-		bytes: t.Bytes, linked: g.Linked(t) != nil, scheme: t.Scheme, leftOut: g.LeftOut(t), work: weightsPerToken(t),
+		sees: t.Sees(), bytes: t.Bytes, linked: g.Linked(t) != nil, scheme: t.Scheme, leftOut: g.LeftOut(t), work: weightsPerToken(t),
 	}
 	if t.Entry != nil {
 		all.columnRuns = len(t.Entry.HF.Columns)

@@ -39,10 +39,10 @@ func (mlxRules) suffix(c *checkpoint.Checkpoint) string {
 func (mlxRules) translates(*checkpoint.Checkpoint) bool { return true }
 
 func (mlxRules) leftOut(t *checkpoint.Tensor) string {
-	if t.Tower() != "" {
+	if t.Tower() != "" || t.Model.Retrieval() != nil && (t.Role == arch.Pooler || t.Model.Config.BothWays && t.Role != arch.Head) {
 		return ""
 	}
-	if t.Entry != nil && t.Entry.Need == arch.Idle {
+	if t.Entry != nil && t.Entry.Need == arch.Idle && t.Entry.MLX.Name == "" {
 		return "left out: mlx-lm has no use for it"
 	}
 	return unusedReason(t, "mlx-lm")
@@ -77,8 +77,10 @@ func (r mlxRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Sc
 func (mlxRules) unquantizable(t *checkpoint.Tensor) string {
 	switch {
 	case t.Model.Lone:
-	case t.Tower() != "":
+	case t.Tower() != "" && !t.Sees():
 		return towerReason
+	case t.Entry != nil && t.Entry.Need == arch.Unused:
+		return "no runtime reads it"
 	case t.Role == arch.Router && t.Model.Config != nil && !t.Model.Config.Family.QuantizesRouters && !t.IsQuantized():
 		return "this family's routers stay floats"
 	case t.Entry != nil, t.IsQuantized():
@@ -147,6 +149,8 @@ func (mlxRules) layout(e Contents) (*export.Layout, error) {
 func (mlxRules) spelling(t *checkpoint.Tensor, scheme *quant.Scheme) arch.Spelling {
 	s := asStored(t)
 	switch {
+	case t.FitsEntry() && t.Entry.MLX.Name == "": // an encoder's
+		return safetensorsRules{}.spelling(t, scheme)
 	case t.FitsEntry():
 		return t.Entry.MLX
 	case t.Model.Config != nil:

@@ -6,11 +6,17 @@ import (
 	"gqtui/ioformats/checkpoint"
 )
 
-func (mlxRules) commands(e Contents, _ []string) []Command {
+func (mlxRules) commands(e Contents, _ []string) (commands []Command) {
 	if e.isOneFile() {
 		return nil
 	}
-	return []Command{{"mlx-lm", shell.Line("mlx_lm.generate", "--model", e.Path, "--prompt", "Hello")}}
+	if e.Checkpoint.Config.RunsInMLXLM() {
+		commands = append(commands, Command{"mlx-lm", shell.Line("mlx_lm.generate", "--model", e.Path, "--prompt", "Hello")})
+	}
+	if e.Checkpoint.HasVision() && !e.NoVision {
+		commands = append(commands, Command{"mlx-vlm", shell.Line("mlx_vlm.generate", "--model", e.Path, "--image", anyImage, "--prompt", describeIt)})
+	}
+	return commands
 }
 
 func (mlxRules) notes(e Contents) []string {

@@ -17,12 +17,15 @@ type runtime interface {
 	presetsSpare(t *checkpoint.Tensor) bool
 }
 
+// The commands for a model that sees ask this of this.
+const describeIt, anyImage = "Describe this picture.", "picture.jpg"
+
 // A Command runs an export.
 type Command struct{ Runtime, Line string }
 
 // CacheBytes returns the attention cache and the recurrent state that the runtime allocates for a context.
 func (g *Target) CacheBytes(c *checkpoint.Checkpoint, context int) int64 {
-	if c.Config == nil || context == 0 {
+	if c.Config == nil || context == 0 || c.Config.BothWays { // an encoder keeps none
 		return 0
 	}
 	return g.cacheBytes(c, context)
@@ -34,6 +37,14 @@ func (e Contents) Commands(files []string) []Command {
 		return nil
 	}
 	return e.Target.commands(e, files)
+}
+
+// Warnings name the parts of the model that the export lacks although nobody asked for that. They are for before the export.
+func (e Contents) Warnings() []string {
+	if e.Target != GGUF {
+		return nil
+	}
+	return towerNotes(e)
 }
 
 // Notes returns what the user must know about the export.

@@ -27,6 +27,11 @@ type Target struct {
 	// OneFloatType says that the runtime widens all that it computes if its vectors have another type than its matrices.
 	OneFloatType bool
 
+	// RunsWithoutVision says that the runtime loads a multimodal model's language part alone.
+	RunsWithoutVision bool
+	// TowerStart is what the matrices of a vision tower get from a scheme for the whole model, or is empty if that is not special.
+	TowerStart string
+
 	codesSuffix string   // ends the name of a quantized tensor's codes
 	fileSuffix  string   // of the one file that it always writes, or empty if it writes safetensors
 	homeOf      []string // the formats of checkpoints that it is nearest to
@@ -64,11 +69,11 @@ type rules interface {
 // The targets.
 var (
 	GGUF = &Target{
-		Name: "gguf", Users: "llama.cpp, Ollama", RoundsActivations: true,
+		Name: "gguf", Users: "llama.cpp, Ollama", RoundsActivations: true, RunsWithoutVision: true, TowerStart: "q8_0",
 		fileSuffix: folder.GGUFSuffix, homeOf: []string{"gguf"}, rules: ggufRules{},
 	}
 	MLX = &Target{
-		Name: "mlx", Users: "mlx-lm", OneFloatType: true,
+		Name: "mlx", Users: "mlx-lm", OneFloatType: true, RunsWithoutVision: true, TowerStart: "keep",
 		homeOf: []string{"mlx", "ollama", "gpt-oss", "gptq", "awq"}, rules: mlxRules{},
 	}
 	CompressedTensors = &Target{
@@ -102,6 +107,9 @@ func (g *Target) Suffix(c *checkpoint.Checkpoint) string { return g.suffix(c) }
 func (g *Target) LeftOut(t *checkpoint.Tensor) string {
 	if t.Spare != "" {
 		return "left out: " + t.Spare
+	}
+	if t.IsImplied() && g != GGUF {
+		return "left out: the model's other files or tensors hold it"
 	}
 	return g.leftOut(t)
 }

@@ -11,7 +11,7 @@ func weightsPerToken(t *checkpoint.Tensor) Phases {
 	switch {
 	case len(t.Shape) < 2, t.Model.Config != nil && !t.IsRun():
 		return Phases{}
-	case t.Role == arch.Head, t.Role == arch.Embedding && t.Model.HasTiedHead():
+	case t.Role == arch.Head, t.Role == arch.Embedding && t.Model.HasTiedHead() && t.Model.Retrieval() == nil:
 		return Phases{Decoding: weights} // of a prompt, only the last token reaches the head
 	case t.Role == arch.Embedding, t.Role == arch.LayerEmbedding, t.Role == arch.Positions:
 		return Phases{}

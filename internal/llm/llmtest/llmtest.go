@@ -22,7 +22,7 @@ func Open(tb testing.TB, path string) *checkpoint.Checkpoint {
 // Load puts a checkpoint on a device, as it is stored, for as long as the test lasts.
 func Load(tb testing.TB, device nn.Device, checkpoint *checkpoint.Checkpoint) *llm.Model {
 	tb.Helper()
-	stored, err := llm.Tensors(checkpoint)
+	stored, err := llm.Tensors(checkpoint, checkpoint.SightErr() == nil)
 	check(tb, err)
 	tensors := map[string]llm.Tensor{}
 	for path, t := range stored {

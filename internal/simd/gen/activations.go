@@ -32,6 +32,19 @@ func (b *builder) softplus(x value) value {
 	return b.mulAdd(z, series, b.do(opMax, x, number(0)))
 }
 
+// exactGELU is max(x, 0) − |x|·Q(|x|), with the normal tail Q as in Abramowitz and Stegun, 7.1.26.
+func (b *builder) exactGELU(x value) value {
+	x = b.hold(x)
+	negative := b.hold(b.or(x, bits(signBit)))
+	t := b.hold(b.div(number(1), b.subMul(number(1), negative, number(0.3275911/math.Sqrt2))))
+	series := number(1.061405429 / 2)
+	for _, coefficient := range []float32{-1.453152027, 1.421413741, -0.284496736, 0.254829592} {
+		series = b.mulAdd(t, series, number(coefficient/2))
+	}
+	tail := b.mul(b.mul(series, t), b.exp(b.mul(b.mul(x, x), number(-0.5))))
+	return b.mulAdd(negative, tail, b.do(opMax, x, number(0)))
+}
+
 func activationKernels() []kernel {
 	return []kernel{
 		mapping("Exp", "sets dst = eˣ.", operands("dst x"),
@@ -44,6 +57,8 @@ func activationKernels() []kernel {
 				x := b.hold(v[0])
 				return b.overOnePlusExp(x, b.mul(x, b.mulAdd(b.mul(x, x), number(slope*0.044715), number(slope))))
 			}),
+		mapping("ExactGELU", "is the Gaussian error linear unit.", operands("dst x"),
+			func(b *builder, v []value) value { return b.exactGELU(v[0]) }),
 		mapping("Sigmoid", "sets dst = 1/(1 + e⁻ˣ).", operands("dst x"),
 			func(b *builder, v []value) value {
 				return b.overOnePlusExp(number(1), b.do(opXor, v[0], bits(signBit)))

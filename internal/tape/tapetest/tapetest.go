@@ -26,7 +26,7 @@ func New(tb testing.TB) *tape.Tape {
 func Pass(tb testing.TB, stream nn.Stream, path string, tokens int) *nn.Pass {
 	tb.Helper()
 	checkpoint := llmtest.Open(tb, path)
-	tensors, err := llm.Tensors(checkpoint)
+	tensors, err := llm.Tensors(checkpoint, false)
 	if err != nil {
 		tb.Fatal(err)
 	}
