@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"backend", "internal/saved"},
 	{"internal/estimate"},
 	{"internal/tune"},
+	{"internal/vision"},
 	{"internal/llm"},
 	{"internal/plan", "internal/config"},
 	{"ioformats", "internal/dataset"},
@@ -35,7 +36,7 @@ var layers = [][]string{
 	{"internal/scan"},
 	{"internal/nn"},
 	{"quant", "internal/store", "internal/dense"},
-	{"internal/simd", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "internal/shell", "views"},
+	{"internal/simd", "internal/child", "internal/crash", "internal/atomicfile", "internal/tomlfile", "internal/shell", "internal/picture", "views"},
 }
 
 // tools serve tests and builds, and are no part of the program.

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"gqtui/backend"
-	"gqtui/internal/arch"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
@@ -31,7 +30,7 @@ func (r rig) checkPlanScoresAsItsExport(p plan.Plan) {
 }
 
 func TestPlanScoresAsItsExportInEveryFamily(t *testing.T) {
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		t.Run(family.Name, func(t *testing.T) {
 			r := open(t, testmodel.Family(family).Dir(t), 2)
 			r.checkPlanScoresAsItsExport(r.uniform("q4_0"))

@@ -53,10 +53,13 @@ func tunedGGML(tb testing.TB) string {
 // tunedLlama runs one of llama.cpp's programs on that ggml.
 func tunedLlama(tb testing.TB, program string, args ...string) output {
 	tb.Helper()
-	folder := tunedGGML(tb)
-	// Replacing libggml too keeps llama.cpp from handing large batches to a slower BLAS.
-	preload := fmt.Sprintf("LD_PRELOAD=%s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", folder)
-	return execute(tb, "env", append([]string{preload, filepath.Join(setting(tb, "GQTUI_LLAMA_BIN"), program)}, args...)...)
+	return execute(tb, "env", append([]string{tunedPreload(tb), filepath.Join(setting(tb, "GQTUI_LLAMA_BIN"), program)}, args...)...)
+}
+
+// tunedPreload replaces libggml too, which keeps llama.cpp from handing large batches to a slower BLAS.
+func tunedPreload(tb testing.TB) string {
+	tb.Helper()
+	return fmt.Sprintf("LD_PRELOAD=%s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", tunedGGML(tb))
 }
 
 // fastest returns the best time of some runs.

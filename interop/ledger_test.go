@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"gqtui/internal/arch"
 	"gqtui/internal/testmodel"
 )
 
@@ -95,7 +94,7 @@ func TestAnExportComputesWhatTransformersDoesOrIsRefused(t *testing.T) {
 	var parities []parity
 	for seed := range cases {
 		r := rand.New(rand.NewPCG(uint64(seed), 12))
-		family := pick(r, arch.Families()...)
+		family := pick(r, testmodel.Writers()...)
 		model := testmodel.Family(family)
 		name := fmt.Sprintf("seed %d, %s, %s", seed, family.Name, mutations[seed%len(mutations)](model, r))
 		source := model.Dir(t)

@@ -91,7 +91,7 @@ func TestPresetsChooseAsLlamaQuantize(t *testing.T) {
 		"grouped heads":   testmodel.Llama(dims(32, 1, false)),
 		"80 layers":       testmodel.Llama(dims(80, 2, false)),
 	}
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		models[family.Name] = testmodel.Family(family)
 	}
 	models["eight experts"] = withEightExperts(models["mixtral"])

@@ -98,39 +98,51 @@ func (want retrieved) check(t *testing.T, what string, got retrieved) {
 	}
 }
 
-// llamaOutputs returns llama.cpp's embedding of each text, or its scores for each that is a query, a tab and a passage.
-func llamaOutputs(tb testing.TB, model string, texts []string) (outputs [][]float32) {
+func llamaEmbeddings(tb testing.TB, environment []string, model string, texts []string) (embeddings [][]float32) {
 	tb.Helper()
-	printed := llama(tb, "llama-embedding", "-m", model, "-p", strings.Join(texts, "<#>"), "--embd-separator", "<#>",
-		"--embd-normalize", "-1", "--embd-output-format", "raw", "-c", "512", "-fa", "off", "--no-warmup")
-	for line := range strings.Lines(strings.TrimSpace(printed.stdout)) {
-		outputs = append(outputs, numbersIn(tb, line))
+	answer := askServer(tb, environment, "/v1/embeddings", map[string]any{"input": texts}, "-m", model, "--embeddings", "-fa", "off")
+	for _, item := range decode[struct {
+		Data []struct{ Embedding []float32 }
+	}](tb, answer).Data {
+		embeddings = append(embeddings, item.Embedding)
 	}
-	return outputs
+	if len(embeddings) != len(texts) {
+		tb.Fatalf("llama-server answered %s", tail(answer))
+	}
+	return embeddings
 }
 
-func numbersIn(tb testing.TB, line string) []float32 {
+func llamaScores(tb testing.TB, model string) []float32 {
 	tb.Helper()
-	return decode[[]float32](tb, "["+strings.Join(strings.Fields(line), ",")+"]")
+	answer := askServer(tb, nil, "/rerank", map[string]any{"query": rankedQuery, "documents": rankedPassages[:plainPassages]}, "-m", model, "--reranking", "-fa", "off")
+	scores := make([]float32, plainPassages)
+	for _, result := range decode[struct {
+		Results []struct {
+			Index int
+			Score float64 `json:"relevance_score"`
+		}
+	}](tb, answer).Results {
+		if strings.Contains(model, "qwen3") { // the share of yes
+			result.Score = math.Log(result.Score / (1 - result.Score))
+		}
+		scores[result.Index] = float32(result.Score)
+	}
+	return scores
 }
 
+// checkInLlamaCpp allows for its GELU, which is the approximation, from a table of half floats.
 func (want retrieved) checkInLlamaCpp(t *testing.T, model string) {
 	t.Helper()
-	var distance float64
-	if want.Scores == nil {
-		for i, got := range llamaOutputs(t, model, want.Texts[:plainPassages]) {
-			distance = max(distance, farthest(llm.Normalized(got), llm.Normalized(want.Embeddings[i])))
+	distance, limit := 0.0, 1e-3
+	if want.Scores != nil {
+		distance, limit = farthest(llamaScores(t, model), want.Untyped[:plainPassages]), 1e-2
+		t.Logf("scores %.2f; with one token type %.2f", want.Scores, want.Untyped)
+	} else {
+		for i, got := range llamaEmbeddings(t, nil, model, want.Texts[:plainPassages]) {
+			distance = max(distance, farthest(got, llm.Normalized(want.Embeddings[i])))
 		}
 	}
-	for i := range min(len(want.Scores), plainPassages) {
-		got := llamaOutputs(t, model, []string{rankedQuery + "\t" + rankedPassages[i]})[0]
-		if strings.Contains(model, "qwen3") { // the shares of yes and no
-			got[0] = float32(math.Log(float64(got[0] / (1 - got[0]))))
-		}
-		distance = max(distance, farthest(got[:1], want.Untyped[i:i+1])/10)
-	}
-	// Its GELU is the approximation, from a table of half floats.
-	if t.Logf("llama.cpp: within %.1e", distance); !(distance < 2e-3) {
+	if t.Logf("llama.cpp: within %.1e", distance); !(distance < limit) {
 		t.Errorf("llama.cpp is off by %g", distance)
 	}
 }
@@ -192,19 +204,14 @@ func shortSentences(b *testing.B) []string {
 	return sentences[:min(len(sentences), 1000)]
 }
 
-func tunedEmbeddings(b *testing.B, model, file string) output {
-	b.Helper()
-	return tunedLlama(b, "llama-embedding", "-m", model, "-f", file, "--embd-output-format", "array", "-c", "512", "-b", "512", "-t", "2", "--no-warmup", "--no-escape")
-}
-
 // BenchmarkEmbedders judges both sides' files by llama.cpp, against its own embeddings from F32.
 func BenchmarkEmbedders(b *testing.B) {
-	file := linesFile(b, shortSentences(b))
+	sentences, tuned := shortSentences(b), []string{tunedPreload(b)}
 	for _, id := range []string{miniLM, multilingual} {
 		floats := quantize(b, id, "f32.gguf", "--scheme", "f32").path
-		references := decode[[][]float32](b, tunedEmbeddings(b, floats, file).stdout)
+		references := llamaEmbeddings(b, tuned, floats, sentences)
 		damage := func(model string) (sum float64) {
-			for i, embedding := range decode[[][]float32](b, tunedEmbeddings(b, model, file).stdout) {
+			for i, embedding := range llamaEmbeddings(b, tuned, model, sentences) {
 				sum += (1 - llm.Cosine(references[i], embedding)) / float64(len(references))
 			}
 			return sum
@@ -226,14 +233,16 @@ func BenchmarkEmbedders(b *testing.B) {
 	}
 }
 
-// BenchmarkEmbedding times both whole commands, which print every embedding.
+// BenchmarkEmbedding times both whole commands, of which only ours prints the embeddings.
 func BenchmarkEmbedding(b *testing.B) {
 	file := linesFile(b, shortSentences(b))
 	for _, preset := range []string{"q8_0", "q4_k_m"} {
 		b.Run(preset, func(b *testing.B) {
 			model := quantize(b, miniLM, "timed.gguf", "--preset", preset).path
 			ours := fastest(2, func() { gqtui(b, "prompt", model, "query", "--passages", file, "--json", "--threads", "2") })
-			theirs := fastest(2, func() { tunedEmbeddings(b, model, file) })
+			theirs := fastest(2, func() {
+				tunedLlama(b, "llama-embedding", "-m", model, "-f", file, "--embd-output-format", "none", "-c", "512", "-b", "512", "-t", "2", "--no-warmup", "--no-escape")
+			})
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(ours.Seconds(), "s")
 			b.ReportMetric(theirs.Seconds()/ours.Seconds(), "times")

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"gqtui/internal/arch"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/testmodel"
 	"gqtui/ioformats/target"
@@ -73,7 +72,7 @@ func TestEveryFamilyInItsRuntimes(t *testing.T) {
 func TestEveryFamilyFromGGUF(t *testing.T) {
 	slow(t)
 	var parities []parity
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		source := testmodel.Family(family).Dir(t)
 		floats := quantize(t, source, "f32.gguf", "--scheme", "f32").path
 		parities = append(parities,
@@ -110,7 +109,7 @@ var bufferLine = regexp.MustCompile(`(?:KV|RS) buffer size = +([\d.]+) MiB`)
 
 func TestMemoryCountsWhatLlamaCppAllocates(t *testing.T) {
 	const context = 2048
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		if family.Name == "gpt2" { // it has fewer positions
 			continue
 		}

@@ -96,6 +96,7 @@ def make(folder: Path, byte_tokenizer: Path) -> None:
     whole, text, tower, kind, settings, size = CASES[folder.name]
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(byte_tokenizer)
     tokenizer.add_special_tokens({"additional_special_tokens": TOKENS})
+    tokenizer.add_tokens(["\n\n"])  # llama.cpp looks it up
     token = "image_token_index" if folder.name in ("gemma3", "mistral3") else "image_token_id"
     keys = whole | {token: tokenizer.convert_tokens_to_ids("<image>"), "vision_config": dict(tower)}
     text = TEXT | text | {"vocab_size": len(tokenizer)}

@@ -69,6 +69,9 @@ func TestEveryFamilyInEveryTarget(t *testing.T) {
 			} {
 				must(roundTrip(t, e).Tokenizer())(t)
 			}
+			if family.Name == "xlm-roberta" { // a GGUF of it is one of bert
+				return
+			}
 			fromGGUF := roundTrip(t, exportOf(t, c, target.GGUF, "q8_0", "x.gguf"))
 			must(roundTrip(t, exportOf(t, fromGGUF, target.MLX, "bf16", "out")).Tokenizer())(t)
 			for i, kept := range roundTrip(t, exportOf(t, fromGGUF, target.GGUF, "keep", "x.gguf")).Tensors {

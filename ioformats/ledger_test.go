@@ -48,7 +48,7 @@ func TestWhatIsNotUnderstoodIsCarriedOrRefused(t *testing.T) {
 			without(m, "lm_head.weight")
 			m.Config["architectures"] = []string{"LlamaForSequenceClassification"}
 		}},
-		"modules.json": {checkpoint.Beside, func(m model) {
+		"modules.json": {checkpoint.Within, func(m model) {
 			m.Files["modules.json"], m.Files["2_Dense/model.safetensors"], m.Files["sentence_bert_config.json"] = `[{"path": "2_Dense"}]`, "\xff\xfe\x00", "{}"
 		}},
 		"layers.2.mlp":              {checkpoint.Beside, func(m model) { m.Add("model.layers.2.mlp.up_proj.weight", 512, 256) }},

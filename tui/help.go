@@ -8,16 +8,20 @@ import (
 )
 
 const legend = "~ is an estimate that an exact figure will replace. * is a substitute for a scheme that does not fit; " +
-	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. " +
-	"KL is how far the model's predictions moved, in nats: lower is better. " +
-	"In its place an embedder has 1−cos, the turn of its embeddings, and a reranker Δscore², the squared change of its scores."
+	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. "
+
+var measures = map[string]string{
+	"KL":      "how far the model's predictions moved, in nats",
+	"1−cos":   "how far the model's embeddings turned",
+	"Δscore²": "the squared change of the model's scores",
+}
 
 // openHelp lists every key, beginning with those of the pane that has the focus.
 func (m *model) openHelp() {
 	first := m.sectionsHere()
 	rest := slices.DeleteFunc(slices.Clone(m.sections[1:]), func(s section) bool { return s.scope&m.scope() != 0 && s.scope != everywhere })
 	m.dialog = newNote("Help", func(width int) views.Block {
-		blocks := []views.Block{views.Faint.Wrap(legend, width)}
+		blocks := []views.Block{views.Faint.Wrap(legend+views.Measure+" is "+measures[views.Measure]+": lower is better.", width)}
 		for _, s := range slices.Concat(first, m.sections[:1], rest) {
 			blocks = append(blocks, s.help(width))
 		}

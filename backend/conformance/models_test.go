@@ -7,7 +7,6 @@ import (
 
 	"gqtui/backend"
 	"gqtui/backend/cpu"
-	"gqtui/internal/arch"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/nn"
 	"gqtui/internal/plan"
@@ -48,7 +47,7 @@ func (b *bench) fed(device nn.Device, model string, tokens []int32) (logits grid
 
 func TestLogitsOfEveryFamily(t *testing.T) {
 	tokens := []int32{257, 5, 299, 0, 41, 41, 7, 180, 66, 3, 258, 12}
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		t.Run(family.Name, func(t *testing.T) {
 			model, host := testmodel.Family(family).Dir(t), &bench{T: t}
 			logits := func(b *bench, device nn.Device, exact bool) grid {
@@ -82,6 +81,20 @@ func run[R backend.Report](b *bench, worker *backend.Worker, job backend.Job) (l
 		}
 	}))
 	return last
+}
+
+func TestEmbeddingsOfEveryEncoder(t *testing.T) {
+	for _, family := range testmodel.Encoders() {
+		checkpoint := llmtest.Open(t, testmodel.Family(family).Dir(t))
+		embeddings := func(b *bench) grid {
+			worker := backend.New(checkpoint, b.device, cpu.New(1), 2)
+			defer worker.Close()
+			all := run[backend.Ranked](b, worker, backend.Rank{Plan: plan.Stored(checkpoint), Query: "Where?", Passages: []string{"There it is.", "No"}, Exact: true}).Embeddings
+			return fromFloats(slices.Concat(all...), len(all[0]))
+		}
+		want := embeddings(newBench(t, nativeEncoder{Device: quant.Native}))
+		onEachDevice(t, func(b *bench) { b.compare(family.Name, embeddings(b), want, exactly) })
+	}
 }
 
 // A nativeEncoder gives the reference device the encoder that a worker needs.

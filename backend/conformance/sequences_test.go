@@ -116,3 +116,18 @@ func TestOneSlotServesSeveralShapes(t *testing.T) {
 		}
 	})
 }
+
+func TestAttentionWithinSpans(t *testing.T) {
+	const tokens, text = 150, 37
+	a := nn.Attending{Heads: heads(4, 2, 32, 32), Scale: 0.2}
+	for at := range tokens {
+		a.Spans = append(a.Spans, nn.Span{From: at / text * text, To: min(at/text*text+text, tokens)})
+	}
+	onEachKernel(t, func(b *bench) {
+		b.throughSteps([]step{{0, tokens}}, func(m *memory, at nn.Cursor, _ int) {
+			q, k, v := b.normal(tokens, a.Count*a.KeyDim, 1), b.normal(tokens, a.KeyCount*a.KeyDim, 1), b.normal(tokens, a.KeyCount*a.ValueDim, 1)
+			m.write(0, k, v)
+			b.expect("Attention", b.stream.Attention(b.strided(q), b.strided(k), b.strided(v), a, at), m.attend(q, nil, a, 0), exactly)
+		})
+	})
+}

@@ -37,6 +37,9 @@ func encoder(f Family) Family {
 	return f
 }
 
+// Encodes reports whether a family reads both ways, and writes nothing.
+func (f *Family) Encodes() bool { return f.encodes }
+
 // encoderKeys are those of every family that is like BERT.
 type encoderKeys struct {
 	decoder

@@ -1,6 +1,7 @@
 package arch_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func TestEveryNameLeadsBackToItsEntry(t *testing.T) {
 		c := parse(t, family, "")
 		for _, want := range c.Tensors() {
 			is := func(m arch.Match) bool { return m.Path == want.Path }
-			for _, matches := range [][]arch.Match{c.Matches(want.Name), c.Matches(want.MLX.Name), c.MatchesInGGUF(want.GGUF.Name)} {
+			for _, matches := range [][]arch.Match{c.Matches(want.Name), c.Matches(cmp.Or(want.MLX.Name, want.Name)), c.MatchesInGGUF(want.GGUF.Name)} {
 				if !slices.ContainsFunc(matches, is) {
 					t.Errorf("%s: %s came back as %+v", family.Name, want.Name, matches)
 				}
@@ -74,6 +75,9 @@ func TestConfigSurvivesGGUFAndJSON(t *testing.T) {
 		"phi3":        `"max_position_embeddings": 8192, "partial_rotary_factor": 0.0625, "rope_scaling": {"type": "su", "short_factor": [1, 2], "long_factor": [3, 4], "attention_factor": 1.5}`,
 	}
 	for _, family := range arch.Families() {
+		if family.Name == "xlm-roberta" { // a GGUF of it is one of bert
+			continue
+		}
 		original := parse(t, family, cases[family.Name])
 		read, err := arch.ConfigFromGGUF(headerOf(t, original))
 		if err != nil {

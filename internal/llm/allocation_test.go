@@ -5,14 +5,13 @@ package llm_test
 import (
 	"testing"
 
-	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/testmodel"
 )
 
 // The race detector drops pooled memory at random, so this test runs without it.
 func TestATokenAllocatesNothing(t *testing.T) {
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		request := llm.Request{Prompt: tokens(4), MaxTokens: 100, Sampling: llm.Sampling{Temperature: 1, TopP: 0.9}}
 		g := load(t, testmodel.Family(family)).Generate(device, request)
 		step := func() {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"gqtui/backend/cpu"
-	"gqtui/internal/arch"
 	"gqtui/internal/llm"
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/testmodel"
@@ -38,7 +37,7 @@ func must[T any](value T, err error) T {
 func TestCachedStepsMatchOneBatch(t *testing.T) {
 	const prompt = 20
 	ids := tokens(prompt + 4)
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		dir := testmodel.Family(family).Dir(t)
 		want := llmtest.Logits(t, device, dir, ids, true)
 		session := llmtest.Load(t, device, llmtest.Open(t, dir)).NewSession(device, true, len(ids))

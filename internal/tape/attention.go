@@ -80,6 +80,7 @@ func (t *Tape) attentionGradients(q, k, v, gradient nn.Array, attention nn.Atten
 func (a *attentionScratch) queryGradients(attention nn.Attending, first int) dense.Matrix {
 	rows := a.queries.Rows
 	_, seen := attention.Visible(first+rows-1, 0)
+	seen = min((seen+dense.Edge-1)/dense.Edge*dense.Edge, a.keys.Rows) // a product writes whole tiles
 	a.shares.Reset(rows, seen)
 	a.shares.AddProduct(a.queries, a.keysT)
 	a.scoreGradients.Reset(rows, seen)

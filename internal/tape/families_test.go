@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"gqtui/internal/arch"
 	"gqtui/internal/nn"
 	"gqtui/internal/tape"
 	"gqtui/internal/tape/tapetest"
@@ -16,7 +15,7 @@ import (
 var tokens = []int32{257, 5, 299, 0, 41, 41, 7, 180, 66, 3}
 
 func TestGradientsOfEveryFamily(t *testing.T) {
-	for _, family := range arch.Families() {
+	for _, family := range testmodel.Writers() {
 		t.Run(family.Name, func(t *testing.T) {
 			b := newBench(t)
 			p := tapetest.Pass(t, b, testmodel.Family(family).Dir(t), len(tokens))

@@ -118,8 +118,13 @@ func TestProductGradients(t *testing.T) {
 const longText = 2*dense.Edge + 7
 
 func TestAttentionGradients(t *testing.T) {
+	var texts []nn.Span // whose ends fall within tiles
+	for at := range longText {
+		texts = append(texts, nn.Span{From: at / 25 * 25, To: min(at/25*25+25, longText)})
+	}
 	onEachSet(t, func(b *bench) {
 		for i, a := range []nn.Attending{
+			{Heads: nn.Heads{Count: 2, KeyCount: 2, KeyDim: 8, ValueDim: 8}, Scale: 0.3, Spans: texts},
 			{Heads: nn.Heads{Count: 2, KeyCount: 1, KeyDim: 10, ValueDim: 6}, Scale: 0.3},
 			{Heads: nn.Heads{Count: 4, KeyCount: 2, KeyDim: 8, ValueDim: 12}, Scale: 0.5, Softcap: 2, Window: 9, Sinks: b.weight(nn.Small, 4)},
 		} {

@@ -14,6 +14,14 @@ func Named(name string) *arch.Family {
 	return families[slices.IndexFunc(families, func(f *arch.Family) bool { return f.Name == name })]
 }
 
+// Writers are the families that write text.
+func Writers() []*arch.Family { return slices.DeleteFunc(arch.Families(), (*arch.Family).Encodes) }
+
+// Encoders are the families that only read.
+func Encoders() []*arch.Family {
+	return slices.DeleteFunc(arch.Families(), func(f *arch.Family) bool { return !f.Encodes() })
+}
+
 // Family returns a tiny model of one of arch's families, stored as Hugging Face stores it.
 func Family(family *arch.Family) *Model { return Resized(family.Name, "") }
 

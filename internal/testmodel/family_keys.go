@@ -7,6 +7,9 @@ var familyKeys = map[string]string{
 	"qwen3_moe": experts,
 	"gemma":     gemma,
 	"gemma2":    gemma,
+
+	"bert":        `"hidden_act": "gelu"`,
+	"xlm-roberta": `"hidden_act": "gelu"`,
 	// Six layers reach the first one without a window.
 	"gemma3_text": gemma + `, "num_hidden_layers": 6, "intermediate_size": 256, "sliding_window": 8`,
 	"gpt2":        `"n_layer": 2, "n_embd": 256, "n_head": 4, "n_positions": 128, "n_ctx": 128, "layer_norm_epsilon": 1e-5, "tie_word_embeddings": true`,

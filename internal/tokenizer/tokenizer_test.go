@@ -228,14 +228,15 @@ func TestUnknownSplittingsAreRefusedNotGuessed(t *testing.T) {
 func TestBadDefinitionsAreNamed(t *testing.T) {
 	inflate := object{"type": "Replace", "pattern": object{"String": "a"}, "content": "aaaaaaaaaa"}
 	for want, edit := range map[string]func(definition, model object){
-		`"Unigram"`:                          func(_, m object) { m["type"] = "Unigram" },
+		`"WordLevel"`:                        func(_, m object) { m["type"] = "WordLevel" },
+		"piece 0":                            func(_, m object) { m["type"] = "Unigram" },
 		`"end_of_word_suffix"`:               func(_, m object) { m["end_of_word_suffix"] = "</w>" },
 		"id 4000000000":                      func(_, m object) { m["vocab"] = object{"a": int64(4e9)} },
 		"added_tokens.id has the wrong type": func(d, _ object) { d["added_tokens"] = []object{{"id": "1"}} },
 		"merge 0":                            func(_, m object) { m["merges"] = []string{"ab"} },
-		`"Precompiled"`:                      func(d, _ object) { d["normalizer"] = object{"type": "Precompiled"} },
+		"precompiled_charsmap":               func(d, _ object) { d["normalizer"] = object{"type": "Precompiled", "precompiled_charsmap": "/w=="} },
 		`"Whitespace"`:                       func(d, _ object) { d["pre_tokenizer"] = object{"type": "Whitespace"} },
-		`"BertProcessing"`:                   func(d, _ object) { d["post_processor"] = object{"type": "BertProcessing"} },
+		"cls or sep":                         func(d, _ object) { d["post_processor"] = object{"type": "BertProcessing"} },
 		"lengthen": func(d, _ object) {
 			d["normalizer"] = object{"type": "Sequence", "normalizers": []object{inflate, inflate}}
 		},
@@ -274,6 +275,8 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"normalizer":{"type":"Prepend","prepend":"▁"},"pre_tokenizer":{"type":"Metaspace"},"added_tokens":[{"id":3,"content":"<s>"}],
 		"model":{"byte_fallback":true,"unk_token":"a","vocab":{"a":0,"▁":1,"▁a":2},"merges":[["▁","a"]]}}`), "a a<s>é")
 	f.Add([]byte(`{"pre_tokenizer":{"type":"ByteLevel"},"model":{"vocab":{"a":0,"Ġ":1,"Ġa":2},"merges":["Ġ a"]}}`), "a a's 1")
+	f.Add([]byte(wordPieces), "Unaffable, a")
+	f.Add([]byte(unigrams), "ab abc")
 	f.Add([]byte(`{"a":0,"Ġ":1,"Ġa":2}`), "#version: 0.2\nĠ a\n")
 	f.Add(sentencePieceModel(&Vocabulary{Tokens: []string{"<unk>", "▁a", "▁", "a"}, Types: []TokenType{2, 1, 1, 4}, Scores: make([]float32, 4)}), "a a")
 	f.Add([]byte(`{"config":{"pattern":"a","default_vocab_size":5,"default_num_special_tokens":3},"vocab":[{"token_bytes":"YQ=="}]}`), "a")
