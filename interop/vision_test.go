@@ -78,6 +78,7 @@ func TestGeneratedVisionTowers(t *testing.T) {
 				switch name {
 				case "gemma4": // b9222 normalizes after the last matrix, and not before it
 					got, want = llm.Normalized(got), llm.Normalized(want)
+					limit *= 2 // its attention is not scaled down, which magnifies rounding
 				case "qwen3_5": // this picture needs the positions stretched, which it does without aligning their corners
 					limit += 0.05
 				}
@@ -142,7 +143,7 @@ func TestSmolVLMSees(t *testing.T) {
 	}
 }
 
-// BenchmarkImage times the vision tower on one tile, by each side's own report, which for ours includes reading the prompt.
+// BenchmarkImage times one tile through the tower and the language model, by each side's own report. Ours includes the question.
 func BenchmarkImage(b *testing.B) {
 	source := unsplitSmolVLM(b)
 	picture, ours, theirs := filepath.Join(source, "picture.png"), 1e9, 1e9
@@ -152,7 +153,8 @@ func BenchmarkImage(b *testing.B) {
 			Rate   float64 `json:"prompt_tokens_per_s"`
 		}](b, gqtui(b, "prompt", source, "--preset", "q8_0", "--image", picture, "--max-tokens", "1", "--threads", "2", "--json", "What is this?"))
 		printed := tunedLlama(b, "llama-mtmd-cli", mtmdArgs(quantize(b, source, "timed.gguf", "--preset", "q8_0").path, picture, "-n", "1", "-v")...)
-		ours, theirs = min(ours, float64(len(answer.Tokens))/answer.Rate), min(theirs, figure(b, strings.ReplaceAll(printed.stdout+printed.stderr, "encoded in", "encoded:"), "encoded")/1000)
+		log := strings.NewReplacer("encoded in", "encoded:", "decoded (batch 1/1) in", "decoded:").Replace(printed.stdout + printed.stderr)
+		ours, theirs = min(ours, float64(len(answer.Tokens))/answer.Rate), min(theirs, (figure(b, log, "encoded")+figure(b, log, "decoded"))/1000)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours, "s")

@@ -26,6 +26,7 @@ type label struct {
 	name, search string // layers.7.mlp.up_proj; the whole name in lower case
 	place        arch.Place
 	role         *role // nil outside the layers
+	inTower      *role // stands for it in a vision tower, whose layers are not the model's
 	moduleAt     int32 // where mlp.up_proj begins in the name
 	isMatrix     bool
 }
@@ -39,18 +40,23 @@ type role struct {
 func newLabels(tensors []*checkpoint.Tensor) []label {
 	labels, roles := make([]label, len(tensors)), map[string]*role{}
 	var number, pattern []byte
+	roleOf := func(stack, module string) *role {
+		pattern = appendWithoutNumbers(append(append(pattern[:0], stack...), 0), module)
+		if roles[string(pattern)] == nil {
+			roles[string(pattern)] = &role{stack, string(pattern[len(stack)+1:])}
+		}
+		return roles[string(pattern)]
+	}
 	for i, t := range tensors {
 		l := &labels[i]
 		*l = label{name: plan.DisplayName(t.Name), search: strings.ToLower(t.Name), place: t.Place, isMatrix: len(t.Shape) >= 2}
 		number = append(strconv.AppendInt(append(number[:0], '.'), int64(t.Layer), 10), '.')
 		stack, module, found := strings.Cut(l.name, string(number))
-		if !found || t.Layer == arch.NoLayer {
-			continue
-		}
-		pattern = appendWithoutNumbers(append(append(pattern[:0], stack...), 0), module)
-		if l.role, l.moduleAt = roles[string(pattern)], int32(len(stack)+len(number)); l.role == nil {
-			l.role = &role{stack, string(pattern[len(stack)+1:])}
-			roles[string(pattern)] = l.role
+		switch {
+		case t.Sees():
+			l.inTower = roleOf("", l.name)
+		case found && t.Layer != arch.NoLayer:
+			l.role, l.moduleAt = roleOf(stack, module), int32(len(stack)+len(number))
 		}
 	}
 	return labels
@@ -71,11 +77,15 @@ func (l *label) layer() string  { return l.name[:max(l.moduleAt-1, 0)] }
 func (l *label) module() string { return l.name[l.moduleAt:] }
 
 // Norms and biases are gathered whatever their module.
-var norms, biases = &role{name: "norms"}, &role{name: "biases"}
+var norms, biases, towerVectors = &role{name: "norms"}, &role{name: "biases"}, &role{name: "the tower's norms and biases"}
 
 // kin returns the role that the tensor is listed under, or nil if it stands alone.
 func (l *label) kin() *role {
 	switch {
+	case l.inTower != nil && !l.isMatrix:
+		return towerVectors
+	case l.inTower != nil:
+		return l.inTower
 	case l.place.Role.IsNorm():
 		return norms
 	case l.place.Bias:

@@ -14,3 +14,9 @@ func TestAnEmbedderRanksInThePromptPane(t *testing.T) {
 	d.keys("enter")
 	d.see("1.000")
 }
+
+func TestATowerIsListedByRole(t *testing.T) {
+	d := explore(t, testmodel.Seeing().Dir(t))
+	d.filterBy("fc1.weight")
+	d.see("fc1 ×2")
+}
