@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/cli"},
 	{"tui", "backend/cpu", "backend/mlx"}, // side by side, so that only cli imports a device
 	{"backend", "internal/saved"},
-	{"internal/estimate"},
+	{"internal/estimate", "internal/publish"},
 	{"internal/tune"},
 	{"internal/vision"},
 	{"internal/llm"},

@@ -11,6 +11,9 @@ import (
 	"gqtui/ioformats/checkpoint"
 )
 
+// ChunkLength is the usual context of an Eval.
+const ChunkLength = llm.ChunkLength
+
 // A scoring is what an Eval compares two models on.
 type scoring struct {
 	sessions int64 // the memory that it takes
@@ -22,13 +25,17 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 	if err := w.checkpoint.Runnable(); err != nil {
 		return err
 	}
-	s, err := job.scoring(w, func(done, total int) { report(Progress{Scoring, int64(done), int64(total)}) })
-	if err != nil {
-		return err
+	scored := 0
+	s, err := job.scoring(w, func(done, total int) {
+		report(Progress{Scoring, int64(scored*total + done), int64(max(len(job.Against), 1) * total)})
+	})
+	for ; err == nil && scored < len(job.Against); scored++ {
+		other := job.Against[scored]
+		err = guard(w.checkpoint.Path+" or "+other.Path, func() error { return job.scoreOther(ctx, w, other, s, report) })
+		err = cmp.Or(other.Changed(), err)
 	}
-	if job.Against != nil {
-		err := guard(w.checkpoint.Path+" or "+job.Against.Path, func() error { return job.scoreOther(ctx, w, s, report) })
-		return cmp.Or(job.Against.Changed(), err)
+	if err != nil || scored > 0 {
+		return err
 	}
 	models, release, err := w.loadSides(ctx, job.Plan, true, job.Images != nil, s.sessions, report)
 	if err != nil {
@@ -46,24 +53,45 @@ func (s scoring) report(ctx context.Context, reference, model *llm.Model, report
 	return err
 }
 
+// check finds what is wrong with the text or the other models, ahead of long work.
+func (job Eval) check(w *Worker) error {
+	_, err := job.scoring(w, nil)
+	return err
+}
+
 func (job Eval) scoring(w *Worker, progress func(done, total int)) (scoring, error) {
+	length := cmp.Or(job.Context, ChunkLength)
+	for _, c := range append([]*checkpoint.Checkpoint{w.checkpoint}, job.Against...) {
+		if err := checkComparable(w.checkpoint, c); err != nil {
+			return scoring{}, err
+		}
+		if length = min(length, c.Config.Context); length < job.Context {
+			return scoring{}, fmt.Errorf("%s reads at most %d tokens; give a --context within that", c.Path, length)
+		}
+	}
 	switch {
 	case job.Images != nil:
 		return job.onImages(w, progress), w.checkpoint.SightErr()
 	case w.checkpoint.Retrieval() != nil:
 		return job.onPassages(w, progress)
 	}
-	length := llm.ChunkLength
-	if job.Against != nil && job.Against.Config != nil {
-		length = min(length, job.Against.Config.Context)
-	}
 	chunks, err := w.chunks(cmp.Or(job.Text, llm.EvalText), length, job.Chunks)
 	if err != nil {
 		return scoring{}, err
 	}
-	return job.paired(w, len(chunks[0]), func(ctx context.Context, pair *llm.Pair) (llm.Score, error) {
+	if len(chunks[0]) < job.Context {
+		return scoring{}, fmt.Errorf("the text has %d tokens, under the context of %d; give a longer one with --text", len(chunks[0]), job.Context)
+	}
+	var kept *llm.Kept
+	s := job.paired(w, len(chunks[0]), func(ctx context.Context, pair *llm.Pair) (llm.Score, error) {
+		pair.Kept = kept
 		return pair.Score(ctx, chunks, func(done int) { progress(done, len(chunks)) })
-	}), nil
+	})
+	if len(job.Against) > 1 {
+		kept = new(llm.Kept)
+		s.sessions += 4 * int64(len(chunks)*length/2) * int64(w.checkpoint.Config.Hidden)
+	}
+	return s, nil
 }
 
 func (job Eval) paired(w *Worker, length int, score func(context.Context, *llm.Pair) (llm.Score, error)) scoring {
@@ -98,10 +126,13 @@ func (job Eval) onPassages(w *Worker, progress func(done, total int)) (scoring, 
 	if err != nil {
 		return scoring{}, err
 	}
+	var outputs [2][][]float32
 	return scoring{w.projectingBytes(sequences, job.Exact), func(ctx context.Context, reference, model *llm.Model) (_ Report, err error) {
-		var outputs [2][][]float32
 		var agreed Agreed
 		for side, m := range []*llm.Model{reference, model} {
+			if side == 0 && outputs[0] != nil {
+				continue
+			}
 			outputs[side], agreed.Activations, err = m.Project(ctx, w.device, job.Exact, sequences, func(done int) {
 				progress(side*len(sequences)+done, 2*len(sequences))
 			})
@@ -118,6 +149,10 @@ func (job Eval) onPassages(w *Worker, progress func(done, total int)) (scoring, 
 func checkComparable(original, other *checkpoint.Checkpoint) error {
 	a, b := original.Retrieval(), other.Retrieval()
 	switch {
+	case other.Runnable() != nil:
+		return other.Runnable()
+	case a == nil && b == nil && original.Config.Vocab != other.Config.Vocab:
+		return fmt.Errorf("the models cannot be compared: the vocabulary of %s has %d tokens, and not %d", other.Path, other.Config.Vocab, original.Config.Vocab)
 	case a == nil && b == nil:
 		return nil
 	case a == nil || b == nil || a.Ranks() != b.Ranks() || original.Config.Tower.Outputs() != other.Config.Tower.Outputs():
@@ -129,15 +164,15 @@ func checkComparable(original, other *checkpoint.Checkpoint) error {
 }
 
 // scoreOther scores another checkpoint, as it is stored.
-func (job Eval) scoreOther(ctx context.Context, w *Worker, s scoring, report func(Report)) error {
-	other := New(job.Against, w.device, w.host, w.threads)
+func (job Eval) scoreOther(ctx context.Context, w *Worker, c *checkpoint.Checkpoint, s scoring, report func(Report)) error {
+	other := New(c, w.device, w.host, w.threads)
 	defer other.Close()
 	stored, errStored := w.storedVersion(job.Images != nil)
 	scored, errScored := other.storedVersion(job.Images != nil)
 	if err := cmp.Or(errStored, errScored); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkComparable(w.checkpoint, job.Against), w.checkMemory(w.heldBytes(stored)+other.heldBytes(scored), s.sessions, runningShare)); err != nil {
+	if err := w.checkMemory(w.heldBytes(stored)+other.heldBytes(scored), s.sessions, runningShare); err != nil {
 		return err
 	}
 	references, releaseReference, err := w.load(ctx, report, stored)

@@ -10,6 +10,7 @@ import (
 	"gqtui/internal/llm/llmtest"
 	"gqtui/internal/plan"
 	"gqtui/internal/testmodel"
+	"gqtui/ioformats/checkpoint"
 )
 
 const shortText = "The prompt runs on exactly the values that the export holds."
@@ -23,7 +24,7 @@ func (r rig) checkPlanScoresAsItsExport(p plan.Plan) {
 	r.t.Helper()
 	path, _ := r.export(p)
 	planned := r.score(backend.Eval{Plan: p, Text: shortText, Exact: true})
-	exported := r.score(backend.Eval{Against: llmtest.Open(r.t, path), Text: shortText, Exact: true})
+	exported := r.score(backend.Eval{Against: []*checkpoint.Checkpoint{llmtest.Open(r.t, path)}, Text: shortText, Exact: true})
 	if planned.KL.Value <= 0 || math.Abs(exported.KL.Value-planned.KL.Value) > 1e-6 || math.Abs(exported.Perplexity.Value/planned.Perplexity.Value-1) > 1e-5 {
 		r.t.Errorf("the plan scores %+v, and its export %+v", planned, exported)
 	}
@@ -54,7 +55,7 @@ func TestChunksShrinkToTheShorterContext(t *testing.T) {
 	short := testmodel.Tiny()
 	short.Config["max_position_embeddings"] = 64
 	r := open(t, testmodel.Tiny().Dir(t), 1)
-	if scored := r.score(backend.Eval{Against: llmtest.Open(t, short.Dir(t)), Chunks: 1}); scored.Tokens != 31 {
+	if scored := r.score(backend.Eval{Against: []*checkpoint.Checkpoint{llmtest.Open(t, short.Dir(t))}, Chunks: 1}); scored.Tokens != 31 {
 		t.Errorf("%d tokens were scored", scored.Tokens)
 	}
 }
@@ -63,7 +64,7 @@ func TestAnotherVocabularyIsRefused(t *testing.T) {
 	dims := testmodel.Small()
 	dims.Vocab = 384
 	r := open(t, testmodel.Tiny().Dir(t), 1)
-	if _, err := r.try(backend.Eval{Against: llmtest.Open(t, testmodel.Llama(dims).Dir(t))}); err == nil || !strings.Contains(err.Error(), "384") {
+	if _, err := r.try(backend.Eval{Against: []*checkpoint.Checkpoint{llmtest.Open(t, testmodel.Llama(dims).Dir(t))}}); err == nil || !strings.Contains(err.Error(), "384") {
 		t.Errorf("got %v", err)
 	}
 }

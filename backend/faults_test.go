@@ -52,7 +52,7 @@ func TestASourceThatChangesInUseFailsEveryJob(t *testing.T) {
 			for _, job := range jobs {
 				r.expectChanged(job, r.checkpoint)
 			}
-			open(t, narrow().Dir(t), 2).expectChanged(backend.Eval{Against: r.checkpoint, Chunks: 1}, r.checkpoint)
+			open(t, narrow().Dir(t), 2).expectChanged(backend.Eval{Against: []*checkpoint.Checkpoint{r.checkpoint}, Chunks: 1}, r.checkpoint)
 			if left, _ := os.ReadDir(dir); len(left) > 0 {
 				t.Errorf("the exports left %v", left)
 			}
@@ -82,7 +82,7 @@ func TestARunThatCannotFitIsRefusedBeforeLoading(t *testing.T) {
 	p := r.uniform("q8_0")
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(30e6))
 	for _, job := range []backend.Job{
-		backend.Prompt{Plan: p, Text: "a", MaxTokens: 100_000}, backend.Eval{Plan: p}, backend.Eval{Against: other},
+		backend.Prompt{Plan: p, Text: "a", MaxTokens: 100_000}, backend.Eval{Plan: p}, backend.Eval{Against: []*checkpoint.Checkpoint{other}},
 	} {
 		if _, err := r.try(job); err == nil || !strings.Contains(err.Error(), "allows it 30 MB") || r.device.loads.Load() > 0 {
 			t.Errorf("%T gave %v", job, err)

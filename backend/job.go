@@ -70,8 +70,9 @@ type Prompt struct {
 // Eval scores a plan against the checkpoint as it is stored. It reports Progress and Scored, or Agreed for an embedder or a reranker.
 type Eval struct {
 	Plan plan.Plan
-	// Against, unless nil, is scored as it is stored, in place of the plan.
-	Against *checkpoint.Checkpoint
+	// Against are scored as they are stored, each in its turn, in place of the plan.
+	Against []*checkpoint.Checkpoint
+	Context int      // the tokens of a chunk; 0 for ChunkLength
 	Text    string   // empty for the built-in text
 	Images  []string // unless nil, the original's descriptions of these are scored in its place
 	Chunks  int      // 0 for the whole text

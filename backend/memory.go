@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/pbnjay/memory"
 
+	"gqtui/ioformats/checkpoint"
+	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
 
@@ -75,4 +78,15 @@ func (w *Worker) sessionBytes(read, length int, exact bool) int64 {
 		cache, eachToken = cache+cached*int64(length)*int64(f.Cached+f.Repeated)+4*int64(f.State), max(eachToken, f.Activations)
 	}
 	return cache + 4*slack*(int64(min(read, tokenBatch))*int64(eachToken)+int64(min(length, logitBatch))*int64(c.Vocab))
+}
+
+// UsualContext is the tokens that memory is reckoned for, unless the user says otherwise.
+const UsualContext = 4096
+
+// UsualContextOf is less for a model that states a shorter limit.
+func UsualContextOf(c *checkpoint.Checkpoint) int {
+	if c.Config != nil {
+		return min(UsualContext, c.Config.Context)
+	}
+	return min(UsualContext, cmp.Or(target.ContextFromKeys(c), UsualContext))
 }

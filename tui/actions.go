@@ -190,6 +190,7 @@ func paneActions() []action {
 			return when(len(m.work.Prompts) == 0, m.naming("Nothing has been asked yet; {prompt} prompts"))
 		}),
 		act("export", "export", (*model).openExport, "e").hinted("export", 0),
+		act("release", "release several sizes, with a model card", (*model).openRelease, "E"),
 		start("copy", "copy the command that exports the plan", (*model).copyCommand, "y"),
 		act("next-pane", "next pane", func(m *model) { m.cycleFocus(1) }, "tab").hinted("pane", 6),
 		act("previous-pane", "previous pane", func(m *model) { m.cycleFocus(-1) }, "shift+tab"),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,26 +26,17 @@ type runningExport struct {
 	result   backend.Exported
 	thenQuit bool // if it succeeds
 	leaving  bool // however it ends
-}
 
-var notInFileNames = regexp.MustCompile(`[^\pL\pN_.]+`)
-
-// fileStem turns the model's name, which may come from its metadata, into a plain file name.
-func (m *model) fileStem() string {
-	const longest = 48
-	name := []rune(notInFileNames.ReplaceAllString(m.Checkpoint.Name, "-"))
-	if stem := strings.Trim(string(name[:min(len(name), longest)]), "-."); stem != "" {
-		return stem
-	}
-	return "export"
+	isRelease bool // then job has only the path
+	released  backend.Released
 }
 
 func (m *model) defaultExportPath() string {
-	mix := notInFileNames.ReplaceAllString(m.plan.Name(), "-")
+	mix := plan.Plain(m.plan.Name())
 	if m.plan.IsFitted() {
 		mix = views.Bits(m.totals.BitsPerWeight()) + "bpw"
 	}
-	return m.exportDir + m.fileStem() + "-" + mix + m.plan.Target().Suffix(m.Checkpoint)
+	return m.exportDir + plan.Stem(m.Checkpoint) + "-" + mix + m.plan.Target().Suffix(m.Checkpoint)
 }
 
 func (m *model) openExport() {
@@ -155,15 +145,25 @@ func (m *model) exportReport(report backend.Report) tea.Cmd {
 	switch e.take(report); r := report.(type) {
 	case backend.Exported:
 		e.result = r
+	case backend.Releasing:
+		e.dialog.title = fmt.Sprintf("Releasing, step %d of %d: %s", r.Done+1, r.Total, r.Step)
+	case backend.Released:
+		e.released, e.result.Path = r, e.job.Path
+		for _, file := range r.Files {
+			e.result.Bytes += file.Bytes
+		}
 	case backend.Done:
 		watched := m.showing(e.dialog) || m.showing(m.quitMenu)
 		m.export = nil
 		m.dismiss(e.dialog)
 		m.dismiss(m.quitMenu)
 		e.errand.End(e.outcome(r), nil)
-		if r.Err != nil {
+		switch {
+		case r.Err != nil:
 			m.exportFailed(e, failure(r))
-		} else {
+		case e.isRelease:
+			m.releaseFinished(e, watched)
+		default:
 			m.exportFinished(e, watched)
 		}
 		if e.leaving || e.thenQuit && watched && r.Err == nil {
@@ -189,6 +189,10 @@ func (m *model) exportFailed(e *runningExport, err error) {
 	switch {
 	case e.leaving:
 		m.written = append(m.written, "The export to "+e.job.Path+" was cancelled.\n")
+	case e.isRelease && err == nil:
+		m.warn("The release was stopped; asking again resumes it")
+	case e.isRelease:
+		m.report("The release failed", err)
 	case err == nil:
 		m.warn("The export was cancelled; nothing was written")
 	case errors.Is(err, export.ErrExists):

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -11,9 +12,9 @@ const legend = "~ is an estimate that an exact figure will replace. * is a subst
 	"Stats says why. SQNR is signal over error in dB: higher is better, by about 6 for each bit. "
 
 var measures = map[string]string{
-	"KL":      "how far the model's predictions moved, in nats",
-	"1−cos":   "how far the model's embeddings turned",
-	"Δscore²": "the squared change of the model's scores",
+	checkpoint.ByKL:     "how far the model's predictions moved, in nats",
+	checkpoint.ByCosine: "how far the model's embeddings turned",
+	checkpoint.ByScore:  "the squared change of the model's scores",
 }
 
 // openHelp lists every key, beginning with those of the pane that has the focus.

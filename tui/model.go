@@ -79,7 +79,7 @@ func newModel(ctx context.Context, s Session) *model {
 	}
 	var listing sync.WaitGroup
 	listing.Go(func() { m.list, m.sourceWidth = newList(s.Checkpoint.Tensors), sourceWidth(s.Checkpoint) })
-	m.work, m.recipePath = saved.Open(s.Model, plan.Opening(s.Checkpoint)), m.fileStem()+".toml"
+	m.work, m.recipePath = saved.Open(s.Model, plan.Opening(s.Checkpoint)), plan.Stem(m.Checkpoint)+".toml"
 	listing.Wait()
 	m.restore()
 	return m

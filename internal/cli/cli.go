@@ -109,7 +109,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (a *app) root() *cobra.Command {
 	root := a.explorer()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.cache(), a.doctor())
+	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.release(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.cache(), a.doctor())
 
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON object, or nothing on failure")

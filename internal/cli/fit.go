@@ -78,6 +78,7 @@ func (a *app) imatrix() *cobra.Command {
 	}
 	flags := newPlanFlags(command)
 	flags.method = quant.Calibrated.String()
+	flags.addTargetFlag()
 	flags.addCalibrationFlags()
 	out := addOutputFlags(command, "write the imatrix to `FILE`, as GGUF")
 	command.RunE = func(command *cobra.Command, args []string) error {

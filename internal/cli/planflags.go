@@ -53,15 +53,24 @@ func addPlanFlags(command *cobra.Command) *planFlags {
 
 func (f *planFlags) addFitFlags() {
 	f.budget.add(f.all)
-	f.all.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last, and pins under a budget; may repeat")
+	f.addTargetFlag()
 	f.addCalibrationFlags()
+	f.addSteeringFlags()
+}
+
+func (f *planFlags) addSteeringFlags() {
+	f.all.StringVar(&f.budget.runOn, "run-on", "", "keep a fit fast on this `processor`: cpu, gpu or any (default)")
+	f.all.StringArrayVar(&f.sets, "set", nil, "a `GLOB=SCHEME` that applies last, and pins under a budget; may repeat")
 	f.all.StringVar(&f.imatrix, "imatrix", "", "take importances from this llama.cpp imatrix `file`")
 	f.all.BoolVar(&f.rescale, "rescale", false, "calibrate, and move scales into the norms; LoRA adapters then do not fit")
 	f.all.BoolVar(&f.noVision, "no-vision", false, "leave the vision tower out of the export")
 }
 
-func (f *planFlags) addCalibrationFlags() {
+func (f *planFlags) addTargetFlag() {
 	f.all.StringVar(&f.target, "target", "", "the `target`: gguf, mlx, compressed-tensors, safetensors or json")
+}
+
+func (f *planFlags) addCalibrationFlags() {
 	f.all.StringArrayVar(&f.calibration, "calibration", nil, "a `file` to calibrate on: text, JSON, JSON Lines or Parquet, or a folder of images; may repeat")
 	f.all.StringVar(&f.effort, "effort", "", "the `effort` of calibrating: quick, normal (default) or max")
 	f.all.Uint32Var(&f.seed, seedFlag, 0, "calibrate from seed `N`")

@@ -92,11 +92,12 @@ type agreementReport struct {
 	Texts       int      `json:"texts"`
 	Activations string   `json:"activations"`
 
-	rows [][]string
+	rows   [][]string
+	damage backend.Figure
 }
 
 func newAgreementReport(a backend.Agreed, ranks bool) agreementReport {
-	r := agreementReport{Top1: a.Best.Value, Texts: a.Texts, Activations: a.Activations}
+	r := agreementReport{Top1: a.Best.Value, Texts: a.Texts, Activations: a.Activations, damage: a.Damage}
 	share := func(name string, f backend.Figure) []string {
 		return []string{name, views.Percent(f.Value), "± " + views.Percent(f.StdErr)}
 	}

@@ -27,6 +27,7 @@ func (a *app) open(ctx context.Context, model string, options ioformats.Options)
 type session struct {
 	*app
 	checkpoint *checkpoint.Checkpoint
+	recipe     plan.Recipe
 	plan       plan.Plan
 	device     backend.Device
 	worker     *backend.Worker
@@ -46,7 +47,10 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 	if err != nil {
 		return err
 	}
-	s := &session{app: a, flags: flags}
+	if err := flags.budget.size.measure(ctx, a); err != nil {
+		return err
+	}
+	s := &session{app: a, flags: flags, recipe: recipe}
 	if s.device, err = a.openDevice(); err != nil {
 		return err
 	}

@@ -43,7 +43,13 @@ func Chunks(tokens []int32, length int, bos int32) ([][]int32, error) {
 type Pair struct {
 	reference, model *Session // the same session if the models are the same
 	copied           []float32
+	// Kept, unless nil, holds the reference's last states, so that it reads each sequence once for many models.
+	Kept *Kept
+	read int // how many sequences
 }
+
+// Kept is by sequence, in the order of reading. It is far smaller than the logits.
+type Kept struct{ states [][]float32 }
 
 // NewPair prepares to compare two models on sequences of at most the given length.
 func NewPair(device nn.Device, reference, model *Model, exact bool, length int) (*Pair, error) {
@@ -74,7 +80,7 @@ func (p *Pair) each(ctx context.Context, tokens []int32, first int, visit func(r
 		return err
 	}
 	inputs := tokens[:len(tokens)-1]
-	references, err := p.reference.Read(ctx, inputs, first-1)
+	references, err := p.readReference(ctx, inputs, first-1)
 	rows := references
 	if err == nil && p.model != p.reference {
 		rows, err = p.model.Read(ctx, inputs, first-1)
@@ -92,6 +98,17 @@ func (p *Pair) each(ctx context.Context, tokens []int32, first int, visit func(r
 		}
 	}
 	return ctx.Err()
+}
+
+func (p *Pair) readReference(ctx context.Context, tokens []int32, first int) (*Logits, error) {
+	if p.read++; p.Kept != nil && p.read <= len(p.Kept.states) {
+		return p.reference.logitsOf(p.Kept.states[p.read-1]), nil
+	}
+	logits, err := p.reference.Read(ctx, tokens, first)
+	if err == nil && p.Kept != nil {
+		p.Kept.states = append(p.Kept.states, slices.Clone(logits.hidden))
+	}
+	return logits, err
 }
 
 func (p *Pair) next(references, rows *Logits) (reference, logits []float32, err error) {

@@ -17,6 +17,18 @@ type Score struct {
 	Top1                            Figure // how often both rank the same token first
 	Perplexity, ReferencePerplexity Figure
 	Tokens, Chunks                  int
+
+	kls []float64 // by token
+}
+
+// KLOver returns how far the KL is above that of another score of the same tokens. What makes a token hard
+// is common to both, so its error is less than theirs.
+func (s Score) KLOver(other Score) Figure {
+	differences := slices.Clone(s.kls)
+	for i := range differences {
+		differences[i] -= other.kls[i]
+	}
+	return mean(differences)
 }
 
 // A tally holds one value a scored token for each figure.
@@ -49,7 +61,7 @@ func (t *tally) score(chunks int) Score {
 	return Score{
 		KL: mean(t.kl), KLP99: quantile(t.kl, 0.99), Top1: mean(t.top1),
 		Perplexity: perplexity(t.loss), ReferencePerplexity: perplexity(t.referenceLoss),
-		Tokens: len(t.kl), Chunks: chunks,
+		Tokens: len(t.kl), Chunks: chunks, kls: t.kl,
 	}
 }
 

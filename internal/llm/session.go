@@ -82,8 +82,12 @@ func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits,
 			return nil, err
 		}
 	}
+	return s.logitsOf(s.hidden), nil
+}
+
+func (s *Session) logitsOf(hidden []float32) *Logits {
 	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
-	return &Logits{pass: s.scorer, ends: s.model.ends, hidden: s.hidden, buffer: s.logits}, nil
+	return &Logits{pass: s.scorer, ends: s.model.ends, hidden: hidden, buffer: s.logits}
 }
 
 // batch returns the first of some tokens from a position on. It does not part those that see each other.

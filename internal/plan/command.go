@@ -2,10 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"gqtui/internal/shell"
+	"gqtui/ioformats/files"
 	"gqtui/ioformats/target"
 	"gqtui/quant"
 )
@@ -49,23 +51,52 @@ func (p Plan) FitCommand(model, out string, b Budget, pins []Rule) string {
 	default:
 		words = append(words, "--bpw", fmt.Sprint(b.BitsPerWeight))
 	}
-	if b.RunOn != target.AnyProcessor {
-		words = append(words, "--run-on", b.RunOn.String())
+	return p.commandLine(append(append(words, p.fitFlags(pins, b.RunOn)...), "--target", p.target.Name), out)
+}
+
+func (p Plan) fitFlags(pins []Rule, runOn target.Processor) (words []string) {
+	if runOn != target.AnyProcessor {
+		words = append(words, "--run-on", runOn.String())
 	}
 	for _, pin := range pins {
 		words = append(words, "--set", pin.Match+"="+pin.Scheme)
 	}
-	return p.commandLine(append(append(words, p.tuning.flags()...), "--target", p.target.Name), out)
+	return append(words, p.tuning.flags()...)
+}
+
+// PublicFlags are those of a fit but for its budget and its target, without the folders of local files.
+func (p Plan) PublicFlags(pins []Rule, runOn target.Processor) []string {
+	words := append(p.fitFlags(pins, runOn), p.modelFlags()...)
+	for i, word := range words[:max(len(words)-1, 0)] {
+		if word == "--calibration" || word == "--imatrix" || word == "--base" && files.IsLocal(words[i+1]) {
+			words[i+1] = filepath.Base(Absolute(words[i+1]))
+		}
+	}
+	return words
+}
+
+// SharedRecipe has how the plan is calibrated, and none of its schemes.
+func (p Plan) SharedRecipe() Recipe {
+	r := p.WithMethod(quant.Calibrated).Recipe()
+	r.Preset, r.Scheme, r.Rules, r.Keep = "", "", nil, nil
+	return r
 }
 
 func (p Plan) commandLine(words []string, out string) string {
+	return shell.Line(append(append(words, p.modelFlags()...), "-o", out)...)
+}
+
+func (p Plan) modelFlags() (words []string) {
 	if p.noVision {
 		words = append(words, "--no-vision")
 	}
 	if p.checkpoint.BaseGiven {
 		words = append(words, "--base", p.checkpoint.Base)
 	}
-	return shell.Line(append(words, "-o", out)...)
+	for _, field := range p.checkpoint.Overrides.Metadata {
+		words = append(words, "--metadata", field.Key+"="+field.Value)
+	}
+	return words
 }
 
 // globs spells a recorded rule's layers as globs, one for each run of ten.

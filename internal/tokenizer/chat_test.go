@@ -17,8 +17,8 @@ func TestTemplateIsFoundInEachOfItsPlaces(t *testing.T) {
 	const template = `{% for m in messages %}\n{{ m.role }}\n{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}` +
 		`{% if add_generation_prompt %}</s>{% endif %}.`
 	for _, tokenizer := range []*Tokenizer{
-		withTemplate(templateFile, strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
-		withTemplate(templateFile, strings.ReplaceAll(template, `\n`, "\r")),
+		withTemplate(TemplateFile, strings.ReplaceAll(template+`\n`, `\n`, "\r\n")),
+		withTemplate(TemplateFile, strings.ReplaceAll(template, `\n`, "\r")),
 		withTemplate(templateJSONFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": "`+template+`"}`),
 		withTemplate(settingsFile, `{"chat_template": [{"name": "tools", "template": "no"}, {"name": "default", "template": "`+template+`"}]}`),

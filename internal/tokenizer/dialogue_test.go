@@ -49,7 +49,7 @@ func TestOneRefusalSparesTheOtherTranscripts(t *testing.T) {
 }
 
 func TestARoleThatTheTemplateDropsIsRefused(t *testing.T) {
-	tokenizer := withTemplate(templateFile, "{% for m in messages %}{% if m.role == 'ipython' %}{{ m.content }}{% endif %}{% endfor %}")
+	tokenizer := withTemplate(TemplateFile, "{% for m in messages %}{% if m.role == 'ipython' %}{{ m.content }}{% endif %}{% endfor %}")
 	got := must(tokenizer.Transcribe([]Dialogue{{Turns: []Turn{{Message: Message{"ipython", "a"}}}}, {Turns: []Turn{{Message: Message{"bob", "a"}}}}}))
 	if got[0].Text != "a" || !strings.Contains(got[1].Refusal, `"bob"`) {
 		t.Errorf("got %+q", got)

@@ -62,7 +62,7 @@ func TestAQwen35FineTuneGetsItsPatternBack(t *testing.T) {
 
 func TestGptOssDoesNotStopAfterItsThinking(t *testing.T) {
 	files := familyFiles([]string{gpt4oPattern}, "<|end|>", "<|return|>", "<|call|>")
-	files[templateFile] = []byte("{% for m in messages %}{{ m.content }}<|end|>{% endfor %}")
+	files[TemplateFile] = []byte("{% for m in messages %}{{ m.content }}<|end|>{% endfor %}")
 	files[GenerationFile] = []byte(`{"eos_token_id": [260, 261]}`)
 	tokenizer := must(Parse(files))
 	for _, each := range []*Tokenizer{tokenizer, must(FromVocabulary(must(tokenizer.Vocabulary("gpt-oss", 300))))} {

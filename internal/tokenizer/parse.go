@@ -14,7 +14,7 @@ import (
 const (
 	settingsFile     = "tokenizer_config.json"
 	specialsFile     = "special_tokens_map.json"
-	templateFile     = "chat_template.jinja"
+	TemplateFile     = "chat_template.jinja"
 	templateJSONFile = "chat_template.json"
 	configFile       = "config.json"
 )
@@ -30,7 +30,7 @@ var Forms = []string{DefinitionFile, sentencePieceFile, vocabFile, tekkenFile, w
 
 // FileNames lists the files of a model's folder that bear on its tokenizer.
 var FileNames = append([]string{
-	DefinitionFile, settingsFile, specialsFile, templateFile, templateJSONFile, configFile, GenerationFile,
+	DefinitionFile, settingsFile, specialsFile, TemplateFile, templateJSONFile, configFile, GenerationFile,
 }, SlowFiles...)
 
 // HoldsTokens reports whether a file holds a vocabulary, or part of one.
@@ -69,7 +69,7 @@ func (s sideFiles) modelType() string { return s[configFile].Get("model_type").S
 func readSideFiles(files map[string][]byte) (sideFiles, error) {
 	// The config is checked by its own reader.
 	side := sideFiles{configFile: gjson.ParseBytes(files[configFile])}
-	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, GenerationFile, addedFile, templateFile} {
+	for _, name := range []string{settingsFile, specialsFile, templateJSONFile, GenerationFile, addedFile, TemplateFile} {
 		data, ok := files[name]
 		if !ok {
 			continue
@@ -77,7 +77,7 @@ func readSideFiles(files map[string][]byte) (sideFiles, error) {
 		if err := CheckFile(name, data); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if name != templateFile {
+		if name != TemplateFile {
 			side[name] = gjson.ParseBytes(data)
 		}
 	}
@@ -91,7 +91,7 @@ func CheckFile(name string, data []byte) error {
 	switch {
 	case len(trimmed) == 0:
 		return errors.New("it is empty; download it again, or remove it")
-	case name == templateFile && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0):
+	case name == TemplateFile && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0):
 		return errors.New("it is not UTF-8 text; download it again")
 	case !strings.HasSuffix(name, ".json"):
 		return nil

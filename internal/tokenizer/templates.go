@@ -14,12 +14,12 @@ const TemplateFolder = "additional_chat_templates"
 
 // HoldsTemplate reports whether a file holds nothing but chat templates.
 func HoldsTemplate(name string) bool {
-	return name == templateFile || name == templateJSONFile || strings.HasPrefix(name, TemplateFolder+"/")
+	return name == TemplateFile || name == templateJSONFile || strings.HasPrefix(name, TemplateFolder+"/")
 }
 
 // HasTemplateIn reports whether a folder has a chat template. Read returns nil for a file that it lacks.
 func HasTemplateIn(read func(name string) []byte) bool {
-	return read(templateFile) != nil || read(templateJSONFile) != nil || gjson.GetBytes(read(settingsFile), "chat_template").String() != ""
+	return read(TemplateFile) != nil || read(templateJSONFile) != nil || gjson.GetBytes(read(settingsFile), "chat_template").String() != ""
 }
 
 // readTemplates takes each name's first template. A chat_template member is a string, or a list of named ones.
@@ -30,7 +30,7 @@ func (t *Tokenizer) readTemplates(files map[string][]byte, side sideFiles) {
 			templates[name] = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(template) // as Jinja does
 		}
 	}
-	add("default", string(files[templateFile]))
+	add("default", string(files[TemplateFile]))
 	for path, text := range files {
 		if name, ok := strings.CutPrefix(path, TemplateFolder+"/"); ok && name != "default.jinja" {
 			add(strings.TrimSuffix(name, ".jinja"), string(text))

@@ -11,7 +11,7 @@ func TestThinkingSwitches(t *testing.T) {
 		"{{ 'no' if '/no_think' in messages[0].content else 'yes' }}":      {DefaultThinking: "yes", ThinkingOn: "yes", ThinkingOff: "no"},
 		"{{ reasoning_effort if reasoning_effort is defined else 'own' }}": {DefaultThinking: "own", LowEffort: "low", HighEffort: "high"},
 	} {
-		tokenizer := withTemplate(templateFile, template)
+		tokenizer := withTemplate(TemplateFile, template)
 		for kind, text := range want {
 			if got := tokenizer.Decode(must(tokenizer.ChatWithThinking(question, kind))); got != text {
 				t.Errorf("%s with %q: got %q, want %q", template, kind, got, text)
@@ -26,7 +26,7 @@ func TestThinkingThatATemplateLacksIsRefused(t *testing.T) {
 		"{{ reasoning_effort }}":                     "low, medium or high, not to off",
 		"{% if enable_thinking %}":                   "template failed",
 	} {
-		wantError(t, withTemplate(templateFile, template).CheckThinking(ThinkingOff), want)
+		wantError(t, withTemplate(TemplateFile, template).CheckThinking(ThinkingOff), want)
 	}
 	wantError(t, withTemplate(settingsFile, "{}").CheckThinking(ThinkingOn), "no chat template")
 }

@@ -30,6 +30,7 @@ type Checkpoint struct {
 	Recipe   string // the recipe that an export of ours recorded
 	Rescaled bool   // an export of ours moved scales between its tensors
 	Ledger
+	Overrides Overrides
 
 	// Base is the model that an adapter was merged into, whose card is among the side files.
 	Base        string
@@ -127,13 +128,16 @@ type GGUFSource struct {
 // Changed returns an error if a file of weights has been written to since it was opened.
 func (c *Checkpoint) Changed() error { return c.Sources.Changed() }
 
+// The measures of damage.
+const ByKL, ByCosine, ByScore = "KL", "1−cos", "Δscore²"
+
 // Measure names the damage that quantizing does to the model, in a few characters.
 func (c *Checkpoint) Measure() string {
 	switch r := c.Retrieval(); {
 	case r == nil:
-		return "KL"
+		return ByKL
 	case r.Ranks():
-		return "Δscore²"
+		return ByScore
 	}
-	return "1−cos"
+	return ByCosine
 }

@@ -19,7 +19,7 @@ import (
 const VocabularyPrefix = "tokenizer.ggml."
 
 const (
-	templateKey = "tokenizer.chat_template"
+	TemplateKey = "tokenizer.chat_template"
 	nfcKey      = "normalizer.nfc"
 
 	addSeparatorKey, squeezeKey, characterMapKey = "add_sep_token", "remove_extra_whitespaces", "precompiled_charsmap"
@@ -48,10 +48,10 @@ func ReadVocabulary(m gguf.Metadata) (*tokenizer.Vocabulary, error) {
 		return nil, tokenizer.ErrMissing
 	}
 	v := tokenizer.NewVocabulary(model, m.Text(VocabularyPrefix+"pre"))
-	v.Template, v.ModelName = m.Text(templateKey), m.Text(NameKey)
+	v.Template, v.ModelName = m.Text(TemplateKey), m.Text(NameKey)
 	v.NamedTemplates = map[string]string{}
 	for _, entry := range m {
-		if name, ok := strings.CutPrefix(entry.Key, templateKey+"."); ok {
+		if name, ok := strings.CutPrefix(entry.Key, TemplateKey+"."); ok {
 			v.NamedTemplates[name], _ = entry.Value().(string)
 		}
 	}
@@ -135,15 +135,15 @@ func WriteVocabulary(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 
 func writeTemplates(m *gguf.Metadata, v *tokenizer.Vocabulary) {
 	if v.Template != "" {
-		m.Set(templateKey, v.Template)
+		m.Set(TemplateKey, v.Template)
 	}
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(v.NamedTemplates)) {
 		names = append(names, notInKeys.ReplaceAllString(name, "_"))
-		m.Set(templateKey+"."+names[len(names)-1], v.NamedTemplates[name])
+		m.Set(TemplateKey+"."+names[len(names)-1], v.NamedTemplates[name])
 	}
 	if names != nil {
-		m.Set(templateKey+"s", names)
+		m.Set(TemplateKey+"s", names)
 	}
 }
 

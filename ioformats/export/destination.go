@@ -152,16 +152,16 @@ func sameFile(a, b string) bool {
 	return os.SameFile(first, second)
 }
 
-// checkSpace counts nothing that will be replaced, since that goes only at the end.
-func (d Destination) checkSpace(dir string, needed int64) error {
+// CheckSpace is for files at a path, which will be on the disk of dir. It counts nothing that will be replaced, since that goes only at the end.
+func CheckSpace(path, dir string, needed int64) error {
 	var disk unix.Statfs_t
 	if err := unix.Statfs(dir, &disk); err != nil {
-		return fmt.Errorf("%s: %w", d.dir(), err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	// Some network file systems report no blocks at all.
 	if free := disk.Bavail * uint64(disk.Bsize); disk.Blocks > 0 && free < uint64(needed) {
 		return fmt.Errorf("%s needs %s, and its disk has %s free; make room or choose another path",
-			d.Path, humanize.Bytes(uint64(needed)), humanize.Bytes(free))
+			path, humanize.Bytes(uint64(needed)), humanize.Bytes(free))
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func TestTooLittleSpaceIsNamed(t *testing.T) {
-	if err := (Destination{Path: "x"}).checkSpace(t.TempDir(), 1<<62); err == nil || !strings.Contains(err.Error(), "needs 4.6 EB") {
+	if err := CheckSpace("x", t.TempDir(), 1<<62); err == nil || !strings.Contains(err.Error(), "needs 4.6 EB") {
 		t.Errorf("got %v", err)
 	}
 }

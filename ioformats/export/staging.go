@@ -53,7 +53,7 @@ func stage(d Destination, sizes []int64, space int64) (*staging, error) {
 }
 
 func (s *staging) create(sizes []int64, space int64) error {
-	if err := s.checkSpace(s.area.Dir(), space); err != nil {
+	if err := CheckSpace(s.Path, s.area.Dir(), space); err != nil {
 		return err
 	}
 	for i, name := range s.names {

@@ -75,6 +75,12 @@ func appendGroup(groups [][]*export.Output, group []*export.Output) [][]*export.
 }
 
 func (b *bundle) place() (*export.Layout, error) {
+	for _, field := range b.contents.Checkpoint.Overrides.Metadata {
+		if err := checkOverridable(field.Key); err != nil {
+			return nil, err
+		}
+		b.metadata[field.Key] = field.Value
+	}
 	if b.contents.isOneFile() {
 		if b.contents.SplitBytes > 0 {
 			return nil, fmt.Errorf("%s is one file; to split an export, name a folder", b.contents.Path)
@@ -176,6 +182,9 @@ func (b *bundle) sideFiles() (map[string][]byte, error) {
 	}
 	side := map[string][]byte{}
 	maps.Copy(side, source)
+	if template := b.contents.Checkpoint.Overrides.Template; template != "" { // it outranks those of other files
+		side[tokenizer.TemplateFile] = []byte(template)
+	}
 	if text := side[folder.Config]; text != nil {
 		if side[folder.Config], err = checkpoint.EditConfig(text, b.describe); err != nil {
 			return nil, fmt.Errorf("the %s of %s: %w", folder.Config, b.contents.Checkpoint.Path, err)

@@ -56,6 +56,29 @@ func (c card) texts(keys ...string) (texts []string) {
 	return texts
 }
 
+// publicTags leaves out those into which a trainer writes its own paths, as exports get published.
+func publicTags(tags []string) []string {
+	return slices.DeleteFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "base_model:") })
+}
+
+// InheritedCard returns the keys of a model's card that hold for its quantizations too.
+func InheritedCard(c *checkpoint.Checkpoint) map[string]any {
+	card, fields := readCard(c), map[string]any{}
+	for _, key := range []string{"license", "license_name", "license_link", "pipeline_tag"} {
+		if texts := card.texts(key); texts != nil {
+			fields[key] = texts[0]
+		} else if c.GGUF != nil && c.GGUF.Metadata.Text("general."+strings.Replace(key, "_", ".", 1)) != "" {
+			fields[key] = c.GGUF.Metadata.Text("general." + strings.Replace(key, "_", ".", 1))
+		}
+	}
+	if languages := card.texts("languages", "language"); languages != nil {
+		fields["language"] = languages
+	}
+	ofOtherFiles := []string{"safetensors", "onnx", "transformers.js", "pytorch", "gguf", "mlx", "openvino"}
+	fields["tags"] = slices.DeleteFunc(publicTags(card.texts("tags")), func(tag string) bool { return slices.Contains(ofOtherFiles, tag) })
+	return fields
+}
+
 // describeOrigin writes the general keys that llama.cpp's converter takes from a card.
 func describeOrigin(c *checkpoint.Checkpoint, metadata *gguf.Metadata) {
 	card := readCard(c)
@@ -67,9 +90,7 @@ func describeOrigin(c *checkpoint.Checkpoint, metadata *gguf.Metadata) {
 			metadata.Set("general."+key[0], strings.Join(texts, ","))
 		}
 	}
-	// A trainer writes its own paths into tags and base_model, and exports get published.
-	tags := slices.DeleteFunc(card.texts("tags", "pipeline_tag"), func(tag string) bool { return strings.HasPrefix(tag, "base_model:") })
-	if len(tags) > 0 {
+	if tags := publicTags(card.texts("tags", "pipeline_tag")); len(tags) > 0 {
 		metadata.Set("general.tags", tags)
 	}
 	if languages := card.texts("languages", "language"); languages != nil {

@@ -27,14 +27,15 @@ func (ggufRules) metadata(e Contents) (gguf.Metadata, error) {
 		unchanged = unchanged && scheme == t.Stored()
 	}
 	if !unchanged {
-		metadata.Set("general.file_type", fileType(e))
+		metadata.Set("general.file_type", fileTypes[e.typeName()])
 		metadata.Set("general.quantization_version", uint32(2))
 	}
 	record := e.record()
 	for _, key := range slices.Sorted(maps.Keys(record)) {
 		metadata.Set(key, record[key])
 	}
-	return metadata, nil
+	err = override(&metadata, e.Checkpoint.Overrides)
+	return metadata, err
 }
 
 // describeModel returns the GGUF keys that do not depend on the schemes.
@@ -96,16 +97,28 @@ var fileTypes = map[string]uint32{
 	"iq1_m": 31, "bf16": 32, "tq1_0": 36, "tq2_0": 37, "mxfp4_moe": 38, "mxfp4": 38, "nvfp4": 39, "q1_0": 40, "q2_0": 41,
 }
 
-// fileType is that of the preset, or of the one that the mix is like, or else of the scheme with the most weights.
-func fileType(e Contents) uint32 {
+// typeName names the preset, or the one that the mix is like, or else the scheme with the most weights.
+func (e Contents) typeName() string {
 	name := e.Preset
 	if name == "" && e.Likeness != nil {
 		name = e.Likeness()
 	}
-	if id, ok := fileTypes[name]; ok {
-		return id
+	if _, ok := fileTypes[name]; ok && e.Target == GGUF {
+		return name
 	}
-	return fileTypes[e.commonestOf(func(t *checkpoint.Tensor, _ *quant.Scheme) bool { return !t.Sees() }).Name]
+	return e.commonestOf(func(t *checkpoint.Tensor, _ *quant.Scheme) bool { return !t.Sees() }).Name
+}
+
+// Tag is what a file's name says of its type, in the words that the hub and Ollama look for.
+func (e Contents) Tag() string {
+	if e.Target != MLX {
+		return strings.ToUpper(e.typeName())
+	}
+	var bytes, weights int64
+	for t, scheme := range e.written() {
+		bytes, weights = bytes+e.Target.TensorBytes(t, scheme), weights+t.Count()
+	}
+	return fmt.Sprintf("MLX-%.1fbpw", 8*float64(bytes)/float64(max(weights, 1)))
 }
 
 var phi3Mark = regexp.MustCompile(`(?i)(phi)-?3`)

@@ -49,7 +49,7 @@ const requiresJinja = "REQUIRES 0.30.0"
 
 // describeForOllama returns the lines of a Modelfile that give the stop tokens and the template.
 func describeForOllama(c *checkpoint.Checkpoint) (string, error) {
-	t, err := c.Tokenizer()
+	t, err := c.ExportedTokenizer()
 	if err != nil || c.Retrieval() != nil {
 		return "", err
 	}

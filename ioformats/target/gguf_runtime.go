@@ -37,7 +37,7 @@ const ollamaWithJinja = "Ollama 0.30+"
 // ollamaFor names the versions that run an export with its chat template. An older one
 // must be told: it heeds a Modelfile's REQUIRES only when it downloads a model.
 func ollamaFor(e Contents) string {
-	if t, err := e.Checkpoint.Tokenizer(); err == nil && t.HasTemplate() && (!e.Modelfile || !t.OnlyFramesTurns()) {
+	if t, err := e.Checkpoint.ExportedTokenizer(); err == nil && t.HasTemplate() && (!e.Modelfile || !t.OnlyFramesTurns()) {
 		return ollamaWithJinja
 	}
 	return "Ollama"

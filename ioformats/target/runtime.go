@@ -21,7 +21,10 @@ type runtime interface {
 const describeIt, anyImage = "Describe this picture.", "picture.jpg"
 
 // A Command runs an export.
-type Command struct{ Runtime, Line string }
+type Command struct {
+	Runtime string `json:"runtime"`
+	Line    string `json:"line"`
+}
 
 // CacheBytes returns the attention cache and the recurrent state that the runtime allocates for a context.
 func (g *Target) CacheBytes(c *checkpoint.Checkpoint, context int) int64 {

@@ -32,6 +32,11 @@ type Target struct {
 	// TowerStart is what the matrices of a vision tower get from a scheme for the whole model, or is empty if that is not special.
 	TowerStart string
 
+	// Ladder is the sizes of a usual release, or nil where no runtime loads the target.
+	Ladder []string
+	// SharesRepository says that a release has all its sizes as files of one repository.
+	SharesRepository bool
+
 	codesSuffix string   // ends the name of a quantized tensor's codes
 	fileSuffix  string   // of the one file that it always writes, or empty if it writes safetensors
 	homeOf      []string // the formats of checkpoints that it is nearest to
@@ -70,14 +75,17 @@ type rules interface {
 var (
 	GGUF = &Target{
 		Name: "gguf", Users: "llama.cpp, Ollama", RoundsActivations: true, RunsWithoutVision: true, TowerStart: "q8_0",
+		Ladder: []string{"2.6bpw", "3.6bpw", "4.8bpw", "5.7bpw", "6.6bpw", "8.5bpw"}, SharesRepository: true,
 		fileSuffix: folder.GGUFSuffix, homeOf: []string{"gguf"}, rules: ggufRules{},
 	}
 	MLX = &Target{
 		Name: "mlx", Users: "mlx-lm", OneFloatType: true, RunsWithoutVision: true, TowerStart: "keep",
+		Ladder: []string{"3.5bpw", "4.5bpw", "6.5bpw", "8.5bpw"},
 		homeOf: []string{"mlx", "ollama", "gpt-oss", "gptq", "awq"}, rules: mlxRules{},
 	}
 	CompressedTensors = &Target{
 		Name: "compressed-tensors", Users: "vLLM, transformers", codesSuffix: "_packed", homeOf: []string{"modelopt", "compressed-tensors"}, rules: compressedRules{},
+		Ladder: []string{"w4a16_g128", "fp8_channel"},
 	}
 	Safetensors = &Target{Name: "safetensors", Users: "floats, plain integers, ternary", rules: safetensorsRules{}}
 	JSON        = &Target{
