@@ -185,7 +185,9 @@ func (r *releaser) write(ctx context.Context, s step) error {
 	job := Export{Plan: s.plan, SplitBytes: r.SplitBytes, Inputs: r.Recipe.Inputs()}
 	if bytes := s.plan.TensorBytesWithin(s.Budget); s.Target.SharesRepository {
 		if job.SplitBytes = cmp.Or(job.SplitBytes, hubFileBytes); bytes < job.SplitBytes*9/10 {
-			job.SplitBytes, job.Modelfile = 0, true
+			job.SplitBytes, job.Modelfile, job.Path = 0, true, s.plan.FileName()
+			_, _, err := job.export().Size()
+			job.Modelfile = err == nil // not every template can go into one
 		}
 	}
 	if s.Budget.IsSet() {

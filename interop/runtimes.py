@@ -49,7 +49,7 @@ def in_transformers(path: Path, tokens: tuple[int, ...]) -> np.ndarray:
 
     transformers.logging.disable_progress_bar()
     options = {"dtype": torch.float32, "attn_implementation": "eager"}
-    if "compressed-tensors" in (path / "config.json").read_text():
+    if "nvfp4-pack-quantized" in (path / "config.json").read_text():
         options |= {
             "dtype": torch.bfloat16,
             "quantization_config": transformers.CompressedTensorsConfig(run_compressed=False),

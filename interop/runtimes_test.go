@@ -159,6 +159,24 @@ func TestCompressedTensorsInTransformers(t *testing.T) {
 	checkParities(t, []parity{{"nvfp4, run in BF16", dequantized(t, e.path), e.path, 0.1}})
 }
 
+func TestServedSchemesInTransformers(t *testing.T) {
+	model := testmodel.Tiny()
+	for i := range model.Tensors { // so that transformers decodes in F32
+		model.Tensors[i].DType = "F32"
+	}
+	source := model.Dir(t)
+	var parities []parity
+	for _, choice := range []string{
+		"w4a16_g128", "w4a16_g32_asym", "w8a16_g64", "w8a16_g128_asym", "fp8_channel", "fp8_block",
+		"w4a16_g64_asym --set *.1.mlp.*=fp8_block --set *.0.self_attn.*=w8a16_g32 --set *.0.mlp.down*=f32",
+	} {
+		e := quantize(t, source, "served", append([]string{"--scheme"}, strings.Fields(choice)...)...)
+		checkSize(t, e)
+		parities = append(parities, parity{choice, dequantized(t, e.path), e.path, 1e-4})
+	}
+	checkParities(t, parities)
+}
+
 func TestWeOpenWhatMLXConverts(t *testing.T) {
 	converted := filepath.Join(t.TempDir(), "mlx")
 	python(t, "runtimes.py", "convert", testmodel.Tiny().Dir(t), converted)

@@ -24,6 +24,7 @@ func awkward(t *testing.T) *checkpoint.Checkpoint {
 	t.Helper()
 	return open(t, testmodel.File(t, nil, []testmodel.Tensor{
 		{Name: "wide.weight", Shape: []int{83, 512}},
+		{Name: "even.weight", Shape: []int{128, 256}},
 		{Name: "half.weight", Shape: []int{5, 576}, DType: "F16"},
 		{Name: "bare", Shape: []int{3, 256}, DType: "F32"},
 		{Name: "ragged.weight", Shape: []int{7, 173}},
@@ -44,7 +45,7 @@ func TestEverySchemeOfEveryTarget(t *testing.T) {
 				t.Parallel()
 				file := "x" + target.Suffix(c)
 				back := roundTrip(t, exportOf(t, c, target, scheme.Name, file))
-				if got := back.Tensor("wide.weight").Scheme; got != scheme.Name {
+				if got := back.Tensor("even.weight").Scheme; got != scheme.Name {
 					t.Errorf("a tensor that every scheme fits became %s", got)
 				}
 				for i, kept := range roundTrip(t, exportOf(t, back, target, "keep", file)).Tensors {

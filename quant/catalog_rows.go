@@ -53,7 +53,7 @@ func Int(bits int, symmetric, perTensor bool) *Scheme {
 
 func rowScheme(name string, r rowFormat) *Scheme {
 	f := blockFormat{group: simd.ChunkCols, grid: r.grid, number: float32s}
-	if r.storedBits == 8 {
+	if r.isSigned() {
 		f.layout[codeField].invert = 0x80
 	}
 	if r.asymmetric {
@@ -61,6 +61,9 @@ func rowScheme(name string, r rowFormat) *Scheme {
 	}
 	return &Scheme{Name: name, Block: 1, rowwise: &r, carrier: &carrier{scheme: streamScheme(name, f), into: repeatRowScales}}
 }
+
+// isSigned tells the codes that are stored as I8.
+func (r *rowFormat) isSigned() bool { return r.storedBits == 8 && r.grid != e4m3Grid }
 
 func (r *rowFormat) rowBytes(cols int) (data, scales, biases int) {
 	if r.asymmetric {

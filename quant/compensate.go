@@ -209,7 +209,7 @@ func (c *Compensator) try(from simd.Scaling, move nudge) {
 		middle := t.grid.rounding.High / 2
 		simd.AddScaled(t.temp, from.Biases, from.Scales, middle+move.bias)
 		simd.AddScaled(t.temp, t.temp, to.Scales, -middle)
-		t.biasSide().makeStorable(to.Biases, t.temp, 0)
+		t.biasSideOf(to.Scales).makeStorable(to.Biases, t.temp, 0)
 	}
 	costs := c.carry.Run(to)
 	simd.IfLess(c.best.Scales, costs, c.least, to.Scales, c.best.Scales)

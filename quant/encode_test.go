@@ -31,7 +31,7 @@ func TestFiguresDescribeTheStoredBytes(t *testing.T) {
 
 func TestErrorSuitsTheWidth(t *testing.T) {
 	// Each bit is worth 6 dB, less what the tails and the scales cost.
-	exceptions := map[*Scheme]float64{MXFP8: 29, TQ1_0: 5, TQ2_0: 5, Ternary: 5}
+	exceptions := map[*Scheme]float64{MXFP8: 29, FP8Channel: 31, FP8Block: 31, TQ1_0: 5, TQ2_0: 5, Ternary: 5}
 	for _, s := range encodable() {
 		if s.IsFloat() {
 			continue
@@ -52,8 +52,8 @@ func TestErrorSuitsTheWidth(t *testing.T) {
 		if db, _ := searched.SQNR(); db < floor {
 			t.Errorf("%s: %.2f dB, want %.0f", s, db, floor)
 		}
-		// No scale that MXFP8 can store is better than the plain one.
-		if searched.Error > nearest.Error || searched.Error == nearest.Error && s != MXFP8 {
+		// No scale that MXFP8 can store is better than the plain one, and FP8Block takes that.
+		if searched.Error > nearest.Error || searched.Error == nearest.Error && s != MXFP8 && s != FP8Block {
 			t.Errorf("%s: search has error %g, nearest %g", s, searched.Error, nearest.Error)
 		}
 	}

@@ -18,6 +18,8 @@ type blockFormat struct {
 	number *numberFormat
 	steps  *simd.Grid
 	layout layout
+	// wholeZeros, unless nil, is what scales are rounded to, where each bias is a whole number of them.
+	wholeZeros *numberFormat
 
 	nearest rule // nil where upstream searches: the first start is then rounded plainly
 	search  strategy

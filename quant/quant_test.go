@@ -21,7 +21,9 @@ func encodable() []*Scheme {
 	}
 	for _, bits := range []int{4, 8} {
 		schemes = append(schemes, Int(bits, true, true), Int(bits, true, false), Int(bits, false, true), Int(bits, false, false))
+		schemes = append(schemes, Grouping{bits, 128, false, BF16}.Scheme(), Grouping{bits, 32, true, F16}.Scheme(), Grouping{bits, 64, true, BF16}.Scheme())
 	}
+	schemes = append(schemes, FP8Channel, FP8Block)
 	return append(schemes, onLattices...)
 }
 

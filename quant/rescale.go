@@ -2,6 +2,7 @@ package quant
 
 import (
 	"bytes"
+	"cmp"
 
 	"gqtui/internal/simd"
 )
@@ -13,7 +14,7 @@ func (s *Scheme) CanScaleRows() bool {
 	}
 	// Rounding a bfloat scale and bias anew leaves 43 dB, which codes of more bits would feel.
 	f := s.blocks()
-	return f.number.bits >= 16 && (f.number != bfloats || f.grid.bits <= 4)
+	return f.number.bits >= 16 && (cmp.Or(f.wholeZeros, f.number) != bfloats || f.grid.bits <= 4)
 }
 
 // ScaleRows returns a copy with the same codes, in which each row is multiplied by

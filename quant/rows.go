@@ -107,7 +107,7 @@ func (t *tile) roundZeroPoints(s simd.Scaling) {
 
 func (t *tile) searchRows() error {
 	if !t.affine() {
-		return t.fit()
+		return t.searchScaling()
 	}
 	// Zero has a code, so the grid must reach it.
 	simd.Clamp(t.lows, t.lows, -math.MaxFloat32, 0)
@@ -140,7 +140,7 @@ func (t *tile) writeRows(dst Matrix) {
 	for row := range dst.Rows {
 		codes, out := t.staged[row*t.record:][:t.record], dst.Slice(row, row+1)
 		if dst.Scheme.rowwise.storedBits == 8 {
-			for i := 0; i < len(codes); i += 8 {
+			for i := 0; i < len(codes) && dst.Scheme.rowwise.isSigned(); i += 8 {
 				putEight(codes[i:], eight(codes[i:])^0x80*eachByte)
 			}
 			copy(out.Data, codes)

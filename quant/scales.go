@@ -10,7 +10,15 @@ type side struct {
 }
 
 func (b *blocks) scaleSide() side { return side{b, b.Scales, b.units.Scales, scaleField} }
-func (b *blocks) biasSide() side  { return side{b, b.Biases, b.units.Biases, biasField} }
+func (b *blocks) biasSide() side  { return b.biasSideOf(b.Scales) }
+
+// biasSideOf is for biases that go with other scales than the blocks' own.
+func (b *blocks) biasSideOf(scales []float32) side {
+	if b.wholeZeros != nil {
+		return side{b, b.Biases, scales, biasField}
+	}
+	return side{b, b.Biases, b.units.Biases, biasField}
+}
 
 func (b *blocks) eachSide(visit func(side)) {
 	if visit(b.scaleSide()); b.affine() {
@@ -91,8 +99,14 @@ func (s side) makeStorable(dst, x []float32, outward float32) {
 		simd.RoundToMultiple(dst, x, s.units, outward, s.steps.Low, s.steps.High)
 		return
 	}
+	if s.wholeZeros != nil && s.field == biasField {
+		simd.RoundToMultiple(dst, x, s.units, outward, -s.grid.rounding.High, 0)
+		return
+	}
 	codes := simd.Cast[uint32](dst)
-	simd.Scale(dst, x, 1+outward)
+	if simd.Scale(dst, x, 1+outward); s.wholeZeros != nil {
+		s.wholeZeros.round(dst)
+	}
 	s.encodeNumbers(codes, dst)
 	s.decodeNumbers(dst, codes)
 }

@@ -17,7 +17,8 @@ type Scheme struct {
 	carrier *carrier
 
 	rowwise   *rowFormat // with a carrier, where a scale serves a whole row
-	hasGlobal bool       // encoding sets Matrix.Global
+	grouping  Grouping
+	hasGlobal bool // encoding sets Matrix.Global
 }
 
 // The planes of a Matrix.

@@ -65,6 +65,11 @@ func (t *tile) fit() error {
 		t.startAt(plain, starts[0])
 		simd.IfLess(t.Scales, t.zeros, t.Biases, plain.Scales, t.Scales)
 		simd.IfLess(t.Biases, t.zeros, t.Biases, plain.Biases, t.Biases)
+		if t.wholeZeros != nil { // nor may the grid end below zero
+			simd.AddScaled(t.temp, t.Biases, t.Scales, t.grid.rounding.High)
+			simd.IfLess(t.Scales, t.temp, t.zeros, plain.Scales, t.Scales)
+			simd.IfLess(t.Biases, t.temp, t.zeros, plain.Biases, t.Biases)
+		}
 	}
 	return nil
 }
@@ -89,19 +94,22 @@ func (t *tile) roundScaling() error {
 			// The bias follows the scale, so that the middle of the grid stays where it was.
 			simd.AddScaled(t.temp, t.Scales, candidate.Scales, -1)
 			simd.AddScaled(t.temp, t.Biases, t.temp, t.grid.rounding.High/2)
-			t.biasSide().makeStorable(candidate.Biases, t.temp, nudge.bias)
+			t.biasSideOf(candidate.Scales).makeStorable(candidate.Biases, t.temp, nudge.bias)
 		}
 	}
 	return t.runTrial(false)
 }
 
 // biasesAreNegative reports whether biases count unsigned steps of one unit, which must then be negative.
-func (t *tile) biasesAreNegative() bool { return t.affine() && t.steps != nil }
+func (t *tile) biasesAreNegative() bool { return t.affine() && t.steps != nil || t.wholeZeros != nil }
 
 func (t *tile) startAt(dst simd.Scaling, s start) {
 	if t.affine() {
 		if t.biasesAreNegative() {
 			simd.Clamp(t.lows, t.lows, -math.MaxFloat32, 0)
+		}
+		if t.wholeZeros != nil { // zero has a code, so the grid must reach it
+			simd.Clamp(t.highs, t.highs, 0, math.MaxFloat32)
 		}
 		simd.AddScaled(dst.Scales, t.highs, t.lows, -1)
 		simd.Scale(dst.Scales, dst.Scales, 1/(s.high-s.low))

@@ -30,6 +30,7 @@ var (
 	// These nudges round a power of two up and down.
 	searchMXFP4 = strategy{basis: magnitude, starts: levels(6), nudges: scaleNudges(0.41, -0.29)}
 	searchMXFP8 = strategy{basis: magnitude, starts: levels(448), nudges: scaleNudges(0.41, -0.29)}
+	searchFP8   = strategy{basis: magnitude, starts: levels(448), nudges: scaleNudges(0, 0.19, 0.41, 0.68)}
 	// The last three put the largest value near the level 4, below the grid's widest gap.
 	searchNVFP4 = strategy{basis: magnitude, starts: levels(6), nudges: scaleNudges(0, -0.09, 0.07, 0.38, 0.5, 0.62)}
 )
@@ -56,6 +57,21 @@ func searchAffine(bits int, number *numberFormat) strategy {
 			rounds: 2,
 		}
 	}
+}
+
+// searchGrouped clips more than ggml's searches do, as its groups are longer.
+func searchGrouped(bits int, zeroPoints bool) strategy {
+	switch {
+	case bits == 8 && zeroPoints:
+		return strategy{starts: []start{{0, 255}}, nudges: []nudge{{0, 0}, {0.004, 0}, {0.008, 0}, {0.016, 0}}}
+	case bits == 8:
+		return strategy{starts: levels(-128), nudges: scaleNudges(0, 0.008, 0.016, 0.024)}
+	case zeroPoints:
+		s := searchAffine(bits, halves)
+		s.nudges = []nudge{{0, 0}, {0.03, 0}, {-0.03, 0}, {0.06, 0}, {0, 0.5}, {0, -0.5}}
+		return s
+	}
+	return strategy{starts: levels(-8, -8.6, -7.3, -9.4, -10.5, 7.4), rounds: 2}
 }
 
 // searchIntegers stretches the grid far past the extremes: a row or a tensor has few values out there.

@@ -34,7 +34,7 @@ func Survey(scheme *Scheme, method Method, linked ...Source) Shared {
 
 	// To the search, the tensors are one row of distinct values, each as important as it is frequent.
 	e := NewEncoder(Native)
-	if method == Search && (low != 0 || high != 0) {
+	if method == Search && scheme != FP8Block && (low != 0 || high != 0) {
 		values, frequencies := histogram(linked, low, high)
 		e.loadRows(scheme, values, len(values))
 		e.weighColumns(len(values), func(col int) float32 { return frequencies[col] })

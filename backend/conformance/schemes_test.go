@@ -22,7 +22,11 @@ func encodable() []*quant.Scheme {
 	}
 	for _, bits := range []int{4, 8} {
 		schemes = append(schemes, quant.Int(bits, true, true), quant.Int(bits, true, false), quant.Int(bits, false, true), quant.Int(bits, false, false))
+		for _, zeroPoints := range []bool{false, true} {
+			schemes = append(schemes, quant.Grouping{Bits: bits, Group: 512 / bits, ZeroPoints: zeroPoints, Scales: quant.BF16}.Scheme())
+		}
 	}
+	schemes = append(schemes, quant.FP8Channel, quant.FP8Block)
 	return append(schemes, quant.IQ3_S, quant.IQ3_XXS, quant.IQ2_S, quant.IQ2_XS, quant.IQ2_XXS, quant.IQ1_M, quant.IQ1_S)
 }
 

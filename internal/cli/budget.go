@@ -78,14 +78,15 @@ func (s *sizeOrModel) Set(text string) error {
 	return err
 }
 
-func (s *sizeOrModel) measure(ctx context.Context, a *app) error {
+// measure returns the name of the target that the model is for, or "" for a size.
+func (s *sizeOrModel) measure(ctx context.Context, a *app) (string, error) {
 	if s.model == "" {
-		return nil
+		return "", nil
 	}
 	c, err := a.open(ctx, s.model, ioformats.Options{})
 	if err != nil {
-		return fmt.Errorf("--size: %w", err)
+		return "", fmt.Errorf("--size: %w", err)
 	}
 	s.byteSize = byteSize(c.Bytes)
-	return c.Close()
+	return plan.Stored(c).Target().Name, c.Close()
 }

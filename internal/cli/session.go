@@ -11,6 +11,7 @@ import (
 	"gqtui/ioformats"
 	"gqtui/ioformats/checkpoint"
 	"gqtui/ioformats/hub"
+	"gqtui/ioformats/target"
 )
 
 // cores is read before any command raises GOMAXPROCS. It follows a container's limit.
@@ -47,8 +48,10 @@ func (a *app) withSession(ctx context.Context, model string, flags *planFlags, o
 	if err != nil {
 		return err
 	}
-	if err := flags.budget.size.measure(ctx, a); err != nil {
+	if theirs, err := flags.budget.size.measure(ctx, a); err != nil {
 		return err
+	} else if recipe.Target == "" && target.ForPath(out) == nil {
+		recipe.Target = theirs
 	}
 	s := &session{app: a, flags: flags, recipe: recipe}
 	if s.device, err = a.openDevice(); err != nil {

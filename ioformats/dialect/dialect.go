@@ -69,6 +69,8 @@ func dialects() []dialect {
 		{"ollama", claimOllama},
 		{"modelopt", claimModelOpt},
 		{"compressed-tensors", claimCompressed},
+		{"compressed-tensors", claimPackedIntegers},
+		{"compressed-tensors", claimServedFP8},
 		{"gpt-oss", claimBlocks},
 		{"fp8", claimTiled},
 		{"gptq", claimGPTQ},

@@ -83,7 +83,12 @@ func (l *Tensor) Plane(name string, dtype safetensors.DType, shape []int, rows S
 
 // Shared adds an output of one value that the rows have in common.
 func (l *Tensor) Shared(name string, dtype safetensors.DType, rows Span, pick func(quant.Matrix) []byte) *Output {
-	o := l.Plane(name, dtype, []int{1}, rows, pick)
+	return l.Once(name, dtype, []int{1}, rows, pick)
+}
+
+// Once adds an output that is all picked from the first row.
+func (l *Tensor) Once(name string, dtype safetensors.DType, shape []int, rows Span, pick func(quant.Matrix) []byte) *Output {
+	o := l.Plane(name, dtype, shape, rows, pick)
 	o.once = true
 	return o
 }

@@ -108,7 +108,7 @@ func (w *Writer) WriteRows(tensor, firstRow int, tile quant.Matrix) error {
 			continue
 		}
 		data := o.pick(tile.Slice(from-firstRow, to-firstRow))
-		if err := w.staging.write(o.file, o.Offset+int64(from-o.rows.From)*int64(len(data)/(to-from)), data); err != nil {
+		if err := w.staging.write(o.file, o.Offset+int64(from-o.rows.From)*int64(len(data))/int64(to-from), data); err != nil {
 			return err
 		}
 	}

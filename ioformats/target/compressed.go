@@ -1,8 +1,9 @@
 package target
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,10 +15,31 @@ import (
 	"gqtui/quant"
 )
 
-// compressedRules write NVFP4 as the compressed-tensors library and vLLM load it.
+// compressedRules write integers, FP8 and NVFP4 as the compressed-tensors library and vLLM load it.
 type compressedRules struct{ safetensorsRules }
 
-var compressedCatalog = append(slices.Clone(checkpoint.Floats), quant.NVFP4Global)
+var compressedCatalog = func() []*quant.Scheme {
+	catalog := append(slices.Clone(checkpoint.Floats), quant.NVFP4Global, quant.FP8Channel, quant.FP8Block)
+	for _, bits := range []int{8, 4} {
+		for _, group := range dialect.AffineGroups {
+			for _, zeroPoints := range []bool{true, false} {
+				catalog = append(catalog, quant.Grouping{Bits: bits, Group: group, ZeroPoints: zeroPoints, Scales: quant.BF16}.Scheme())
+			}
+		}
+	}
+	slices.SortStableFunc(catalog, func(a, b *quant.Scheme) int { return cmp.Compare(b.BitsPerWeight(), a.BitsPerWeight()) })
+	return catalog
+}()
+
+// narrower gives the scheme for rows that do not fit another.
+var narrower = strings.NewReplacer("_g128", "_g64", "_g64", "_g32", "_g32_asym", "_g32", "fp8_block", "fp8_channel")
+
+func (compressedRules) fallback(name string) string {
+	if next := narrower.Replace(name); next != name {
+		return next
+	}
+	return ""
+}
 
 func (compressedRules) catalog() []*quant.Scheme               { return compressedCatalog }
 func (compressedRules) suffix(c *checkpoint.Checkpoint) string { return mlxRules{}.suffix(c) }
@@ -33,15 +55,31 @@ func (compressedRules) commands(e Contents, _ []string) []Command {
 }
 
 func (compressedRules) notes(e Contents) []string {
-	if c := e.Checkpoint; c.Config != nil && c.Config.Experts > 0 {
+	if c := e.Checkpoint; c.Config != nil && c.Config.Experts > 0 && slices.ContainsFunc(e.Schemes, func(s *quant.Scheme) bool { return s != nil && s.Name == quant.NVFP4.Name }) {
 		return []string{"The export is for vLLM only: transformers does not read the global scales of experts."}
 	}
 	return nil
 }
 
-func (compressedRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
-	if scheme == t.Stored() && !scheme.IsFloat() {
-		scheme = quant.NVFP4Shared // or it would have been kept
+func (r compressedRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*quant.Scheme, error) {
+	rows, g := t.Shape[max(len(t.Shape)-2, 0):], scheme.Grouping()
+	switch {
+	case scheme.IsFloat():
+	case scheme.Name == quant.NVFP4.Name:
+		if scheme == t.Stored() {
+			scheme = quant.NVFP4Shared // or it would have been kept
+		}
+	case len(r.spelling(t, scheme).Shape) != 2:
+		return nil, errors.New("loaders take this scheme only for a matrix")
+	case scheme == quant.FP8Block && (rows[0]%dialect.FP8Side != 0 || t.Cols()%dialect.FP8Side != 0):
+		return nil, fmt.Errorf("its sides are not multiples of %s's block of %d", scheme, dialect.FP8Side)
+	case g.ZeroPoints && rows[0]%dialect.ZeroPointRows != 0:
+		return nil, fmt.Errorf("zero points are packed for %d rows at a time, and it has %d", dialect.ZeroPointRows, rows[0])
+	case (g.ZeroPoints || scheme == quant.FP8Block) && r.spelling(t, scheme).Row != nil:
+		return nil, errors.New("its rows are stored in another order, so they cannot share scales or words")
+	case g.Bits > 0: // loaders round the scales to the model's type
+		g.Scales = cmp.Or(t.Model.FloatType, quant.F32)
+		scheme = g.Scheme()
 	}
 	return checkFit(t, scheme)
 }
@@ -79,12 +117,26 @@ func (r compressedRules) keeps(t *checkpoint.Tensor) bool {
 	differs := func(other *checkpoint.Tensor) bool {
 		return other.Stored() != t.Stored() || !slices.Equal(other.Globals, t.Globals)
 	}
-	return t.Stored() == quant.NVFP4Global && r.unquantizable(t) == "" && !slices.ContainsFunc(fused(t, t.Linked), differs)
+	if r.unquantizable(t) != "" || slices.ContainsFunc(fused(t, t.Linked), differs) {
+		return false
+	}
+	if stored := t.Stored(); stored.Grouping().Bits > 0 || stored == quant.FP8Channel || stored == quant.FP8Block {
+		_, err := r.variant(t, stored)
+		return err == nil
+	}
+	return t.Stored() == quant.NVFP4Global
 }
 
 func (compressedRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) int64 {
 	bytes := scheme.Bytes(t.Rows(), t.Cols())
-	if scheme.IsFloat() {
+	switch g := scheme.Grouping(); {
+	case g.Bits > 0:
+		const shapeBytes = 16
+		_, _, zeros := scheme.RowBytes(t.Cols()) // a byte each, until they are packed
+		return bytes - int64(t.Rows())*int64(zeros*(8-g.Bits))/8 + int64(shapeBytes*max(t.Experts(), 1))
+	case scheme == quant.FP8Block:
+		return t.Count() + 4*t.Count()/(dialect.FP8Side*dialect.FP8Side)
+	case scheme.Name != quant.NVFP4.Name:
 		return bytes
 	}
 	globals, activations := 1, len(t.ActivationScales)
@@ -98,7 +150,7 @@ func (compressedRules) tensorBytes(t *checkpoint.Tensor, scheme *quant.Scheme) i
 
 func (r compressedRules) layout(e Contents) (*export.Layout, error) {
 	b := newBundle(e, "pt")
-	modules := map[bool][]string{} // by whether their activations are quantized
+	var groups configGroups
 	ignored := []string{}
 	for t, scheme := range e.written() {
 		if err := r.checkLinked(e, t); err != nil {
@@ -106,81 +158,35 @@ func (r compressedRules) layout(e Contents) (*export.Layout, error) {
 		}
 		first := len(b.groups)
 		b.addPieces(t, scheme, func(p export.Piece, expert int) []*export.Output {
-			modules[t.ActivationScales != nil] = append(modules[t.ActivationScales != nil], checkpoint.ModuleOf(p.Name))
-			return dialect.CompressedOutputs(t, p, expert)
+			switch groups.add(t, scheme, checkpoint.ModuleOf(p.Name)); {
+			case scheme.Grouping().Bits > 0:
+				return dialect.GroupedOutputs(p)
+			case scheme.Name == quant.NVFP4.Name:
+				return dialect.CompressedOutputs(t, p, expert)
+			}
+			return dialect.FP8Outputs(p)
 		})
 		for _, group := range b.groups[first:] {
 			if o := group[0]; len(group) == 1 && len(o.Shape) == 2 && t.Role != arch.Embedding && t.Role != arch.LayerEmbedding && strings.HasSuffix(o.Name, checkpoint.WeightSuffix) {
-				ignored = append(ignored, ignoring(t, checkpoint.ModuleOf(o.Name))...)
+				ignored = append(ignored, namesOf(t, checkpoint.ModuleOf(o.Name))...)
 			}
 		}
 	}
 	if !slices.Contains(ignored, "lm_head") {
 		ignored = append(ignored, "lm_head") // a tied one has no tensor
 	}
-	if len(modules) > 0 {
-		b.config["quantization_config"] = compressedConfig(modules, unique(ignored))
+	if len(groups) > 0 {
+		b.config["quantization_config"] = groups.config(ignored)
 	}
 	return b.place()
-}
-
-// ignoring returns the entries of ignore for a module. Loaders match them to their own names for modules, which are
-// not the stored ones in a multimodal model or among experts. So those get a pattern for the part that all agree on.
-func ignoring(t *checkpoint.Tensor, module string) []string {
-	_, inLayer, _ := strings.Cut(module, ".layers.")
-	switch {
-	case t.Tower() != "":
-		return []string{`re:(.*\.)?` + t.Tower() + `\..*`}
-	case strings.Contains(module, ".experts.") && t.Layer != arch.NoLayer:
-		return []string{module, fmt.Sprintf(`re:.*\.layers\.%d\.\w+\.experts(\..*)?$`, t.Layer)}
-	case t.Model.Multimodal && inLayer != "":
-		return []string{`re:.*\.layers\.` + regexp.QuoteMeta(inLayer) + `$`}
-	}
-	return []string{module}
-}
-
-func unique(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(names, func(name string) bool {
-		repeated := seen[name]
-		seen[name] = true
-		return repeated
-	})
 }
 
 func (compressedRules) checkLinked(e Contents, t *checkpoint.Tensor) error {
 	isQuantized := func(t *checkpoint.Tensor) bool { return e.Schemes[t.Index] != nil && !e.Schemes[t.Index].IsFloat() }
 	for _, other := range t.Linked {
-		if isQuantized(t) && !isQuantized(other) {
-			return fmt.Errorf("vLLM fuses %q with %q, so both or neither must be nvfp4", t.Name, other.Name)
+		if isQuantized(t) && (!isQuantized(other) || e.Schemes[other.Index].Name != e.Schemes[t.Index].Name) {
+			return fmt.Errorf("vLLM fuses %q with %q, so both or neither must be %s", t.Name, other.Name, e.Schemes[t.Index])
 		}
 	}
 	return nil
-}
-
-func compressedConfig(modules map[bool][]string, ignored []string) object {
-	const format = "nvfp4-pack-quantized"
-	arguments := func(dynamic any) object {
-		return object{
-			"num_bits": 4, "type": "float", "strategy": "tensor_group", "group_size": quant.NVFP4.Block,
-			"symmetric": true, "dynamic": dynamic, "scale_dtype": "torch.float8_e4m3fn",
-		}
-	}
-	groups := object{}
-	for _, activations := range []bool{false, true} {
-		group := object{"format": format, "targets": []string{"Linear"}, "weights": arguments(false), "input_activations": nil}
-		if len(modules) > 1 {
-			group["targets"] = modules[activations]
-		}
-		if activations {
-			group["input_activations"] = arguments("local")
-		}
-		if modules[activations] != nil {
-			groups[fmt.Sprint("group_", len(groups))] = group
-		}
-	}
-	return object{
-		"quant_method": "compressed-tensors", "format": format, "quantization_status": "compressed",
-		"config_groups": groups, "ignore": ignored,
-	}
 }

@@ -37,7 +37,7 @@ type Target struct {
 	// SharesRepository says that a release has all its sizes as files of one repository.
 	SharesRepository bool
 
-	codesSuffix string   // ends the name of a quantized tensor's codes
+	codesSuffix string   // ends the name of a tensor's codes, where they are in blocks
 	fileSuffix  string   // of the one file that it always writes, or empty if it writes safetensors
 	homeOf      []string // the formats of checkpoints that it is nearest to
 	rules
@@ -131,7 +131,7 @@ func (g *Target) StoredName(t *checkpoint.Tensor, scheme *quant.Scheme) string {
 	if s.Apart {
 		s.Name = arch.ExpertName(s.Name, 0)
 	}
-	if scheme != nil && !scheme.IsFloat() {
+	if scheme != nil && scheme.Block > 1 {
 		return s.Name + g.codesSuffix
 	}
 	return s.Name
