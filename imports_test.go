@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/vision"},
 	{"internal/llm"},
 	{"internal/plan", "internal/config"},
-	{"ioformats", "internal/dataset"},
+	{"ioformats", "internal/dataset", "internal/checks"},
 	{"ioformats/target", "ioformats/lora"},
 	{"ioformats/dialect"},
 	{"ioformats/export"},

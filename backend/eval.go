@@ -29,26 +29,18 @@ func (job Eval) run(ctx context.Context, w *Worker, report func(Report)) error {
 	s, err := job.scoring(w, func(done, total int) {
 		report(Progress{Scoring, int64(scored*total + done), int64(max(len(job.Against), 1) * total)})
 	})
-	for ; err == nil && scored < len(job.Against); scored++ {
-		other := job.Against[scored]
-		err = guard(w.checkpoint.Path+" or "+other.Path, func() error { return job.scoreOther(ctx, w, other, s, report) })
-		err = cmp.Or(other.Changed(), err)
+	others := job.Against
+	if len(others) == 0 {
+		others = []*checkpoint.Checkpoint{nil} // the plan
 	}
-	if err != nil || scored > 0 {
-		return err
-	}
-	models, release, err := w.loadSides(ctx, job.Plan, true, job.Images != nil, s.sessions, report)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return s.report(ctx, models[Original], models[Quantized], report)
-}
-
-func (s scoring) report(ctx context.Context, reference, model *llm.Model, report func(Report)) error {
-	result, err := s.compare(ctx, reference, model)
-	if err == nil {
-		report(result)
+	for ; err == nil && scored < len(others); scored++ {
+		err = w.withSides(ctx, sides{job.Plan, others[scored], true, job.Images != nil, s.sessions}, report, func(models []*llm.Model) error {
+			result, err := s.compare(ctx, models[Original], models[Quantized])
+			if err == nil {
+				report(result)
+			}
+			return err
+		})
 	}
 	return err
 }
@@ -161,31 +153,6 @@ func checkComparable(original, other *checkpoint.Checkpoint) error {
 		return errors.New("the models cannot be compared: the second reads shorter texts")
 	}
 	return nil
-}
-
-// scoreOther scores another checkpoint, as it is stored.
-func (job Eval) scoreOther(ctx context.Context, w *Worker, c *checkpoint.Checkpoint, s scoring, report func(Report)) error {
-	other := New(c, w.device, w.host, w.threads)
-	defer other.Close()
-	stored, errStored := w.storedVersion(job.Images != nil)
-	scored, errScored := other.storedVersion(job.Images != nil)
-	if err := cmp.Or(errStored, errScored); err != nil {
-		return err
-	}
-	if err := w.checkMemory(w.heldBytes(stored)+other.heldBytes(scored), s.sessions, runningShare); err != nil {
-		return err
-	}
-	references, releaseReference, err := w.load(ctx, report, stored)
-	if err != nil {
-		return err
-	}
-	defer releaseReference()
-	models, release, err := other.load(ctx, report, scored)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return s.report(ctx, references[0], models[0], report)
 }
 
 // chunks cuts a text into runs of tokens that the model's context holds. A count of 0 takes all.

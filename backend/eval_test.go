@@ -77,14 +77,24 @@ func TestLiveKLAfterEditsEqualsAFreshOne(t *testing.T) {
 	edited.Submit(backend.LiveKL{Plan: edited.uniform("q6_k")})
 	got, want := edited.do(backend.LiveKL{Plan: edit(edited)}), fresh.do(backend.LiveKL{Plan: edit(fresh)})
 	estimates, parts := all[backend.PlanKL](got), last[backend.LayerKL](got)
-	if !reflect.DeepEqual(estimates, all[backend.PlanKL](want)) || !reflect.DeepEqual(parts, last[backend.LayerKL](want)) {
+	if !reflect.DeepEqual(last[backend.PlanKL](got), last[backend.PlanKL](want)) || !reflect.DeepEqual(parts, last[backend.LayerKL](want)) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 	whole := last[backend.PlanKL](got)
 	if estimates[0].Final || !whole.Final || whole.Tokens <= estimates[0].Tokens {
 		t.Errorf("the estimates are %+v", estimates)
 	}
-	if sum := parts.Ends + parts.Layers[0] + parts.Layers[1]; parts.Layers[1] < 3*parts.Layers[0] || math.Abs(sum/estimates[1].KL.Value-1) > 0.3 {
-		t.Errorf("the parts are %+v, and the whole on the same passages %+v", parts, estimates[1])
+	if sum := parts.Ends + parts.Layers[0] + parts.Layers[1]; parts.Layers[1] < 3*parts.Layers[0] || math.Abs(sum/all[backend.PlanKL](want)[1].KL.Value-1) > 0.3 {
+		t.Errorf("the parts are %+v, and the whole %+v", parts, want)
+	}
+}
+
+func TestNoEstimateAfterAnEditHasTheWrongSign(t *testing.T) {
+	r := open(t, testmodel.Tiny().Dir(t), 2)
+	before := last[backend.PlanKL](r.do(backend.LiveKL{Plan: r.uniform("q4_0")})).KL.Value
+	for _, estimate := range all[backend.PlanKL](r.do(backend.LiveKL{Plan: r.uniform("q4_0").Set([]int{r.up()}, "q3_k")})) {
+		if estimate.KL.Value+estimate.KL.StdErr < before {
+			t.Errorf("fewer bits took the KL from %g to %+v", before, estimate)
+		}
 	}
 }

@@ -56,11 +56,15 @@ type Sampling = llm.Sampling
 // reports Progress, each Token, and an Answer. With Compare the checkpoint
 // answers too, as it is stored, and a Comparison follows.
 type Prompt struct {
-	Plan      plan.Plan
+	Plan plan.Plan
+	// Against, unless nil, answers as it is stored, in place of the plan. It needs Compare.
+	Against   *checkpoint.Checkpoint
 	Text      string
-	Image     string // the path of one that comes before the text, if any
-	Raw       bool   // without the chat template
-	Exact     bool   // in float32 throughout
+	System    string
+	Earlier   []tokenizer.Message // the turns before the text
+	Image     string              // the path of one that comes before the text, if any
+	Raw       bool                // without the chat template
+	Exact     bool                // in float32 throughout
 	Compare   bool
 	MaxTokens int
 	Sampling  Sampling

@@ -3,7 +3,9 @@ package backend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gqtui/internal/llm"
@@ -33,24 +35,26 @@ func (job Prompt) run(ctx context.Context, w *Worker, report func(Report)) error
 	if job.Compare {
 		sessions *= 2
 	}
-	models, release, err := w.loadSides(ctx, job.Plan, job.Compare, job.Image != "", sessions, report)
-	if err != nil {
-		return err
-	}
-	defer release()
-	speakers, err := w.answer(ctx, models, request, vocabulary, report)
-	if err != nil || !job.Compare {
-		return err
-	}
-	return w.compare(ctx, models, speakers, request, vocabulary, report)
+	return w.withSides(ctx, sides{job.Plan, job.Against, job.Compare, job.Image != "", sessions}, report, func(models []*llm.Model) error {
+		speakers, err := w.answer(ctx, models, request, vocabulary, report)
+		if err != nil || !job.Compare {
+			return err
+		}
+		return w.compare(ctx, models, speakers, request, vocabulary, report)
+	})
 }
 
 func (job Prompt) request(c *checkpoint.Checkpoint, vocabulary *tokenizer.Tokenizer) (request llm.Request, err error) {
 	request = llm.Request{
 		Stops: vocabulary.Stops(), MaxTokens: cmp.Or(job.MaxTokens, DefaultMaxTokens), Sampling: job.Sampling, Exact: job.Exact, Ranked: job.Compare,
 	}
-	messages := []tokenizer.Message{{Role: "user", Content: job.Text}}
+	messages := append(slices.Clip(job.Earlier), tokenizer.Message{Role: "user", Content: job.Text})
+	if job.System != "" {
+		messages = append([]tokenizer.Message{{Role: "system", Content: job.System}}, messages...)
+	}
 	switch {
+	case len(messages) > 1 && (job.Raw || !vocabulary.HasTemplate()):
+		return request, errors.New("a system message and earlier turns need a chat template; put all the text in the prompt")
 	case job.Image != "":
 		var view *vision.View
 		if view, err = vision.Look(c, job.Image, false); err != nil {

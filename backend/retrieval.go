@@ -10,12 +10,14 @@ import (
 	"gqtui/internal/llm"
 	"gqtui/internal/nn"
 	"gqtui/internal/plan"
+	"gqtui/ioformats/checkpoint"
 )
 
 // Rank has an embedder or a reranker order passages by a query. It reports Progress and
 // Ranked, and with Compare the checkpoint's Ranked too.
 type Rank struct {
 	Plan           plan.Plan
+	Against        *checkpoint.Checkpoint // as in a Prompt
 	Query          string
 	Passages       []string
 	Exact, Compare bool
@@ -80,11 +82,12 @@ func (job Rank) run(ctx context.Context, w *Worker, report func(Report)) error {
 		return err
 	}
 	sequences := llm.Pack(reader.Config, texts, llm.ChunkLength)
-	models, release, err := w.loadSides(ctx, job.Plan, job.Compare, false, w.projectingBytes(sequences, job.Exact), report)
-	if err != nil {
-		return err
-	}
-	defer release()
+	return w.withSides(ctx, sides{job.Plan, job.Against, job.Compare, false, w.projectingBytes(sequences, job.Exact)}, report, func(models []*llm.Model) error {
+		return job.rank(ctx, w, models, texts, sequences, report)
+	})
+}
+
+func (job Rank) rank(ctx context.Context, w *Worker, models []*llm.Model, texts []llm.Text, sequences []nn.Sequence, report func(Report)) error {
 	for side, model := range models {
 		began := time.Now()
 		outputs, activations, err := model.Project(ctx, w.device, job.Exact, sequences, func(done int) {

@@ -50,6 +50,8 @@ type Worker struct {
 	lastID  JobID
 	cancels map[JobID]context.CancelFunc
 	latest  map[reflect.Type]JobID // of the jobs that replace one another
+
+	originalAnswers sync.Map // to checks, by their requests, since no edit changes them
 }
 
 // New starts a worker that encodes on so many threads. Calibrating and refining run on host,

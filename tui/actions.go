@@ -146,7 +146,8 @@ func answerActions() []action {
 		act("right", "next token", func(m *model) { m.prompt.stepToken(1) }, "right", "l").unless(unanswered),
 		act("view", "show both answers, KL by token, or the quantized answer", (*model).nextView, "v").hinted("view", 1),
 		act("reword", "change the prompt", (*model).startTyping, "enter"),
-		act("sampling", "sampling settings", (*model).openSampling, "s").hinted("sampling", 5),
+		act("reply", "reply to the answer, in the same conversation", (*model).startReply, "n").hinted("reply", 4).unless(cannotReply),
+		act("sampling", "sampling settings and the system message", (*model).openSampling, "s").hinted("sampling", 5),
 		act("back", "stop the answer; then back to the tensors", (*model).leaveAnswer, "esc").hinted("back", 1),
 		act("hide", "hide the prompt", (*model).hidePrompt, "x").hinted("hide", 7),
 	}
@@ -189,6 +190,8 @@ func paneActions() []action {
 		act("rerun", "ask the last prompt again", (*model).askAgain, "r").hinted("rerun", 3).unless(func(m *model) string {
 			return when(len(m.work.Prompts) == 0, m.naming("Nothing has been asked yet; {prompt} prompts"))
 		}),
+		act("check", "run the checks: test prompts, judged beside the original's answers", (*model).runChecks, "C").hinted("check", 7).unless(cannotCheck),
+		act("checks-file", "run your own checks, from a file", (*model).openChecksFile, "ctrl+o").unless(cannotCheck),
 		act("export", "export", (*model).openExport, "e").hinted("export", 0),
 		act("release", "release several sizes, with a model card", (*model).openRelease, "E"),
 		start("copy", "copy the command that exports the plan", (*model).copyCommand, "y"),
@@ -205,6 +208,7 @@ func typingSections() []section {
 	return []section{
 		{"Typing a prompt", inQuestion, []action{
 			act("submit", "ask", (*model).askTyped, "enter").hinted("ask", 0),
+			act("new-line", "begin another line", func(m *model) { m.prompt.input.edit(tea.PasteMsg{Content: "\n"}) }, "alt+enter", "ctrl+j").hinted("new line", 3),
 			act("earlier", "an earlier prompt", func(m *model) { m.recall(-1) }, "up").hinted("history", 1).withNext(),
 			act("later", "a later prompt", func(m *model) { m.recall(1) }, "down"),
 			act("prompt-sampling", "sampling settings", (*model).openSampling, "ctrl+s").hinted("sampling", 2),

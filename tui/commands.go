@@ -12,6 +12,9 @@ import (
 
 // command returns the one that writes an export again.
 func (m *model) command(job backend.Export) string {
+	if fit := m.lastFit; fit != nil && fit.Plan.Equal(job.Plan) && job.SplitBytes == 0 && !job.Modelfile { // those two would count towards the budget
+		return job.Plan.FitCommand(m.Model, job.Path, fit.Budget, nil)
+	}
 	command := job.Plan.Command(m.Model, job.Path)
 	if job.SplitBytes > 0 {
 		command += fmt.Sprintf(" --split %d", job.SplitBytes)

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -46,10 +45,10 @@ func (m *model) openExport() {
 	}
 	form := newForm("Export", "", nil, newPathField("Path", m.defaultExportPath(), ""), newField("Split at", "", "a size such as 5GB, if you want parts"))
 	if m.plan.Target().TakesModelfile() && m.Checkpoint.Config != nil {
-		form.fields = append(form.fields, newField("Modelfile", "", "yes adds one with the chat template, for Ollama"))
+		form.fields = append(form.fields, newSwitchField("Modelfile", false, "adds one with the chat template, for Ollama"))
 	}
 	if m.Checkpoint.HasVision() && m.plan.Target().RunsWithoutVision {
-		form.fields = append(form.fields, newField(noVisionLabel, when(m.plan.NoVision(), "yes"), "yes leaves the vision tower out"))
+		form.fields = append(form.fields, newSwitchField(noVisionLabel, m.plan.NoVision(), "leaves the vision tower out"))
 	}
 	form.text = func(width int) views.Block {
 		job, _ := m.exportJob(form.fields)
@@ -86,8 +85,7 @@ func (m *model) exportJob(fields []*field) (job backend.Export, err error) {
 		job.SplitBytes, err = views.ParseBytes(split)
 	}
 	for _, f := range fields[2:] {
-		yes, problem := f.isYes()
-		if err = cmp.Or(err, problem); f.label == noVisionLabel {
+		if yes := f.isYes(); f.label == noVisionLabel {
 			job.Plan = job.Plan.WithVision(!yes)
 		} else {
 			job.Modelfile = yes

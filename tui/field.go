@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ type field struct {
 	input       textinput.Model
 	isList      bool // of paths
 	isPath      bool
+	hasLines    bool     // its line ends and tabs are shown as signs
 	offers      []string // the ways to complete it, until it changes
 	options     []string // if it takes only one of these
 }
@@ -28,6 +28,23 @@ func newField(label, text, hint string) *field {
 	f.input.Focus()
 	f.set(text)
 	return f
+}
+
+// The input would turn line ends and tabs into spaces.
+var (
+	toSigns   = strings.NewReplacer("\r\n", "↵", "\r", "↵", "\n", "↵", "\t", "⇥")
+	fromSigns = strings.NewReplacer("↵", "\n", "⇥", "\t")
+)
+
+func newLinesField(label, text, hint string) *field {
+	f := newField(label, "", hint)
+	f.hasLines = true
+	f.set(text)
+	return f
+}
+
+func newSwitchField(label string, on bool, hint string) *field {
+	return newPickedField(label, []string{"no", "yes"}, map[bool]int{true: 1}[on], hint)
 }
 
 func newPathField(label, text, hint string) *field {
@@ -94,29 +111,32 @@ func (f *field) lastPath() (before, last string) {
 }
 
 func (f *field) set(text string) {
-	f.offers = nil
+	if f.offers = nil; f.hasLines {
+		text = toSigns.Replace(text)
+	}
 	f.input.SetValue(text)
 	f.input.CursorEnd()
 }
 
-func (f *field) text() string { return strings.TrimSpace(f.input.Value()) }
+func (f *field) text() string {
+	if f.hasLines && strings.TrimSpace(fromSigns.Replace(f.input.Value())) != "" {
+		return strings.TrimRight(fromSigns.Replace(f.input.Value()), " ") // code may begin with an indent
+	} else if f.hasLines {
+		return ""
+	}
+	return strings.TrimSpace(f.input.Value())
+}
 
 func (f *field) path() string { return expanded(f.text()) }
 
-// isYes takes an empty field for no.
-func (f *field) isYes() (bool, error) {
-	switch strings.ToLower(f.text()) {
-	case "yes", "y":
-		return true, nil
-	case "no", "n", "":
-		return false, nil
-	}
-	return false, fmt.Errorf("at %s, type yes or no", f.label)
-}
+func (f *field) isYes() bool { return f.picked() == 1 }
 
 // edit takes a key or pasted text. The input's only command reads the clipboard
 // of the machine that we run on, which is not wanted.
 func (f *field) edit(msg tea.Msg) {
+	if paste, ok := msg.(tea.PasteMsg); ok && f.hasLines {
+		msg = tea.PasteMsg{Content: toSigns.Replace(paste.Content)}
+	}
 	if f.options == nil {
 		f.input, _ = f.input.Update(msg)
 		f.offers = nil

@@ -37,9 +37,9 @@ func (m *model) openFit() {
 		m.fitForm = &fitForm{
 			budget:  newField("Budget", "", "such as 90MB or 4.5 bpw; empty shows the curve"),
 			context: newField("KV cache for", "", "tokens of context, if the budget is for memory"),
-			effort:  newField("Effort", "", "normal; or quick, or max"),
+			effort:  newPickedField("Effort", []string{"quick", "normal", "max"}, 1, "a later one takes longer, and loses less"),
 			text:    newPathsField("Text", "such as a.txt, b.jsonl; else a built-in one"),
-			rescale: newField("Rescale", "", "yes may lower KL; adapters then do not fit"),
+			rescale: newSwitchField("Rescale", false, "may lower KL; adapters then do not fit"),
 			runOn:   newPickedField("Run on", target.ProcessorNames, int(m.runOn()), "←→ picks where it must be fast"),
 		}
 		if cannotRun(m) != "" {
@@ -55,9 +55,9 @@ func (m *model) openFit() {
 		return
 	}
 	if t := m.plan.Tuning(); t.Digest() != (plan.Tuning{}).Digest() {
-		f.effort.set(when(t.Effort != plan.Normal, t.Effort.String()))
+		f.effort.set(t.Effort.String())
 		f.text.set(strings.Join(t.Texts.Paths(), pathSeparator))
-		f.rescale.set(when(t.Rescale, "yes"))
+		f.rescale.set(cmp.Or(when(t.Rescale, "yes"), "no"))
 	}
 	form := newForm("Fit a budget", "", m.submitFit, f.budget, f.context, f.effort, f.text, f.rescale, f.runOn)
 	form.text = m.describeFit
@@ -76,16 +76,7 @@ func (f *fitForm) tuning(t plan.Tuning) (plan.Tuning, error) {
 	if f.text.text() != strings.Join(t.Texts.Paths(), pathSeparator) {
 		t.Texts = t.Texts.Named(f.text.paths())
 	}
-	efforts := []plan.Effort{plan.Normal, plan.Quick, plan.Max}
-	at := slices.IndexFunc(efforts, func(e plan.Effort) bool { return strings.HasPrefix(e.String(), strings.ToLower(f.effort.text())) })
-	if at < 0 {
-		return t, errors.New("the effort is quick, normal or max")
-	}
-	t.Effort = efforts[at]
-	var err error
-	if t.Rescale, err = f.rescale.isYes(); err != nil {
-		return t, err
-	}
+	t.Effort, t.Rescale = []plan.Effort{plan.Quick, plan.Normal, plan.Max}[f.effort.picked()], f.rescale.isYes()
 	return t, t.Check()
 }
 
@@ -191,5 +182,9 @@ func (m *model) startFit(p plan.Plan, pinned []int, b plan.Budget, form *dialog)
 		name = fmt.Sprintf("The fit to %g bpw", b.BitsPerWeight)
 	}
 	name += when(b.RunOn != target.AnyProcessor, " for a "+b.RunOn.String())
-	m.tune(backend.Fit{Plan: p, Pinned: pinned, Budget: b}, p, name, form, nil)
+	m.tune(backend.Fit{Plan: p, Pinned: pinned, Budget: b}, p, name, form, func(result backend.Report) {
+		if fitted, ok := result.(backend.Fitted); ok && len(pinned) == 0 {
+			m.lastFit = &backend.Fit{Plan: fitted.Plan, Budget: b}
+		}
+	})
 }

@@ -102,7 +102,10 @@ type damage struct {
 
 // askDamage lets the first figures go ahead, since loading the models would hold them up.
 func (m *model) askDamage() {
-	if d := &m.damage; !d.asked && (!m.figures.isEmpty() || m.figures.wanted == 0) {
+	if d := &m.damage; !d.asked && m.Checkpoint.IsQuantized() && len(m.plan.ChangedFrom(plan.Stored(m.Checkpoint))) == 0 {
+		m.Worker.Cancel(d.job)
+		*d = damage{asked: true, Damage: views.Damage{Certainty: views.Failed, Problem: "this file is quantized already, and the original is not here. Measure it with gqtui eval ORIGINAL --against FILE"}}
+	} else if !d.asked && (!m.figures.isEmpty() || m.figures.wanted == 0) {
 		d.job, d.asked, d.Stale = m.Worker.Submit(backend.LiveKL{Plan: m.plan}), true, true
 	}
 }

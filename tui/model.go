@@ -56,6 +56,7 @@ type model struct {
 	damage     damage
 	closeup    closeup
 	comparison comparison
+	checklist  checklist
 	export     *runningExport
 	exportDir  string   // where the last one went
 	written    []string // what became of each export, to be printed on leaving
@@ -65,6 +66,7 @@ type model struct {
 	declined     calibrationKey // stopped or failed, so not to be started unasked
 	tuning       *tuning
 	fitForm      *fitForm
+	lastFit      *backend.Fit // with the plan that it gave
 	forecast     forecast
 	curve        curve
 }
@@ -75,7 +77,7 @@ func newModel(ctx context.Context, s Session) *model {
 		calibrations: map[calibrationKey]backend.Calibrated{},
 	}
 	if views.Measure = s.Checkpoint.Measure(); s.Checkpoint.Retrieval() != nil {
-		m.prompt.input = newField("", "", "a query "+passageMark+" a passage "+passageMark+" another passage")
+		m.prompt.input.hint = "a query " + passageMark + " a passage " + passageMark + " another passage"
 	}
 	var listing sync.WaitGroup
 	listing.Go(func() { m.list, m.sourceWidth = newList(s.Checkpoint.Tensors), sourceWidth(s.Checkpoint) })
@@ -166,6 +168,8 @@ func (m *model) receive(events []backend.Event) (cmd tea.Cmd) {
 			m.damage.take(event.Report)
 		case event.Job == m.prompt.job:
 			m.prompt.take(event.Report)
+		case event.Job == m.checklist.job:
+			m.checklist.take(event.Report)
 		case event.Job == m.closeup.job:
 			m.closeup.take(event.Report)
 		case event.Job == m.comparison.job:

@@ -7,6 +7,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/saved"
+	"gqtui/internal/tokenizer"
 	"gqtui/views"
 )
 
@@ -18,6 +19,8 @@ type prompt struct {
 	settings      backend.Prompt
 	view          views.AnswerView
 	cursor        int
+	// The turns before the last prompt, and those that the one being typed follows.
+	earlier, replyingTo []tokenizer.Message
 
 	job   backend.JobID
 	stale bool // the plan has changed since
@@ -44,7 +47,7 @@ type side struct {
 }
 
 func newPrompt() prompt {
-	p := prompt{input: newField("", "", "ask the model something")}
+	p := prompt{input: newLinesField("", "", "ask the model something")}
 	p.settings.MaxTokens, p.settings.Sampling.TopP = 128, 1
 	return p
 }
@@ -69,7 +72,23 @@ func (m *model) startTyping() {
 	if m.focus != promptPane && slices.Contains(m.work.Prompts, p.input.text()) {
 		p.input.set("")
 	}
+	if p.replyingTo = nil; m.focus == promptPane { // the last turn is reworded
+		p.replyingTo = p.earlier
+	}
 	m.focus, p.shown, p.typing, p.recalled = promptPane, true, true, len(m.work.Prompts)
+}
+
+func cannotReply(m *model) string {
+	return when(m.prompt.quantized.answer == nil, "There is no answer to reply to yet")
+}
+
+// startReply has both models go on from the quantized one's answer, so that they can still be compared.
+func (m *model) startReply() {
+	p := &m.prompt
+	m.startTyping()
+	p.input.set("")
+	p.replyingTo = append(slices.Clip(p.earlier),
+		tokenizer.Message{Role: "user", Content: m.work.Prompts[len(m.work.Prompts)-1]}, tokenizer.Message{Role: "assistant", Content: p.quantized.answer.Text})
 }
 
 func (m *model) stopTyping() {
@@ -109,7 +128,7 @@ func (m *model) askTyped() {
 	p := &m.prompt
 	if text := p.input.text(); text != "" {
 		m.record(saved.Change{Prompt: text})
-		p.typing = false
+		p.typing, p.earlier = false, p.replyingTo
 		m.askAgain()
 	}
 }
@@ -118,6 +137,7 @@ func (m *model) askAgain() {
 	p := &m.prompt
 	m.Worker.Cancel(p.job)
 	job := p.settings
+	job.Earlier = p.earlier
 	job.Plan, job.Text, job.Compare = m.plan, m.work.Prompts[len(m.work.Prompts)-1], p.view != views.Alone
 	p.input.set(job.Text)
 	p.shown, p.stale, p.cursor, p.answers = true, false, -1, answers{asked: true, running: true, comparing: job.Compare}
@@ -266,6 +286,9 @@ func (m *model) drawPrompt(size views.Size) views.Block {
 		Input:    p.input.draw(p.typing, views.PromptInputWidth(size)),
 		Original: p.original.tokens, Quantized: p.quantized.tokens, View: p.view, Cursor: p.cursor, Asked: p.asked, Running: p.running,
 		Status: p.status(m.naming), Settings: describeSampling(p.settings), Problem: p.problem, Focused: m.focus == promptPane,
+	}
+	if turns := map[bool][]tokenizer.Message{true: p.replyingTo, false: p.earlier}[p.typing]; turns != nil {
+		pane.Settings = fmt.Sprintf("turn %d, %s", len(turns)/2+1, pane.Settings)
 	}
 	if pane.Shared, pane.Parted = p.parting(); m.Checkpoint.Retrieval() != nil {
 		pane.Settings, pane.Rankings = "", cmp.Or(p.rankings, new(views.Rankings))

@@ -12,6 +12,8 @@ import (
 	"gqtui/backend"
 )
 
+var thinkingModes = []string{"default", "off", "on", "low", "medium", "high"}
+
 func describeSampling(s backend.Prompt) string {
 	text := "greedy"
 	if s.Sampling.Temperature > 0 {
@@ -23,6 +25,9 @@ func describeSampling(s backend.Prompt) string {
 	if s.Thinking != "" {
 		text += ", thinking " + string(s.Thinking)
 	}
+	if s.System != "" {
+		text += ", with a system message"
+	}
 	if s.Image != "" {
 		text += ", with " + filepath.Base(s.Image)
 	}
@@ -31,17 +36,14 @@ func describeSampling(s backend.Prompt) string {
 
 func (m *model) openSampling() {
 	s := m.prompt.settings
-	template := "yes"
-	if s.Raw {
-		template = "no"
-	}
 	fields := []*field{
 		newField("Temperature", fmt.Sprint(s.Sampling.Temperature), ""),
 		newField("Top-p", fmt.Sprint(s.Sampling.TopP), ""),
 		newField("Seed", fmt.Sprint(s.Sampling.Seed), ""),
 		newField("Most tokens", fmt.Sprint(s.MaxTokens), ""),
-		newField("Chat template", template, ""),
-		newField("Thinking", string(s.Thinking), "the template's own; or on, off, low, medium, high"),
+		newSwitchField("Chat template", !s.Raw, ""),
+		newPickedField("Thinking", thinkingModes, max(slices.Index(thinkingModes, string(s.Thinking)), 0), ""),
+		newLinesField("System", s.System, "a message that comes before the prompt"),
 	}
 	image := newPathField("Image", s.Image, "a PNG or a JPEG to show the model")
 	if m.Checkpoint.HasVision() {
@@ -78,13 +80,11 @@ func parseSampling(fields []*field) (s backend.Prompt, err error) {
 	if s.MaxTokens, err = strconv.Atoi(fields[3].text()); err != nil || s.MaxTokens < 1 {
 		return s, errors.New("the most tokens is a whole number, 1 or more")
 	}
-	template, err := fields[4].isYes()
-	if s.Raw = !template; err != nil || fields[5].text() == "" {
-		return s, err
+	if s.Raw, s.System = !fields[4].isYes(), fields[6].text(); s.Raw && (fields[5].picked() > 0 || s.System != "") {
+		return s, errors.New("thinking and the system message go into the chat template, so leave them out or use the template")
 	}
-	if s.Raw {
-		return s, errors.New("thinking is a switch of the chat template, so leave it empty or use the template")
+	if fields[5].picked() > 0 {
+		err = s.Thinking.Set(fields[5].text())
 	}
-	err = s.Thinking.Set(fields[5].text())
 	return s, err
 }

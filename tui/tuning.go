@@ -166,6 +166,7 @@ func thinCoverage(layers []backend.Coverage) (notes []string) {
 func cannotRefine(m *model) string {
 	return cmp.Or(cannotRun(m),
 		when(m.plan.Method() != quant.Calibrated, m.naming("Only a calibrated plan is refined; {fit} fits one, and {method} changes the method")),
+		when(!m.plan.Tuning().Refines(), "At this effort nothing is refined: the figures are already those of the export"),
 		when(m.plan.Refinement() != plan.Digest{}, "The plan is refined already"))
 }
 

@@ -67,6 +67,9 @@ func (c Closeup) channels(size Size) Block {
 
 // levels stacks the block's weights over the levels that they were rounded to.
 func (c Closeup) levels(size Size) Block {
+	if size.W < 1 {
+		return nil
+	}
 	both := floats(slices.Concat(c.Original, c.Decoded))
 	low, high := slices.Min(both), slices.Max(both)
 	counts := make([]float64, size.W)

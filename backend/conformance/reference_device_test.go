@@ -108,6 +108,14 @@ func (s *referenceStream) Rows(x nn.Array, from, to int) nn.Array {
 	return s.put(s.arrays[x][from:to])
 }
 
+func (s *referenceStream) Join(parts []nn.Array) nn.Array {
+	var all grid
+	for _, part := range parts {
+		all = append(all, s.arrays[part]...)
+	}
+	return s.put(all)
+}
+
 func (s *referenceStream) Columns(x nn.Array, from, to int) nn.Array {
 	return s.put(s.arrays[x].columns(from, to))
 }

@@ -16,6 +16,7 @@ func TestCuttingAndJoining(t *testing.T) {
 			x, y := b.normal(rows, cols, 1), b.normal(rows, 5, 1)
 			indices := build(rows, 4, func(int, int) float64 { return float64(b.random.IntN(cols)) })
 			runs := nn.Runs{{From: cols / 2, Count: cols - cols/2}, {From: 0, Count: 1}, {From: 0, Count: cols}}
+			b.expect("Join", s.Join([]nn.Array{b.strided(x), b.strided(x[:1]), b.strided(x)}), slices.Concat(x, x[:1], x), 0)
 			b.expect("Rows", s.Rows(b.strided(x), rows/2, rows), x[rows/2:], 0)
 			b.expect("Columns", s.Columns(b.strided(x), cols/3, cols/2+1), x.columns(cols/3, cols/2+1), 0)
 			b.expect("Pick", s.Pick(b.strided(x), runs), x.pick(runs), 0)

@@ -12,6 +12,20 @@ func (s *stream) Rows(x nn.Array, from, to int) nn.Array {
 	return s.hold(array{View: a.From(from, 0), rows: to - from, cols: a.cols})
 }
 
+func (s *stream) Join(parts []nn.Array) nn.Array {
+	rows := 0
+	for _, part := range parts {
+		rows += s.arrays[part].rows
+	}
+	all, filled := s.newArray(rows, s.arrays[parts[0]].cols), 0
+	for _, part := range parts {
+		for row := range s.arrays[part].rows {
+			filled += copy(all.Values[filled:], s.arrays[part].row(row))
+		}
+	}
+	return s.hold(all)
+}
+
 func (s *stream) Columns(x nn.Array, from, to int) nn.Array {
 	a := s.arrays[x]
 	return s.hold(array{View: a.From(0, from), rows: a.rows, cols: to - from})

@@ -30,6 +30,13 @@ func (s *stream) Concat(left, right nn.Array) nn.Array {
 	return s.combine(left, right, func(left, right array) array { return concat(left, right, 1) })
 }
 
+func (s *stream) Join(parts []nn.Array) nn.Array {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return s.combine(s.Join(parts[:len(parts)/2]), s.Join(parts[len(parts)/2:]), func(above, below array) array { return concat(above, below, 0) })
+}
+
 func (s *stream) Take(x, indices nn.Array) nn.Array {
 	return s.combine(x, indices, func(x, indices array) array { return x.takeAlong(indices.as(uint32Type), 1) })
 }

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,6 +24,7 @@ const (
 	exitDone = iota
 	exitFailed
 	exitUsage
+	exitBroken
 )
 
 // Main runs the process's command line and returns its exit status.
@@ -99,6 +101,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailed
 	}
 	fmt.Fprintln(stderr, "gqtui:", views.SafeText(err.Error()))
+	if errors.Is(err, errBroken) {
+		return exitBroken
+	}
 	if accepted && !isUsage(err) {
 		return exitFailed
 	}
@@ -109,7 +114,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (a *app) root() *cobra.Command {
 	root := a.explorer()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.release(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.cache(), a.doctor())
+	root.AddCommand(a.inspect(), a.schemes(), a.stats(), a.quantize(), a.release(), a.fit(), a.imatrix(), a.prompt(), a.eval(), a.check(), a.cache(), a.doctor())
 
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON object, or nothing on failure")

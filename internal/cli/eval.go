@@ -50,7 +50,7 @@ func (a *app) eval() *cobra.Command {
 		var pictures []string
 		switch {
 		case scoring.against != nil && flags.given():
-			return usage("--against scores a model as it is stored, so it goes with no plan")
+			return errAgainstAndPlan
 		case *images != "" && scoring.text != "":
 			return usage("give --images or --text, and not both")
 		case *images != "":

@@ -21,6 +21,7 @@ func TestEval(t *testing.T) {
 		t.Errorf("q8_0 scores %v and q4_0 %v", fine, coarse)
 	}
 	succeed(t, "quantize", model, "--scheme", "q4_0", "-o", out)
+	coarse["name"] = out
 	score("--against", out).expect(t, coarse)
 	contains(t, succeed(t, "eval", model, "--against", out, "--chunks", "1").stdout, "255 tokens", "top-1 agreement", "±")
 	fail(t, exitFailed, "tokens", "eval", model, "--text", write(t, "short.txt", "Too short."))

@@ -14,6 +14,7 @@ import (
 	"gqtui/backend"
 	"gqtui/internal/picture"
 	"gqtui/internal/plan"
+	"gqtui/ioformats"
 	"gqtui/views"
 )
 
@@ -41,7 +42,7 @@ func (a *app) prompt() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "prompt MODEL [PLAN] TEXT",
 		Short: "Answer a prompt, with the model as stored or as planned",
-		Long:  "Answer a prompt. With no PLAN the model runs as it is stored. An embedder or a\nreranker takes TEXT as a query, and ranks the passages by it.\n\n" + planHelp,
+		Long:  "Answer a prompt. With no PLAN the model runs as it is stored. An embedder or a\nreranker takes TEXT as a query, and ranks the passages by it. A TEXT of - is\nstandard input.\n\n" + planHelp,
 		Example: `  gqtui prompt model.gguf 'What is the capital of France?'
   gqtui prompt ./model --scheme q4_0 --compare --raw 'Once upon a time'
   gqtui prompt ./vision-model --preset q4_k_m --compare --image cat.jpg 'What is this?'
@@ -51,7 +52,9 @@ func (a *app) prompt() *cobra.Command {
 	flags, own := addPlanFlags(command), command.Flags()
 	var job backend.Prompt
 	var passages []string
-	var passagesFile string
+	var passagesFile, against string
+	own.StringVar(&job.System, "system", "", "begin with this system `message`")
+	own.StringVar(&against, "against", "", "have this quantized `model` answer beside the original, in place of a plan")
 	own.StringVar(&job.Image, "image", "", "show the model this PNG or JPEG `file` before the text")
 	own.StringArrayVar(&passages, "passage", nil, "a `text` for an embedder or a reranker to rank; may repeat")
 	own.StringVar(&passagesFile, "passages", "", "rank the lines of this `file`")
@@ -64,7 +67,16 @@ func (a *app) prompt() *cobra.Command {
 	own.Float32Var(&job.Sampling.TopP, "top-p", 1, "sample among the likeliest tokens that add up to `P`")
 	own.Uint64Var(&job.Sampling.Seed, "seed", 0, "sample from seed `N`")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		job.Text = args[1]
+		if job.Text = args[1]; job.Text == "-" {
+			text, err := interruptible(command.Context(), func() (plan.File, error) { return plan.ReadTextFrom("standard input", command.InOrStdin()) })
+			if err != nil {
+				return err
+			}
+			job.Text = strings.TrimSuffix(text.Content(), "\n")
+		}
+		if against != "" && flags.given() {
+			return errAgainstAndPlan
+		}
 		if err := checkPrompt(job); err != nil {
 			return err
 		}
@@ -83,11 +95,18 @@ func (a *app) prompt() *cobra.Command {
 				return err
 			}
 			job.Plan = s.plan.Refined()
-			if job.Compare && !flags.given() {
+			if against != "" {
+				other, err := s.open(command.Context(), against, ioformats.Options{})
+				if err != nil {
+					return err
+				}
+				defer other.Close()
+				job.Against, job.Compare = other, true
+			} else if job.Compare && !flags.given() {
 				s.log.note("With no PLAN, both sides are the model as it is stored.")
 			}
 			if s.checkpoint.Retrieval() != nil {
-				return s.rank(command.Context(), backend.Rank{Plan: job.Plan, Query: job.Text, Passages: passages, Exact: job.Exact, Compare: job.Compare})
+				return s.rank(command.Context(), backend.Rank{Plan: job.Plan, Against: job.Against, Query: job.Text, Passages: passages, Exact: job.Exact, Compare: job.Compare})
 			}
 			return s.answer(command.Context(), job)
 		})
@@ -99,6 +118,8 @@ func checkPrompt(job backend.Prompt) error {
 	switch temperature, topP := float64(job.Sampling.Temperature), job.Sampling.TopP; {
 	case job.Raw && job.Thinking != "":
 		return usage("--thinking is a switch of the chat template, so it does not go with --raw")
+	case job.Raw && job.System != "":
+		return usage("--system goes into the chat template, so it does not go with --raw")
 	case job.MaxTokens < 1:
 		return usage("--max-tokens takes 1 or more, not %d", job.MaxTokens)
 	case !(temperature >= 0) || math.IsInf(temperature, 0):

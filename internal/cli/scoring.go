@@ -12,6 +12,8 @@ import (
 	"gqtui/ioformats/checkpoint"
 )
 
+var errAgainstAndPlan = usage("--against takes a model as it is stored, so it goes with no plan")
+
 // scoringFlags say what is scored, and on what.
 type scoringFlags struct {
 	text    string

@@ -131,7 +131,8 @@ func (p *Pair) Score(ctx context.Context, chunks [][]int32, progress func(done i
 		if err := p.each(ctx, chunk, len(chunk)/2+1, t.add); err != nil {
 			return Score{}, err
 		}
+		t.endChunk()
 	}
 	progress(len(chunks))
-	return t.score(len(chunks)), nil
+	return t.score(), nil
 }

@@ -83,6 +83,12 @@ func (g *Generation) Step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	err = g.choose(logits, g.session.model.config.Context)
+	*spent += time.Since(start)
+	return err
+}
+
+func (g *Generation) choose(logits []float32, context int) error {
 	if g.request.Ranked {
 		g.Candidates = append(g.Candidates, likeliest(logits))
 	}
@@ -90,7 +96,6 @@ func (g *Generation) Step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	*spent += time.Since(start)
 	if slices.Contains(g.request.Stops, token) {
 		g.End = Stopped
 		return nil
@@ -98,7 +103,7 @@ func (g *Generation) Step(ctx context.Context) error {
 	switch g.Tokens = append(g.Tokens, token); {
 	case len(g.Tokens) >= g.request.MaxTokens:
 		g.End = TokenLimit
-	case g.session.position >= g.session.model.config.Context:
+	case len(g.request.Prompt)+len(g.Tokens) > context:
 		g.End = ContextFull
 	}
 	return nil

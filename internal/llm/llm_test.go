@@ -141,3 +141,22 @@ func TestScoreFollowsItsDefinition(t *testing.T) {
 		t.Errorf("got %+v, want KL %g and perplexity %g over %g tokens", score, kl/count, math.Exp(loss/count), count)
 	}
 }
+
+func TestAnswersAbreastAreThoseOfEachAlone(t *testing.T) {
+	for _, family := range testmodel.Writers() {
+		model := load(t, testmodel.Family(family))
+		var requests []llm.Request
+		for i := range 3 {
+			requests = append(requests, llm.Request{Prompt: tokens(12)[4*i:], MaxTokens: 7 - 3*(i%2), Exact: true})
+		}
+		done := 0
+		for i, got := range must(model.AnswerAll(t.Context(), device, requests, func(tokens int) { done += tokens })) {
+			if want := must(model.Answer(t.Context(), device, requests[i])); !slices.Equal(got.Tokens, want) {
+				t.Errorf("%s: answer %d is %v, and alone %v", family.Name, i, got.Tokens, want)
+			}
+		}
+		if done != 7+4+7 {
+			t.Errorf("%s: the progress came to %d", family.Name, done)
+		}
+	}
+}

@@ -86,6 +86,7 @@ func (p *Pair) ScoreAnswers(ctx context.Context, count int, ask func(i int) (Req
 		if err != nil {
 			return Score{}, err
 		}
+		t.endChunk()
 	}
-	return t.score(count), nil
+	return t.score(), nil
 }

@@ -29,6 +29,7 @@ type Probe struct {
 	config   *arch.Config
 	passages []*passage
 	parts    map[identity]float64 // the KL with only that layer changed
+	settled  []float64            // by token, of the last model that was scored on every passage
 
 	logits, reference []float32
 }
@@ -67,9 +68,11 @@ func NewProbe(device nn.Device, config *arch.Config, chunks []nn.Sequence) *Prob
 // Passages returns how many passages there are.
 func (p *Probe) Passages() int { return len(p.passages) }
 
-// KL returns a model's mean KL on the first count passages, and the number of tokens scored.
+// KL estimates a model's mean KL from the first count passages, and returns the number of tokens scored. Once some model has
+// been scored on all, the estimate is its figure plus the change on those passages, so that an edit moves it the right way.
 func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Figure, int, error) {
-	var all, byPassage []float64
+	var all []float64
+	var ends []int
 	for i, at := range p.passages[:count] {
 		if err := p.prepare(ctx, reference, i); err != nil {
 			return Figure{}, 0, err
@@ -80,12 +83,17 @@ func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Fig
 				return Figure{}, 0, err
 			}
 		}
-		all, byPassage = append(all, at.kl...), append(byPassage, mean(at.kl).Value)
+		all, ends = append(all, at.kl...), append(ends, len(all)+len(at.kl))
 	}
-	// A passage's tokens are easy or hard together, so their own spread can understate the error.
-	kl := mean(all)
-	kl.StdErr = max(kl.StdErr, mean(byPassage).StdErr)
-	return kl, len(all), nil
+	if count == len(p.passages) {
+		p.settled = all
+	} else if p.settled != nil {
+		kl := clustered(differences(all, p.settled), ends)
+		if kl.Value += mean(p.settled).Value; kl.Value > 0 && mean(all).Value > 0 {
+			return kl, len(all), nil
+		}
+	}
+	return clustered(all, ends), len(all), nil
 }
 
 // MeasurePart finds the KL of the reference with one layer taken from the model.
@@ -186,10 +194,9 @@ func (p *Probe) follow(ctx context.Context, at *passage, model *Model, t *trail,
 		}
 		return err
 	}
-	scored, scorer := len(at.Tokens)/2, newScorer(p.device, p.config)
-	defer scorer.Close()
+	scored := len(at.Tokens) / 2
 	p.logits = simd.Resize(p.logits, logitBatch*p.config.Vocab)
-	rows := Logits{pass: scorer, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.Tokens)-scored)*p.config.Hidden:], buffer: p.logits}
+	rows := Logits{pass: pass, ends: model.ends, hidden: t.states[len(t.layers)][(len(at.Tokens)-scored)*p.config.Hidden:], buffer: p.logits}
 	for range scored {
 		row, err := rows.Next()
 		if err != nil {

@@ -18,21 +18,41 @@ type Score struct {
 	Perplexity, ReferencePerplexity Figure
 	Tokens, Chunks                  int
 
-	kls []float64 // by token
+	kls  []float64 // by token
+	ends []int
 }
 
 // KLOver returns how far the KL is above that of another score of the same tokens. What makes a token hard
 // is common to both, so its error is less than theirs.
-func (s Score) KLOver(other Score) Figure {
-	differences := slices.Clone(s.kls)
-	for i := range differences {
-		differences[i] -= other.kls[i]
+func (s Score) KLOver(other Score) Figure { return clustered(differences(s.kls, other.kls), s.ends) }
+
+func differences(values, others []float64) []float64 {
+	values = slices.Clone(values)
+	for i := range values {
+		values[i] -= others[i]
 	}
-	return mean(differences)
+	return values
+}
+
+// clustered is the mean of values in chunks that end where given. A chunk's tokens are easy or hard together, so the
+// error is by chunk. It is never less than that by token, since a few chunks may agree by chance.
+func clustered(values []float64, ends []int) Figure {
+	all, first := mean(values), 0
+	var sums []float64
+	for _, end := range ends {
+		sums, first = append(sums, (mean(values[first:end]).Value-all.Value)*float64((end-first)*len(ends))/float64(len(values))), end
+	}
+	all.StdErr = max(all.StdErr, mean(sums).StdErr)
+	return all
 }
 
 // A tally holds one value a scored token for each figure.
-type tally struct{ kl, top1, loss, referenceLoss []float64 }
+type tally struct {
+	kl, top1, loss, referenceLoss []float64
+	ends                          []int // of each chunk
+}
+
+func (t *tally) endChunk() { t.ends = append(t.ends, len(t.kl)) }
 
 // add scores one position, and turns both rows of logits into log-probabilities.
 func (t *tally) add(reference, logits []float32, next int32) error {
@@ -57,11 +77,11 @@ func divergence(reference, logits []float32) (float64, error) {
 	return max(kl, 0), nil // rounding can take it just under
 }
 
-func (t *tally) score(chunks int) Score {
+func (t *tally) score() Score {
 	return Score{
-		KL: mean(t.kl), KLP99: quantile(t.kl, 0.99), Top1: mean(t.top1),
-		Perplexity: perplexity(t.loss), ReferencePerplexity: perplexity(t.referenceLoss),
-		Tokens: len(t.kl), Chunks: chunks, kls: t.kl,
+		KL: clustered(t.kl, t.ends), KLP99: quantile(t.kl, 0.99), Top1: clustered(t.top1, t.ends),
+		Perplexity: perplexity(clustered(t.loss, t.ends)), ReferencePerplexity: perplexity(clustered(t.referenceLoss, t.ends)),
+		Tokens: len(t.kl), Chunks: len(t.ends), kls: t.kl, ends: t.ends,
 	}
 }
 
@@ -77,8 +97,7 @@ func mean(values []float64) Figure {
 	return Figure{sum / n, math.Sqrt(spread / n / max(n-1, 1))}
 }
 
-func perplexity(losses []float64) Figure {
-	loss := mean(losses)
+func perplexity(loss Figure) Figure {
 	value := math.Exp(min(loss.Value, 700)) // a ruined model's stays finite, as JSON needs
 	return Figure{value, value * loss.StdErr}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gqtui/internal/arch"
 	"gqtui/internal/nn"
 	"gqtui/internal/simd"
 )
@@ -21,7 +20,7 @@ var ErrNonFinite = errors.New("the model's outputs are not finite: `gqtui stats`
 
 // A Session runs one sequence at a time through a model. After an error it can only be closed.
 type Session struct {
-	pass, scorer   *pass
+	pass           *pass
 	model          *Model
 	device         nn.Device
 	exact          bool
@@ -32,17 +31,14 @@ type Session struct {
 // NewSession starts a session for sequences of at most the given length. An
 // exact one computes in float32 throughout.
 func (m *Model) NewSession(device nn.Device, exact bool, length int) *Session {
-	return &Session{pass: newPass(device, m.config, exact, length), scorer: newScorer(device, m.config), model: m, device: device, exact: exact}
+	return &Session{pass: newPass(device, m.config, exact, length), model: m, device: device, exact: exact}
 }
 
 // Activations names the precision of the matrix products' inputs.
 func (s *Session) Activations() string { return s.pass.Activations() }
 
 // Close frees the session's cache.
-func (s *Session) Close() {
-	s.pass.Close()
-	s.scorer.Close()
-}
+func (s *Session) Close() { s.pass.Close() }
 
 // Feed appends at least one token to the sequence, and returns the logits of
 // the token that follows. They are valid until the next call.
@@ -87,7 +83,7 @@ func (s *Session) Read(ctx context.Context, tokens []int32, first int) (*Logits,
 
 func (s *Session) logitsOf(hidden []float32) *Logits {
 	s.logits = simd.Resize(s.logits, logitBatch*s.model.config.Vocab)
-	return &Logits{pass: s.scorer, ends: s.model.ends, hidden: hidden, buffer: s.logits}
+	return &Logits{pass: s.pass, ends: s.model.ends, hidden: hidden, buffer: s.logits}
 }
 
 // batch returns the first of some tokens from a position on. It does not part those that see each other.
@@ -106,7 +102,10 @@ func (s *Session) run(ctx context.Context, tokens []int32, position, skip int, w
 	}
 	// A layer that borrows keys needs the lender's state for the rows that are skipped.
 	s.pass.Position, s.pass.Skip, s.pass.Alone = position, skip, whole && !s.pass.Tower.Carries()
-	x := s.pass.embed(s.model, tokens)
+	return s.through(ctx, s.pass.embed(s.model, tokens))
+}
+
+func (s *Session) through(ctx context.Context, x nn.Array) (nn.Array, error) {
 	for layer := range s.model.layers {
 		if err := ctx.Err(); err != nil {
 			return 0, err
@@ -136,13 +135,6 @@ func (p *pass) logits(ends *layerWeights, x nn.Array, dst []float32) error {
 		}
 	}
 	return nil
-}
-
-// newScorer returns a pass for the head of a model being scored. It is always
-// exact: the head's input can have outliers so large, as in GPT-2, that rounding
-// it would add more KL than the weights being judged.
-func newScorer(device nn.Device, config *arch.Config) *pass {
-	return newPass(device, config, true, 0)
 }
 
 // Logits computes rows of logits from the last layer's output, a batch at a

@@ -99,6 +99,8 @@ type Operations interface {
 	// Pick sets runs of columns side by side.
 	Pick(x Array, runs Runs) Array
 	Concat(left, right Array) Array
+	// Join sets arrays of one width below each other.
+	Join(parts []Array) Array
 }
 
 // A Cursor says which of a stream's states an operation uses, and the position of its first row.

@@ -72,7 +72,7 @@ rule = [{match = "*.k_proj", scheme = "keep"}, {match = "*.o_proj", scheme = "mx
 	}
 	expect(t, gguf.WithTarget(target.Safetensors), "*.up_proj=int4_sym_channel", "*.gate_proj=int8_sym_channel")
 	// Fused tensors go together, and stay floats if any of them was kept.
-	expect(t, gguf.WithTarget(target.CompressedTensors), "*.up_proj=nvfp4", "*.gate_proj=nvfp4", "*.q_proj=bf16", "*.v_proj=bf16")
+	expect(t, gguf.WithTarget(target.CompressedTensors), "*.up_proj=w4a16_g32", "*.gate_proj=w4a16_g32", "*.q_proj=bf16", "*.v_proj=bf16")
 }
 
 func TestSwitchingTargetDoesNotDecodeAQuantizedModel(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"gqtui/internal/checks"
 	"gqtui/internal/dataset"
 )
 
@@ -44,6 +45,15 @@ func ReadText(path string) (File, error) {
 	return decodeText(path, content)
 }
 
+// ReadTextFrom is ReadText for a stream, which the name stands for in errors.
+func ReadTextFrom(name string, stream io.Reader) (File, error) {
+	content, err := readAll(stream, name, "a text", dataset.MaxBytes)
+	if err != nil {
+		return File{}, err
+	}
+	return decodeText(name, content)
+}
+
 func decodeText(path, content string) (File, error) {
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), content)
 	switch {
@@ -74,16 +84,23 @@ func readFile(path, kind string, limit int64) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	tooLong := tooLongError{fmt.Errorf("%s: %s is at most %d MiB", path, kind, limit>>20)}
 	if info, err := file.Stat(); err == nil && info.Size() > limit {
-		return "", tooLong
+		return "", tooLong(path, kind, limit)
 	}
+	return readAll(file, path, kind, limit)
+}
+
+func tooLong(path, kind string, limit int64) error {
+	return tooLongError{fmt.Errorf("%s: %s is at most %d MiB", path, kind, limit>>20)}
+}
+
+func readAll(file io.Reader, path, kind string, limit int64) (string, error) {
 	var content strings.Builder
 	if _, err := io.Copy(&content, io.LimitReader(file, limit+1)); err != nil {
 		return "", err
 	}
 	if int64(content.Len()) > limit {
-		return "", tooLong
+		return "", tooLong(path, kind, limit)
 	}
 	return content.String(), nil
 }
@@ -119,4 +136,17 @@ func (f File) orNil() *File {
 		return nil
 	}
 	return &f
+}
+
+// ReadChecks reads a file of checks.
+func ReadChecks(path string) ([]checks.Check, error) {
+	file, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	list, err := checks.Parse(file.Content())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return list, nil
 }

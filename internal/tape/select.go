@@ -1,6 +1,8 @@
 package tape
 
 import (
+	"slices"
+
 	"gqtui/internal/nn"
 	"gqtui/internal/simd"
 )
@@ -50,5 +52,17 @@ func (t *Tape) Concat(left, right nn.Array) nn.Array {
 	return t.record(t.Host.Concat(left, right), func(g nn.Array) {
 		t.accumulate(left, t.Host.Columns(g, 0, t.View(left).Cols))
 		t.accumulate(right, t.Host.Columns(g, t.View(left).Cols, t.View(g).Cols))
+	})
+}
+
+// Join implements nn.Stream.
+func (t *Tape) Join(parts []nn.Array) nn.Array {
+	parts = slices.Clone(parts)
+	return t.record(t.Host.Join(parts), func(g nn.Array) {
+		first := 0
+		for _, part := range parts {
+			t.accumulate(part, t.Host.Rows(g, first, first+t.View(part).Rows))
+			first += t.View(part).Rows
+		}
 	})
 }

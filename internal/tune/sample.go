@@ -59,18 +59,20 @@ func (j *job) loadForSampling() (parts []*part, err error) {
 
 // write extends a draft's sequences in step, to a length.
 func (j *job) write(w *worker, parts []*part, d *draft, length int) error {
-	s, ends, host := abreast{w.Tape}, parts[0], w.Host.(memory)
+	s, ends, host := &nn.Abreast{Stream: w.Tape, Width: sampleBatch}, parts[0], w.Host.(memory)
+	for i := range d.Writers {
+		s.Lanes = append(s.Lanes, nn.Lane{Index: i})
+	}
 	pass := nn.Pass{Stream: s, Tower: j.tower, Length: length}
 	predict := func(position int) dense.Matrix {
 		pass.Position, pass.Weights = position, ends.weights
-		x := s.stack(len(d.Writers), func(i int) nn.Array { return pass.Start(d.Writers[i].Tokens[position:][:1]) })
-		pass.Count = len(d.Writers)
+		x := s.Start(&pass, func(lane nn.Lane) []int32 { return d.Writers[lane.Index].Tokens[position:][:1] })
 		for layer, blocks := range j.tower.Layers {
 			pass.Weights = parts[1+layer].weights
 			x = s.Keep(pass.Run(blocks, x))
 		}
 		pass.Weights = ends.weights
-		return s.View(pass.Logits(x))
+		return w.View(pass.Logits(x))
 	}
 	if 0 < d.position() && d.position() < length-1 {
 		predict(0) // makes the caches
