@@ -263,7 +263,7 @@ func (r *releaser) record(m *publish.Model, job Export, exported Exported) error
 	if err != nil {
 		return err
 	}
-	m.Files = append(files, file)
+	m.Files = slices.Concat(files, []publish.File{file})
 	m.Facts = publish.Facts{Bytes: exported.Bytes, BitsPerWeight: job.Plan.Totals().BitsPerWeight(), Speeds: speedsOf(job.Plan), Commands: inside.Commands(names)}
 	return r.folder.Save()
 }

@@ -42,7 +42,7 @@ def trained(unigram: bool) -> transformers.PreTrainedTokenizerFast:
         tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram())
         steps = tokenizers.pre_tokenizers
         tokenizer.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), steps.Metaspace()])
-        trainer = tokenizers.trainers.UnigramTrainer(
+        trainer: tokenizers.trainers.Trainer = tokenizers.trainers.UnigramTrainer(
             vocab_size=1500, special_tokens=specials, unk_token="<unk>", show_progress=False
         )
         tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))

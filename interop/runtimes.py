@@ -130,7 +130,33 @@ def convert(source: str, out: str) -> dict[str, str]:
     return json.loads(Path(out, "config.json").read_text())["quantization"]
 
 
+def compress(source: str, out: str, arguments: str) -> None:
+    """Rounds a model with the library that llm-compressor writes through."""
+    import compressed_tensors.quantization as ct
+    import torch
+    import transformers
+    from compressed_tensors.compressors import ModelCompressor
+    from compressed_tensors.quantization.utils import calculate_qparams
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+    weights = ct.QuantizationArgs(**json.loads(arguments))
+    scheme = ct.QuantizationScheme(targets=["Linear"], weights=weights)
+    ct.apply_quantization_config(
+        model, ct.QuantizationConfig(config_groups={"all": scheme}, ignore=["lm_head"])
+    )
+    for module in model.modules():
+        if hasattr(module, "weight_scale"):
+            groups = module.weight.data.unflatten(1, (module.weight_scale.shape[1], -1))
+            scales, zeros = calculate_qparams(groups.amin(-1), groups.amax(-1), weights)
+            module.weight_scale.data, module.weight_zero_point.data = scales, zeros
+    compressor = ModelCompressor.from_pretrained_model(model)
+    compressor.compress_model(model)
+    model.save_pretrained(out)
+    compressor.update_config(out)
+    transformers.AutoTokenizer.from_pretrained(source).save_pretrained(out)
+
+
 with contextlib.redirect_stdout(sys.stderr):
-    commands: dict[str, Any] = {"gaps": gaps, "answer": answer, "convert": convert}
+    commands: dict[str, Any] = {"gaps": gaps, "answer": answer, "convert": convert, "compress": compress}
     result = commands[sys.argv[1]](*sys.argv[2:])
 print(json.dumps(result))

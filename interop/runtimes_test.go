@@ -177,6 +177,24 @@ func TestServedSchemesInTransformers(t *testing.T) {
 	checkParities(t, parities)
 }
 
+func TestWeOpenWhatCompressedTensorsWrites(t *testing.T) {
+	slow(t)
+	var parities []parity
+	for scheme, arguments := range map[string]string{
+		"w4a16_g64_asym": `{"num_bits": 4, "group_size": 64, "symmetric": false}`, "w8a16_g128": `{"num_bits": 8, "group_size": 128}`,
+		"w3a16": `{"num_bits": 3, "strategy": "channel", "symmetric": false}`, "fp8_channel": `{"type": "float", "strategy": "channel"}`,
+	} {
+		theirs := filepath.Join(t.TempDir(), scheme)
+		python(t, "runtimes.py", "compress", testmodel.Tiny().Dir(t), theirs, arguments)
+		if listed := gqtui(t, "inspect", theirs); !strings.Contains(listed, " "+scheme+" ") {
+			t.Errorf("%s is listed as\n%s", scheme, listed)
+		}
+		kept := quantize(t, theirs, "kept", "--scheme", "keep", "--target", "compressed-tensors").path
+		parities = append(parities, parity{scheme, dequantized(t, theirs), theirs, 1e-4}, parity{scheme + ", kept", theirs, kept, 1e-4})
+	}
+	checkParities(t, parities)
+}
+
 func TestWeOpenWhatMLXConverts(t *testing.T) {
 	converted := filepath.Join(t.TempDir(), "mlx")
 	python(t, "runtimes.py", "convert", testmodel.Tiny().Dir(t), converted)

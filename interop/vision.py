@@ -1,7 +1,7 @@
 """Make small random models that see, and record what transformers makes of an image.
 
-vision.py make OUT BYTE_TOKENIZER   a folder for each case, with picture.png and its features; prints their names
-vision.py logits MODEL IDS FILE...  for each triple, the float32 logits of those tokens with the model's picture
+vision.py make OUT BYTE_TOKENIZER   a folder for each case, with picture.png and its features
+vision.py logits MODEL IDS FILE...  for each triple, the logits of those tokens with the model's picture
 vision.py tokens MODEL PICTURE TEXT the tokens of a prompt, by the model's own processor
 """
 

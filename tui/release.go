@@ -26,10 +26,11 @@ func (m *model) openRelease() {
 		if job.Dir == "" {
 			return nil, errNoPath
 		}
-		list, err := sizes.text(), error(nil)
+		list := sizes.text()
 		if list == strings.Join(m.plan.Target().Ladder, ",") { // so that what is too small for the model is passed over
 			list = ""
 		}
+		var err error
 		if job.Rungs, err = publish.ParseLadder(list, []*target.Target{m.plan.Target()}); err != nil {
 			return nil, err
 		}

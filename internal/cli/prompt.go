@@ -87,31 +87,33 @@ func (a *app) prompt() *cobra.Command {
 			}
 			passages = append(passages, slices.DeleteFunc(strings.Split(text.Content(), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })...)
 		}
-		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error {
-			if err := s.checkModel(job, passages); err != nil {
-				return err
-			}
-			if err := s.calibrate(command.Context(), backend.Export{}); err != nil {
-				return err
-			}
-			job.Plan = s.plan.Refined()
-			if against != "" {
-				other, err := s.open(command.Context(), against, ioformats.Options{})
-				if err != nil {
-					return err
-				}
-				defer other.Close()
-				job.Against, job.Compare = other, true
-			} else if job.Compare && !flags.given() {
-				s.log.note("With no PLAN, both sides are the model as it is stored.")
-			}
-			if s.checkpoint.Retrieval() != nil {
-				return s.rank(command.Context(), backend.Rank{Plan: job.Plan, Against: job.Against, Query: job.Text, Passages: passages, Exact: job.Exact, Compare: job.Compare})
-			}
-			return s.answer(command.Context(), job)
-		})
+		return a.withSession(command.Context(), args[0], flags, "", func(s *session) error { return s.ask(command.Context(), job, against, passages) })
 	}
 	return command
+}
+
+func (s *session) ask(ctx context.Context, job backend.Prompt, against string, passages []string) error {
+	if err := s.checkModel(job, passages); err != nil {
+		return err
+	}
+	if err := s.calibrate(ctx, backend.Export{}); err != nil {
+		return err
+	}
+	job.Plan = s.plan.Refined()
+	if against != "" {
+		other, err := s.open(ctx, against, ioformats.Options{})
+		if err != nil {
+			return err
+		}
+		defer other.Close()
+		job.Against, job.Compare = other, true
+	} else if job.Compare && !s.flags.given() {
+		s.log.note("With no PLAN, both sides are the model as it is stored.")
+	}
+	if s.checkpoint.Retrieval() != nil {
+		return s.rank(ctx, backend.Rank{Plan: job.Plan, Against: job.Against, Query: job.Text, Passages: passages, Exact: job.Exact, Compare: job.Compare})
+	}
+	return s.answer(ctx, job)
 }
 
 func checkPrompt(job backend.Prompt) error {

@@ -78,7 +78,7 @@ func (s *session) override(metadata []string, template string) error {
 
 // folderFor returns the folder in which an export of one file is to get a name, or "".
 func (s *session) folderFor(out string) (string, error) {
-	if info, err := os.Stat(out); s.plan.Target().Suffix(s.checkpoint) != folder.GGUFSuffix || !strings.HasSuffix(out, "/") && (err != nil || !info.IsDir()) {
+	if info, _ := os.Stat(out); s.plan.Target().Suffix(s.checkpoint) != folder.GGUFSuffix || !strings.HasSuffix(out, "/") && (info == nil || !info.IsDir()) {
 		return "", nil
 	}
 	return out, os.MkdirAll(out, 0o777) //nolint:gosec // the umask applies

@@ -49,7 +49,7 @@ type Model struct {
 	Facts
 }
 
-// A File's path is from the release's folder.
+// A File has its path from the release's folder.
 type File struct {
 	Path   string `json:"path"`
 	Bytes  int64  `json:"bytes"`

@@ -166,11 +166,11 @@ func (c conversation) takesParts(template *jinja.Template) bool {
 }
 
 func (c conversation) variables(asParts bool) map[string]jinja.Value {
-	messages := make([]any, len(c.Messages))
+	messages, images := make([]any, len(c.Messages)), c.Images
 	for i, message := range c.Messages {
 		var content any = message.Content
 		if asParts && message.Role == "user" {
-			content, c.Images = contentParts(message.Content, c.Images), 0
+			content, images = contentParts(message.Content, images), 0
 		} else if asParts {
 			content = contentParts(message.Content, 0)
 		}

@@ -35,7 +35,7 @@ func TestWordPiecesAndUnigrams(t *testing.T) {
 
 func TestTheLongerOfAPairIsCut(t *testing.T) {
 	tokenizer := must(Parse(map[string][]byte{DefinitionFile: []byte(wordPieces)}))
-	ids, types, err := tokenizer.EncodePair("un", "a a a a a a", 7)
+	ids, types, err := tokenizer.EncodePair("un", strings.Repeat("a ", 6), 7)
 	if err != nil || !slices.Equal(ids, []int32{1, 3, 2, 7, 7, 7, 2}) || !slices.Equal(types, []int32{0, 0, 0, 1, 1, 1, 1}) {
 		t.Errorf("got %v of types %v, and %v", ids, types, err)
 	}

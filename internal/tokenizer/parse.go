@@ -11,10 +11,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// TemplateFile outranks the templates of other files.
+const TemplateFile = "chat_template.jinja"
+
 const (
 	settingsFile     = "tokenizer_config.json"
 	specialsFile     = "special_tokens_map.json"
-	TemplateFile     = "chat_template.jinja"
 	templateJSONFile = "chat_template.json"
 	configFile       = "config.json"
 )

@@ -35,7 +35,7 @@ type Vocabulary struct {
 	Scores []float32   // scores, which only SentencePiece and Unigram go by
 	Merges []string    // merges, as "a b"; not for SentencePiece
 
-	// bos_, eos_, eot_, eom_, unknown_, padding_, mask_ and seperator_token_id, or NoToken.
+	// GGUF's ids of special tokens, or NoToken.
 	BOS, EOS, EOT, EOM, Unknown, Padding, Mask, Separator int32
 
 	AddBOS, AddEOS bool   // add_bos_token, add_eos_token

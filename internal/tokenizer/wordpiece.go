@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -89,7 +90,7 @@ func parseWordPieces(data []byte, settings gjson.Result) (d definition, err erro
 		if err := d.setToken(int64(id), token); err != nil {
 			return d, err
 		}
-		if strings.Contains(" [PAD] [UNK] [CLS] [SEP] [MASK] ", " "+token+" ") && !strings.Contains(token, " ") {
+		if slices.Contains([]string{"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}, token) {
 			d.added = append(d.added, addedToken{ID: int32(id), Content: token, Special: true})
 		}
 	}

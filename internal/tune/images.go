@@ -118,7 +118,7 @@ func (c *calibrator) keepImageGradients(a *album) {
 func (j *job) turnToVision() {
 	own := *j.Pipeline
 	own.options.Rescale = false
-	j.Pipeline, j.pace.off = &own, true
+	j.Pipeline, j.off = &own, true
 	j.take(j.config.Vision)
 }
 

@@ -129,7 +129,11 @@ type GGUFSource struct {
 func (c *Checkpoint) Changed() error { return c.Sources.Changed() }
 
 // The measures of damage.
-const ByKL, ByCosine, ByScore = "KL", "1−cos", "Δscore²"
+const (
+	ByKL     = "KL"
+	ByCosine = "1−cos"
+	ByScore  = "Δscore²"
+)
 
 // Measure names the damage that quantizing does to the model, in a few characters.
 func (c *Checkpoint) Measure() string {

@@ -72,7 +72,7 @@ func (c *Checkpoint) applyVision() {
 		c.Config.Vision, c.Config.VisionErr = nil, err
 		return
 	}
-	c.Tensors = append(others, tensors...)
+	c.Tensors = slices.Concat(others, tensors)
 }
 
 func checkVision(vision *arch.Config, tensors []*Tensor) error {

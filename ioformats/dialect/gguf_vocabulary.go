@@ -18,9 +18,11 @@ import (
 // VocabularyPrefix begins the keys of a vocabulary.
 const VocabularyPrefix = "tokenizer.ggml."
 
+// TemplateKey holds the default chat template.
+const TemplateKey = "tokenizer.chat_template"
+
 const (
-	TemplateKey = "tokenizer.chat_template"
-	nfcKey      = "normalizer.nfc"
+	nfcKey = "normalizer.nfc"
 
 	addSeparatorKey, squeezeKey, characterMapKey = "add_sep_token", "remove_extra_whitespaces", "precompiled_charsmap"
 )

@@ -112,7 +112,7 @@ func (e Contents) checkScheme(t *checkpoint.Tensor, scheme *quant.Scheme) error 
 func (e Contents) written() iter.Seq2[*checkpoint.Tensor, *quant.Scheme] {
 	return func(yield func(*checkpoint.Tensor, *quant.Scheme) bool) {
 		for i, t := range e.Checkpoint.Tensors {
-			if e.Target.LeftOut(t) == "" && !(e.NoVision && t.Sees()) && !yield(t, e.Schemes[i]) {
+			if e.Target.LeftOut(t) == "" && (!e.NoVision || !t.Sees()) && !yield(t, e.Schemes[i]) {
 				return
 			}
 		}

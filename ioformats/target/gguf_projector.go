@@ -77,7 +77,7 @@ func pieces(dst *export.Tensor, s arch.Spelling) (outputs []*export.Output) {
 func towerNotes(e Contents) (notes []string) {
 	c, lost := e.Checkpoint, []string(nil)
 	for _, t := range c.Tensors {
-		if tower := t.Tower(); tower != "" && !t.Sees() && !slices.Contains(lost, tower) && !(c.HasVision() && strings.Contains(t.Name, ".head.")) {
+		if tower := t.Tower(); tower != "" && !t.Sees() && !slices.Contains(lost, tower) && (!c.HasVision() || !strings.Contains(t.Name, ".head.")) {
 			lost = append(lost, tower)
 		}
 	}
