@@ -8,7 +8,7 @@ import (
 	"gqtui/internal/simd"
 )
 
-// BatchWidth is how many answers are written abreast.
+// BatchWidth is how many answers are written at once.
 const BatchWidth = 8
 
 // AnswerAll answers valid requests that have no picture, all as exactly as the first. Progress gets the tokens that are done or need not be written.
@@ -17,21 +17,21 @@ func (m *Model) AnswerAll(ctx context.Context, device nn.Device, requests []Requ
 		for _, request := range batch {
 			answers = append(answers, &Generation{request: request, sampler: newSampler(request.Sampling)})
 		}
-		if err := m.answerAbreast(ctx, device, answers[len(answers)-len(batch):], progress); err != nil {
+		if err := m.answerBatch(ctx, device, answers[len(answers)-len(batch):], progress); err != nil {
 			return nil, err
 		}
 	}
 	return answers, nil
 }
 
-func (m *Model) answerAbreast(ctx context.Context, device nn.Device, answers []*Generation, progress func(tokens int)) error {
+func (m *Model) answerBatch(ctx context.Context, device nn.Device, answers []*Generation, progress func(tokens int)) error {
 	length := 0
 	for _, g := range answers {
 		length = max(length, min(len(g.request.Prompt)+g.request.MaxTokens-1, m.config.Context))
 	}
 	s := m.NewSession(device, answers[0].request.Exact, length)
 	defer s.Close()
-	lanes := &nn.Abreast{Stream: s.pass.Stream, Width: len(answers)}
+	lanes := &nn.Batch{Stream: s.pass.Stream, Width: len(answers)}
 	s.pass.Stream = lanes
 	var going []nn.Lane
 	take := func(index int, logits []float32) error {

@@ -142,7 +142,7 @@ func TestScoreFollowsItsDefinition(t *testing.T) {
 	}
 }
 
-func TestAnswersAbreastAreThoseOfEachAlone(t *testing.T) {
+func TestBatchedAnswersAreThoseOfEachAlone(t *testing.T) {
 	for _, family := range testmodel.Writers() {
 		model := load(t, testmodel.Family(family))
 		var requests []llm.Request

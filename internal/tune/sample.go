@@ -59,7 +59,7 @@ func (j *job) loadForSampling() (parts []*part, err error) {
 
 // write extends a draft's sequences in step, to a length.
 func (j *job) write(w *worker, parts []*part, d *draft, length int) error {
-	s, ends, host := &nn.Abreast{Stream: w.Tape, Width: sampleBatch}, parts[0], w.Host.(memory)
+	s, ends, host := &nn.Batch{Stream: w.Tape, Width: sampleBatch}, parts[0], w.Host.(memory)
 	for i := range d.Writers {
 		s.Lanes = append(s.Lanes, nn.Lane{Index: i})
 	}

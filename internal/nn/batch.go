@@ -1,8 +1,8 @@
 package nn
 
-// Abreast runs several sequences on one stream, so that they share each reading of the weights. Each row is the
+// A Batch runs several sequences on one stream, so that they share each reading of the weights. Each row is the
 // next token of a sequence of its own, unless there is one lane, which then has all the rows.
-type Abreast struct {
+type Batch struct {
 	Stream
 	// Width is how many sequences there are, of which Lanes take part in the next step.
 	Width int
@@ -15,7 +15,7 @@ type Abreast struct {
 type Lane struct{ Index, Ahead int }
 
 // Start returns the first layer's input, given a token for each lane.
-func (s *Abreast) Start(p *Pass, token func(lane Lane) []int32) Array {
+func (s *Batch) Start(p *Pass, token func(lane Lane) []int32) Array {
 	position, rows := p.Position, make([]Array, len(s.Lanes))
 	for i, lane := range s.Lanes {
 		p.Position = position + lane.Ahead
@@ -26,7 +26,7 @@ func (s *Abreast) Start(p *Pass, token func(lane Lane) []int32) Array {
 }
 
 // apart runs an operation on each sequence by itself, with a state of its own.
-func (s *Abreast) apart(at Cursor, do func(own func(Array) Array, at Cursor) Array) Array {
+func (s *Batch) apart(at Cursor, do func(own func(Array) Array, at Cursor) Array) Array {
 	s.rows = s.rows[:0]
 	for i, lane := range s.Lanes {
 		own := func(x Array) Array {
@@ -41,24 +41,24 @@ func (s *Abreast) apart(at Cursor, do func(own func(Array) Array, at Cursor) Arr
 }
 
 // Rope implements Stream.
-func (s *Abreast) Rope(x Array, rope *Rope, position int) Array {
+func (s *Batch) Rope(x Array, rope *Rope, position int) Array {
 	return s.apart(Cursor{Position: position}, func(own func(Array) Array, at Cursor) Array { return s.Stream.Rope(own(x), rope, at.Position) })
 }
 
 // Attention implements Stream.
-func (s *Abreast) Attention(q, k, v Array, attention Attending, at Cursor) Array {
+func (s *Batch) Attention(q, k, v Array, attention Attending, at Cursor) Array {
 	return s.apart(at, func(own func(Array) Array, at Cursor) Array {
 		return s.Stream.Attention(own(q), own(k), own(v), attention, at)
 	})
 }
 
 // Convolve implements Stream.
-func (s *Abreast) Convolve(x Array, kernel Weights, at Cursor) Array {
+func (s *Batch) Convolve(x Array, kernel Weights, at Cursor) Array {
 	return s.apart(at, func(own func(Array) Array, at Cursor) Array { return s.Stream.Convolve(own(x), kernel, at) })
 }
 
 // Scan implements Stream.
-func (s *Abreast) Scan(q, k, v, decays, rates Array, recurrence Recurrence, at Cursor) Array {
+func (s *Batch) Scan(q, k, v, decays, rates Array, recurrence Recurrence, at Cursor) Array {
 	return s.apart(at, func(own func(Array) Array, at Cursor) Array {
 		return s.Stream.Scan(own(q), own(k), own(v), own(decays), own(rates), recurrence, at)
 	})
