@@ -22,6 +22,7 @@ type Compensator struct {
 	carry         simd.Carry
 	best, trying  simd.Scaling
 	least         []float32 // the cost of best
+	rowScales []float32 // empty, unless each serves a whole row
 
 	rows           []float32
 	column, staged Matrix
@@ -41,6 +42,9 @@ func (c *Compensator) Encode(dst *Matrix, values []float32, coupling *Coupling, 
 	f, width := dst.Scheme.blocks(), simd.StripWidth()
 	c.Coupling = coupling
 	c.loadStrip(values, dst.Rows, dst.Cols)
+	if c.rowScales = c.rowScales[:0]; dst.Scheme.rowwise != nil {
+		c.scaleRows(*dst, values, shared)
+	}
 	c.groupFormat = *f
 	c.groupFormat.record = f.group
 	c.record.shape(f, width/simd.Lanes, dst.GlobalAt(0))
@@ -51,6 +55,17 @@ func (c *Compensator) Encode(dst *Matrix, values []float32, coupling *Coupling, 
 		c.store(*dst, c.Order[first]/f.record*f.record)
 	}
 	return c.costs[:dst.Rows]
+}
+
+// scaleRows gives each row's largest weight the last level, before any column is rounded.
+func (c *Compensator) scaleRows(dst Matrix, values []float32, shared Shared) {
+	c.rowScales = simd.Resize(c.rowScales, simd.StripWidth())
+	simd.Fill(c.rowScales, max(shared.scale, 0x1p-60))
+	for row := 0; row < dst.Rows && !dst.Scheme.perTensor(); row++ {
+		low, high := simd.Range(values[row*dst.Cols:][:dst.Cols])
+		c.rowScales[row] = max(-low, high, 1e-8) / dst.Scheme.rowwise.grid.rounding.High
+	}
+	copyBits(dst.Scales, c.rowScales[:dst.Rows])
 }
 
 func (c *Compensator) loadStrip(values []float32, rows, cols int) {
@@ -176,6 +191,11 @@ func (c *Compensator) searchGroup(first int) {
 	t, width := &c.group, simd.StripWidth()
 	c.carry.Grid, c.carry.Shares, c.carry.Weights = &t.grid.rounding, c.shares(first, first), c.Weights[first:][:t.group]
 	c.carry.Values, c.carry.Misses = c.targets[first*width:], c.misses[first*width:]
+	if len(c.rowScales) > 0 {
+		copy(c.best.Scales, c.rowScales)
+		clear(c.best.Biases)
+		return
+	}
 	c.fitTile(t, first)
 	_ = t.roundScaling() // Native does not fail
 	copy(c.best.Scales, t.Scales)
@@ -223,7 +243,12 @@ func (c *Compensator) store(dst Matrix, col int) {
 	c.column.Reset(dst.Scheme, dst.Rows, t.record)
 	if carrier := dst.Scheme.carrier; carrier != nil {
 		c.staged.Reset(carrier.scheme, dst.Rows, t.record)
-		t.write(c.staged.run(0, dst.Rows*t.record))
+		if t.write(c.staged.run(0, dst.Rows*t.record)); dst.Scheme.rowwise != nil { // a byte a code
+			for row := range dst.Rows {
+				copy(dst.Data[row*dst.Cols+col:], c.staged.Slice(row, row+1).Data)
+			}
+			return
+		}
 		carrier.from(c.column, c.staged)
 	} else {
 		t.write(c.column.run(0, dst.Rows*t.record))

@@ -52,7 +52,7 @@ const (
 
 // CanCompensate reports whether a Compensator takes the scheme's rows of this length.
 func (s *Scheme) CanCompensate(cols int) bool {
-	if s.IsFloat() || s.rowwise != nil || !s.CanEncode() {
+	if s.IsFloat() || s.rowwise != nil && s.rowwise.grid != e4m3Grid || !s.CanEncode() {
 		return false
 	}
 	f := s.blocks()
