@@ -19,3 +19,12 @@ func TestServedSchemesAreCompensatedAndExportedSo(t *testing.T) {
 		}
 	}
 }
+
+func TestExpertsTakeOnlyWhatVLLMRuns(t *testing.T) {
+	model := testmodel.Mixture(1, 2).Dir(t)
+	for asked, want := range map[string]string{"fp8_channel": "w8a16_g32", "w4a16_g32_asym": "w4a16_g32"} {
+		r := query(t, "quantize", model, "--scheme", asked, "-o", temp(t, "served"))
+		r.tensor("model.layers.0.self_attn.o_proj.weight").expect(t, object{"scheme": asked})
+		r.tensor("model.layers.0.mlp.experts.down_proj.weight").expect(t, object{"scheme": want})
+	}
+}

@@ -133,7 +133,8 @@ func (c *card) markdown(hasPlot bool) (string, error) {
 	var text strings.Builder
 	err = template.Must(template.New("card").Funcs(template.FuncMap{
 		"text": escaped, "fenced": fenced, "bytes": views.Bytes, "bits": views.Bits, "damage": views.KL, "percent": views.Percent, "times": views.Speedup,
-		"integer": func(n int) string { return views.Integer(int64(n)) }, "closeEnough": func() float64 { return closeEnough },
+		"unbroken": strings.NewReplacer(" ", "&nbsp;").Replace,
+		"integer":  func(n int) string { return views.Integer(int64(n)) }, "closeEnough": func() float64 { return closeEnough },
 	}).Parse(cardTemplate)).Execute(&text, c)
 	return text.String(), err
 }

@@ -41,6 +41,7 @@ func (c *card) plot() ([]byte, error) {
 	p.X.Label.Text, p.Y.Label.Text, p.Y.Scale, p.Y.Tick.Marker = "size (MB)", c.Measure+" (less is better)", plot.LogScale{}, plot.TickerFunc(logTicks)
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color, p.Legend.Top = color.Gray{Y: 230}, color.Gray{Y: 230}, true
+	p.Legend.Padding = 4
 	p.Add(grid)
 	for i, name := range slices.Sorted(slices.Values(names)) {
 		if err := addSeries(p, name, plotutil.DarkColors[(i+2)%len(plotutil.DarkColors)], series[name]); err != nil {

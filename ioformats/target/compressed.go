@@ -32,7 +32,7 @@ var compressedCatalog = func() []*quant.Scheme {
 }()
 
 // narrower gives the scheme for rows that do not fit another.
-var narrower = strings.NewReplacer("_g128", "_g64", "_g64", "_g32", "_g32_asym", "_g32", "fp8_block", "fp8_channel")
+var narrower = strings.NewReplacer("_g128", "_g64", "_g64", "_g32", "_g32_asym", "_g32", "fp8_block", "fp8_channel", "fp8_channel", "w8a16_g128")
 
 func (compressedRules) fallback(name string) string {
 	if next := narrower.Replace(name); next != name {
@@ -71,6 +71,8 @@ func (r compressedRules) variant(t *checkpoint.Tensor, scheme *quant.Scheme) (*q
 		}
 	case len(r.spelling(t, scheme).Shape) != 2:
 		return nil, errors.New("loaders take this scheme only for a matrix")
+	case t.Experts() > 0 && (g.Bits == 0 || g.ZeroPoints):
+		return nil, errors.New("vLLM has no kernel for experts with zero points, or with FP8 weights alone")
 	case scheme == quant.FP8Block && (rows[0]%dialect.FP8Side != 0 || t.Cols()%dialect.FP8Side != 0):
 		return nil, fmt.Errorf("its sides are not multiples of %s's block of %d", scheme, dialect.FP8Side)
 	case g.ZeroPoints && rows[0]%dialect.ZeroPointRows != 0:
