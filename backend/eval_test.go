@@ -81,7 +81,7 @@ func TestLiveKLAfterEditsEqualsAFreshOne(t *testing.T) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 	whole := last[backend.PlanKL](got)
-	if estimates[0].Final || !whole.Final || whole.Tokens <= estimates[0].Tokens {
+	if whole.Top1 < 0.5 || whole.Top1 >= 1 || estimates[0].Final || !whole.Final || whole.Tokens <= estimates[0].Tokens {
 		t.Errorf("the estimates are %+v", estimates)
 	}
 	if sum := parts.Ends + parts.Layers[0] + parts.Layers[1]; parts.Layers[1] < 3*parts.Layers[0] || math.Abs(sum/all[backend.PlanKL](want)[1].KL.Value-1) > 0.3 {

@@ -26,7 +26,8 @@ func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error
 		return err
 	}
 	planned := w.planned(stored, job.Plan)
-	if err := w.checkMemory(w.totalBytes(w.keysOf(stored, planned)), w.sessionBytes(llm.PassageLength, llm.PassageLength, false), liveShare); err != nil {
+	session := w.sessionBytes(llm.PassageLength, llm.PassageLength, false)
+	if err := w.checkMemory(w.heldBytes(stored, planned), session, liveShare); err != nil {
 		return err
 	}
 	if err := w.probe.acquire(ctx); err != nil {
@@ -50,9 +51,17 @@ func (job LiveKL) run(ctx context.Context, w *Worker, report func(Report)) error
 		if err != nil {
 			return err
 		}
-		report(PlanKL{kl, tokens, count == w.probe.Passages()})
+		estimate := PlanKL{KL: kl, Tokens: tokens}
+		if count == w.probe.Passages() {
+			estimate.Final, estimate.Top1 = true, w.probe.Top1()
+		}
+		report(estimate)
 		leave()
 		yielding.priority = tighterKL
+	}
+	// An original that does not fit is read from the disk once for each passage. Each part would read it again.
+	if fits := w.checkMemory(w.totalBytes(w.keysOf(stored, planned)), session, liveShare) == nil; !fits {
+		return nil
 	}
 	return w.measureParts(yielding, models[0], models[1], report)
 }

@@ -144,7 +144,8 @@ type Scored struct {
 type PlanKL struct {
 	KL     Figure
 	Tokens int
-	Final  bool // no tighter one follows
+	Final  bool    // no tighter one follows
+	Top1   float64 // how often the likeliest token is the original's; 0 until it is final
 }
 
 // LayerKL gives the KL that each part of a plan causes when all else is as

@@ -116,7 +116,7 @@ func (d *damage) take(report backend.Report) {
 		if d.Stale {
 			d.ByLayer, d.Ends = nil, 0
 		}
-		d.KL, d.Error, d.Stale, d.Certainty = r.KL.Value, r.KL.StdErr, false, views.Estimated
+		d.KL, d.Error, d.Top1, d.Stale, d.Certainty = r.KL.Value, r.KL.StdErr, r.Top1, false, views.Estimated
 		if r.Final {
 			d.Certainty = views.Measured
 		}

@@ -10,6 +10,7 @@ import (
 
 	"gqtui/internal/plan"
 	"gqtui/internal/saved"
+	"gqtui/quant"
 	"gqtui/views"
 )
 
@@ -25,6 +26,8 @@ func (m *model) restore() {
 		m.say(m.naming("Restored your latest work; {snapshots} has other explorers' plans"))
 	case m.work.Restored:
 		m.say(m.naming("Restored your work" + when(m.work.At > 0, "; {undo} undoes")))
+	case m.Checkpoint.Config != nil && m.Checkpoint.Config.Hidden%quant.Q4_K.Block != 0 && m.plan.Target().Holds(quant.Q4_K.Name):
+		m.say(fmt.Sprintf("This model is %d wide, and K-quants need a multiple of 256", m.Checkpoint.Config.Hidden))
 	}
 	news := slices.Concat(m.work.Notes, m.collectOutcomes())
 	if len(m.elsewhere) > 0 {

@@ -8,6 +8,7 @@ import (
 // Damage is how far the plan's answers are from the original's.
 type Damage struct {
 	KL, Error  float64   // Error is the standard error
+	Top1       float64   // how often the likeliest token is the original's, or 0 if that is not known
 	ByLayer    []float64 // the KL with only that layer quantized
 	Ends       float64   // likewise for the embedding and the head
 	LayersLeft int       // not yet measured
@@ -63,6 +64,9 @@ func (d *Damage) draw(size Size) Block {
 		block[0] = apart(block[0], Faint.Textf("%d layers to go", d.LayersLeft), size.W)
 	} else if d.Ends > 0 {
 		block[0] = apart(block[0], Faint.Text("embed+head "+KL(d.Ends)), size.W)
+	}
+	if d.Top1 > 0 && !d.Stale {
+		block = append(block, Join(Faint.Text("same top token "), Plain.Textf("%.0f%%", 100*d.Top1), Faint.Text(" of the time")))
 	}
 	if top := largest(d.ByLayer); top > 0 {
 		lead := Faint.Text("most from layer ")

@@ -41,6 +41,7 @@ type passage struct {
 	reference trail
 	latest    trail
 	kl        []float64 // of latest, by token; nil if it is unfinished
+	agreed    int       // at how many of those tokens it ranks the reference's choice first
 }
 
 // A trail is what some model computed on a passage, as far as it went.
@@ -79,7 +80,7 @@ func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Fig
 		}
 		if at.latest.rewind(model); at.kl == nil || len(at.latest.layers) < len(model.layers) {
 			var err error
-			if at.kl, err = p.score(ctx, at, model, &at.latest); err != nil {
+			if at.kl, at.agreed, err = p.score(ctx, at, model, &at.latest); err != nil {
 				return Figure{}, 0, err
 			}
 		}
@@ -96,6 +97,14 @@ func (p *Probe) KL(ctx context.Context, reference, model *Model, count int) (Fig
 	return clustered(all, ends), len(all), nil
 }
 
+// Top1 returns how often the model that was last scored on every passage makes the reference's first choice. It is 0 for an embedder.
+func (p *Probe) Top1() (share float64) {
+	for i := 0; i < len(p.passages) && p.config.Retrieval == nil; i++ {
+		share += float64(p.passages[i].agreed) / float64(len(p.settled))
+	}
+	return share
+}
+
 // MeasurePart finds the KL of the reference with one layer taken from the model.
 // For arch.NoLayer it takes the embedding, the final norm and the head.
 func (p *Probe) MeasurePart(ctx context.Context, reference, model *Model, layer int) error {
@@ -110,7 +119,7 @@ func (p *Probe) MeasurePart(ctx context.Context, reference, model *Model, layer 
 		}
 		branch := at.reference.clone()
 		branch.rewind(mixed)
-		kl, err := p.score(ctx, at, mixed, &branch)
+		kl, _, err := p.score(ctx, at, mixed, &branch)
 		if err != nil {
 			return err
 		}
@@ -151,17 +160,16 @@ func (p *Probe) prepare(ctx context.Context, reference *Model, index int) error 
 		return err
 	}
 	at.logits, at.outputs, at.latest, at.kl = logits, outputs, at.reference.clone(), make([]float64, len(outputs)+len(logits)/p.config.Vocab)
-	if index >= partPassages {
+	if at.agreed = len(at.kl); index >= partPassages {
 		at.reference = trail{}
 	}
 	return nil
 }
 
-// score returns a model's KL for each scored token of a passage.
-func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) ([]float64, error) {
-	var kls []float64
+// score returns a model's KL for each scored token of a passage, and at how many its first choice is the reference's.
+func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) (kls []float64, agreed int, err error) {
 	p.reference = simd.Resize(p.reference, p.config.Vocab)
-	err := p.follow(ctx, at, model, t, func(row []float32) error {
+	err = p.follow(ctx, at, model, t, func(row []float32) error {
 		if r := p.config.Retrieval; r != nil {
 			kls = append(kls, damage(r, at.outputs[len(kls)], row))
 			return nil
@@ -169,14 +177,17 @@ func (p *Probe) score(ctx context.Context, at *passage, model *Model, t *trail) 
 		for i, distance := range at.logits[len(kls)*len(row):][:len(row)] {
 			p.reference[i] = float32(distance) * (-1.0 / stepsInOneNat)
 		}
+		if p.reference[simd.ArgMax(row)] == 0 {
+			agreed++
+		}
 		kl, err := divergence(p.reference, row)
 		kls = append(kls, kl)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return kls, nil
+	return kls, agreed, nil
 }
 
 // follow extends a trail through the model's remaining layers, and visits the logits of the passage's second half, or a projector's outputs.
