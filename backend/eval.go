@@ -54,7 +54,7 @@ func (job Eval) check(w *Worker) error {
 func (job Eval) scoring(w *Worker, progress func(done, total int)) (scoring, error) {
 	length := cmp.Or(job.Context, ChunkLength)
 	for _, c := range append([]*checkpoint.Checkpoint{w.checkpoint}, job.Against...) {
-		if err := checkComparable(w.checkpoint, c); err != nil {
+		if err := CheckComparable(w.checkpoint, c); err != nil {
 			return scoring{}, err
 		}
 		if length = min(length, c.Config.Context); length < job.Context {
@@ -137,12 +137,12 @@ func (job Eval) onPassages(w *Worker, progress func(done, total int)) (scoring, 
 	}}, nil
 }
 
-// checkComparable refuses two models whose outputs are of different kinds.
-func checkComparable(original, other *checkpoint.Checkpoint) error {
+// CheckComparable refuses two models whose outputs are of different kinds.
+func CheckComparable(original, other *checkpoint.Checkpoint) error {
 	a, b := original.Retrieval(), other.Retrieval()
 	switch {
-	case other.Runnable() != nil:
-		return other.Runnable()
+	case original.Runnable() != nil, other.Runnable() != nil:
+		return cmp.Or(original.Runnable(), other.Runnable())
 	case a == nil && b == nil && original.Config.Vocab != other.Config.Vocab:
 		return fmt.Errorf("the models cannot be compared: the vocabulary of %s has %d tokens, and not %d", other.Path, other.Config.Vocab, original.Config.Vocab)
 	case a == nil && b == nil:

@@ -57,7 +57,7 @@ type Sampling = llm.Sampling
 // answers too, as it is stored, and a Comparison follows.
 type Prompt struct {
 	Plan plan.Plan
-	// Against, unless nil, answers as it is stored, in place of the plan. It needs Compare.
+	// Against, unless nil, answers as it is stored, in place of the plan.
 	Against   *checkpoint.Checkpoint
 	Text      string
 	System    string

@@ -39,18 +39,21 @@ func (w *Worker) withOther(ctx context.Context, s sides, report func(Report), us
 	if err := cmp.Or(errStored, errTheirs); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkComparable(w.checkpoint, s.against), w.checkMemory(w.heldBytes(stored)+other.heldBytes(theirs), s.sessions, runningShare)); err != nil {
+	if err := cmp.Or(CheckComparable(w.checkpoint, s.against), w.checkMemory(w.heldBytes(stored)+other.heldBytes(theirs), s.sessions, runningShare)); err != nil {
 		return err
 	}
-	originals, releaseOriginal, err := w.load(ctx, report, stored)
-	if err != nil {
-		return err
-	}
-	defer releaseOriginal()
 	models, release, err := other.load(ctx, report, theirs)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return use([]*llm.Model{Quantized: models[0], Original: originals[0]})
+	if s.compare {
+		originals, release, err := w.load(ctx, report, stored)
+		if err != nil {
+			return err
+		}
+		defer release()
+		models = append(models, originals...)
+	}
+	return use(models)
 }

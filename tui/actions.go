@@ -180,6 +180,7 @@ func lookingActions() []action {
 		act("map", "show the map of roles by layers, or the list", (*model).toggleMap, "M").hinted("map", 3),
 		act("detail", "the tensor's detail: errors, outlier channels, a block's codes", (*model).openCloseup, "d").hinted("detail", 9),
 		act("gain", "go to the tensor that would gain most from more bytes", (*model).goToGain, "b").hinted("best gain", 6).unless(noGain),
+		act("against", "compare the plan with somebody else's file", (*model).openRival, "A").unless(cannotRun),
 		act("metadata", "search the model's metadata", (*model).openMetadata, "i"),
 	}
 }

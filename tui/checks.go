@@ -16,11 +16,12 @@ import (
 
 // A checklist is the state of the dialog that runs the checks.
 type checklist struct {
-	path string // of the user's own, or empty for the built-in ones
-	job  backend.JobID
+	path          string // of the user's own, or empty for the built-in ones
+	job, theirJob backend.JobID
 
 	progress        backend.Progress
 	results, before []backend.CheckResult // of this run, and of the one before it
+	theirs          []backend.CheckResult // of any rival
 	problem         string
 }
 
@@ -29,7 +30,7 @@ func cannotCheck(m *model) string {
 }
 
 // start reads the file each time, so that it can be edited meanwhile.
-func (c *checklist) start(w *backend.Worker, p plan.Plan, path string) (_ *dialog, err error) {
+func (c *checklist) start(w *backend.Worker, p plan.Plan, r *rival, path string) (_ *dialog, err error) {
 	list := checks.Builtin()
 	if path != "" {
 		if list, err = plan.ReadChecks(path); err != nil {
@@ -40,14 +41,18 @@ func (c *checklist) start(w *backend.Worker, p plan.Plan, path string) (_ *dialo
 		c.before = c.results
 	}
 	w.Cancel(c.job)
+	w.Cancel(c.theirJob)
 	*c = checklist{path: path, before: c.before, job: w.Submit(backend.Check{Plan: p, Checks: list}), progress: backend.Progress{Stage: backend.Loading}}
+	if r != nil {
+		c.theirJob = w.Submit(backend.Check{Against: r.Checkpoint, Checks: list})
+	}
 	d := newNote("Checks", c.draw)
 	d.wide = true
 	return d, nil
 }
 
 func (m *model) runChecks() {
-	d, err := m.checklist.start(m.Worker, m.plan, m.checklist.path)
+	d, err := m.checklist.start(m.Worker, m.plan, m.rival, m.checklist.path)
 	if m.dialog = d; err != nil {
 		m.report("The checks cannot be read", err)
 	}
@@ -56,7 +61,7 @@ func (m *model) runChecks() {
 func (m *model) openChecksFile() {
 	file := newPathField("From", m.checklist.path, "a TOML file; empty takes the built-in checks")
 	m.dialog = newForm("Your own checks", "Each [[check]] has a prompt, and any of system, contains, matches and json.", func() (tea.Cmd, error) {
-		d, err := m.checklist.start(m.Worker, m.plan, file.path())
+		d, err := m.checklist.start(m.Worker, m.plan, m.rival, file.path())
 		m.dialog = cmp.Or(d, m.dialog)
 		return nil, err
 	}, file)
@@ -74,6 +79,14 @@ func (c *checklist) take(report backend.Report) {
 	}
 }
 
+func (c *checklist) takeTheirs(report backend.Report) {
+	if checked, ok := report.(backend.Checked); ok {
+		c.theirs = checked.Results
+	} else if err := failure(report); err != nil {
+		c.problem = err.Error()
+	}
+}
+
 func (c *checklist) draw(width int) views.Block {
 	switch {
 	case c.problem != "":
@@ -84,7 +97,7 @@ func (c *checklist) draw(width int) views.Block {
 	}
 	var list, details views.Block
 	broken := 0
-	for _, r := range c.results {
+	for i, r := range c.results {
 		ink, remarks := views.Faint, r.Remarks()
 		if r.IsBroken() {
 			ink, broken, details = views.Bad, broken+1, separated(details, drawParting(r, width))
@@ -94,7 +107,11 @@ func (c *checklist) draw(width int) views.Block {
 		if at := slices.IndexFunc(c.before, func(b backend.CheckResult) bool { return b.Name == r.Name }); at >= 0 && c.before[at].Outcome() != r.Outcome() {
 			remarks = append(remarks, "new since the last run")
 		}
-		line := views.Join(views.Plain.Text(r.Name+"  "), views.Warn.Text(strings.Join(remarks, "; "))).Fit(max(width-fieldLabelWidth, 0))
+		var theirs views.Line
+		if c.theirs != nil {
+			theirs = views.Faint.Text("theirs: " + c.theirs[i].Outcome()).Fit(len("theirs: both fail  "))
+		}
+		line := views.Join(theirs, views.Plain.Text(r.Name+"  "), views.Warn.Text(strings.Join(remarks, "; "))).Fit(max(width-fieldLabelWidth, 0))
 		list = append(list, views.Labelled(ink.Text(r.Outcome()), fieldLabelWidth, views.Block{line})...)
 	}
 	summary := views.Good.Wrap("The plan passes every check that the original passes.", width)

@@ -47,3 +47,23 @@ func TestPastedLinesAndRepliesReachTheModel(t *testing.T) {
 	}
 	d.see("turn 2")
 }
+
+func TestSomebodysFileStandsBesideThePlan(t *testing.T) {
+	d := exploreTiny(t)
+	d.keys("e")
+	d.fill("theirs.gguf")
+	d.keys("enter")
+	d.see("Wrote")
+	d.keys("esc P")
+	d.choose("q8_0")
+	d.keys("A")
+	d.fill("theirs.gguf")
+	d.keys("enter")
+	d.see("gguf, as stored")
+	d.until("both figures", func() bool { return d.comparison.scored == 2 })
+	if sides := d.comparison.sides; sides[0].Damage.KL < 10*sides[1].Damage.KL || !strings.Contains(d.screen(), "q4_k") {
+		t.Errorf("q4_k_m beside q8_0 is\n%s", d.screen())
+	}
+	d.keys("esc C")
+	d.see("theirs: ")
+}

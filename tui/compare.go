@@ -6,6 +6,7 @@ import (
 
 	"gqtui/backend"
 	"gqtui/internal/plan"
+	"gqtui/ioformats/checkpoint"
 	"gqtui/views"
 )
 
@@ -16,18 +17,35 @@ type comparison struct {
 	plans  [2]plan.Plan
 	sides  [2]views.Side
 	scored int
+	rival  *rival // unless nil, it is the first side
 }
 
 func (m *model) compare(a, b snapshot) {
-	c := &m.comparison
-	*c = comparison{plans: [2]plan.Plan{a.plan, b.plan}}
-	for i, s := range []snapshot{a, b} {
-		totals := s.plan.Totals()
-		c.sides[i] = views.Side{
-			Name: s.name, Plan: s.plan.Target().Name + " " + s.plan.Method().String(), Bytes: m.fileSize.expected(totals), BitsPerWeight: totals.BitsPerWeight(),
+	effects := m.calibrations[calibrationOf(a.plan)].Effects
+	if effects == nil {
+		effects = m.calibrations[calibrationOf(b.plan)].Effects
+	}
+	var change func(tensor int) float64
+	if effects != nil && a.plan.Target() == b.plan.Target() {
+		change = func(i int) float64 {
+			before, _ := effects.Of(i, a.plan.Choice(i).Scheme)
+			after, _ := effects.Of(i, b.plan.Choice(i).Scheme)
+			return after - before
 		}
 	}
-	differences := m.differences(a.plan, b.plan)
+	m.showComparison(comparison{plans: [2]plan.Plan{a.plan, b.plan}, sides: [2]views.Side{m.sideOf(a), m.sideOf(b)}}, m.differences(holdingOf(a.plan), holdingOf(b.plan), change))
+}
+
+func (m *model) sideOf(s snapshot) views.Side {
+	totals := s.plan.Totals()
+	return views.Side{Name: s.name, Plan: s.plan.Target().Name + " " + s.plan.Method().String(), Bytes: m.fileSize.expected(totals), BitsPerWeight: totals.BitsPerWeight()}
+}
+
+func (m *model) showComparison(started comparison, differences []views.Difference) {
+	c := &m.comparison
+	if *c = started; c.sides[0].Damage.Certainty == views.Measured {
+		c.scored++
+	}
 	c.dialog = newNote("Comparison", func(width int) views.Block { return views.Compare(c.sides[0], c.sides[1], differences, width) })
 	m.dialog = c.dialog
 	m.scoreNextSide()
@@ -35,7 +53,9 @@ func (m *model) compare(a, b snapshot) {
 
 func (m *model) scoreNextSide() {
 	const chunks = 2
-	if c := &m.comparison; c.scored < len(c.plans) {
+	if c := &m.comparison; c.scored == 0 && c.rival != nil {
+		c.job = m.Worker.Submit(backend.Eval{Against: []*checkpoint.Checkpoint{c.rival.Checkpoint}, Chunks: chunks})
+	} else if c.scored < len(c.plans) {
 		p := c.plans[c.scored]
 		unrefined := p.WithMethod(p.Method())
 		c.job = m.Worker.Submit(backend.Eval{Plan: unrefined, Chunks: chunks})
@@ -47,11 +67,15 @@ func (m *model) comparisonReport(report backend.Report) {
 	switch r := report.(type) {
 	case backend.Scored:
 		c.sides[c.scored].Damage = views.Damage{KL: r.KL.Value, Error: r.KL.StdErr, Certainty: views.Measured}
+	case backend.Agreed:
+		c.sides[c.scored].Damage = views.Damage{KL: r.Damage.Value, Error: r.Damage.StdErr, Certainty: views.Measured}
 	case backend.Done:
 		if err := failure(r); err != nil {
 			c.sides[c.scored].Damage = views.Damage{Certainty: views.Failed, Problem: err.Error()}
 		}
-		c.scored++
+		if c.scored++; c.rival != nil {
+			c.rival.damage = c.sides[0].Damage
+		}
 		m.scoreNextSide()
 	}
 }
@@ -64,32 +88,36 @@ func (m *model) dropComparison() {
 	}
 }
 
-// differences gathers the tensors whose schemes differ by role, the largest change in size first.
-func (m *model) differences(a, b plan.Plan) (list []views.Difference) {
+// A holding gives a tensor's scheme and bytes, in a plan or in a file.
+type holding func(tensor int) (scheme string, bytes int64)
+
+func holdingOf(p plan.Plan) holding {
+	return func(i int) (string, int64) { return schemeName(p.Choice(i)), p.Bytes(i) }
+}
+
+// differences gathers the tensors whose schemes differ by role, the largest change in size first. The change in KL may be nil.
+func (m *model) differences(a, b holding, change func(tensor int) float64) (list []views.Difference) {
 	const mostListed = 500
-	effects := m.calibrations[calibrationOf(a)].Effects
-	if effects == nil {
-		effects = m.calibrations[calibrationOf(b)].Effects
-	}
 	for _, g := range gather(m.list.labels, m.list.all, byRole) {
 		first := len(list)
 		for _, i := range g.all {
-			d := views.Difference{Name: m.list.labels[i].name, From: schemeName(a.Choice(i)), To: schemeName(b.Choice(i))}
+			from, bytesBefore := a(i)
+			to, bytesAfter := b(i)
+			d := views.Difference{Name: m.list.labels[i].name, From: from, To: to}
 			if d.From == d.To {
 				continue
 			}
 			at := first + slices.IndexFunc(list[first:], func(other views.Difference) bool { return other.From == d.From && other.To == d.To })
 			if at < first {
-				d.Effect.Known = effects != nil && a.Target() == b.Target()
+				d.Effect.Known = change != nil
 				at, list = len(list), append(list, d)
 			} else {
 				list[at].Name = g.name
 			}
-			before, _ := effects.Of(i, a.Choice(i).Scheme)
-			after, _ := effects.Of(i, b.Choice(i).Scheme)
 			list[at].Count++
-			list[at].Bytes += b.Bytes(i) - a.Bytes(i)
-			list[at].Effect.KL += after - before
+			if list[at].Bytes += bytesAfter - bytesBefore; change != nil {
+				list[at].Effect.KL += change(i)
+			}
 		}
 	}
 	slices.SortStableFunc(list, func(x, y views.Difference) int { return cmp.Compare(max(y.Bytes, -y.Bytes), max(x.Bytes, -x.Bytes)) })

@@ -41,6 +41,9 @@ func (m *model) curveReport(report backend.Report) {
 	presets := slices.DeleteFunc(slices.Clone(charted.Presets), func(p plan.Point) bool { return 8*p.TensorBytes > floatBits*m.totals.Weights })
 	c := &m.curve
 	c.overhead, c.Best, c.Presets = charted.Overhead, points(charted.Curve, charted.Overhead), points(presets, charted.Overhead)
+	if r := m.rival; r != nil && r.damage.KL > 0 {
+		c.Presets = append(c.Presets, views.Point{Name: r.name(), Bytes: r.Bytes, KL: r.damage.KL})
+	}
 	calibrated := m.calibrations[calibrationOf(c.plan)]
 	c.Present = views.Point{Name: "this plan", Bytes: m.totals.TensorBytes + c.overhead, KL: calibrated.Effects.KL(m.plan)}
 	c.Cursor, c.Estimated = c.Present.Bytes, calibrated.Estimated

@@ -56,6 +56,7 @@ type model struct {
 	damage     damage
 	closeup    closeup
 	comparison comparison
+	rival      *rival
 	checklist  checklist
 	export     *runningExport
 	exportDir  string   // where the last one went
@@ -83,7 +84,12 @@ func newModel(ctx context.Context, s Session) *model {
 	listing.Go(func() { m.list, m.sourceWidth = newList(s.Checkpoint.Tensors), sourceWidth(s.Checkpoint) })
 	m.work, m.recipePath = saved.Open(s.Model, plan.Opening(s.Checkpoint)), plan.Stem(m.Checkpoint)+".toml"
 	listing.Wait()
-	m.restore()
+	if m.restore(); s.Against != nil {
+		m.rival = &rival{path: s.AgainstName, Checkpoint: s.Against}
+		if m.dialog == nil {
+			m.compareWithRival()
+		}
+	}
 	return m
 }
 
@@ -168,6 +174,8 @@ func (m *model) receive(events []backend.Event) (cmd tea.Cmd) {
 			m.damage.take(event.Report)
 		case event.Job == m.prompt.job:
 			m.prompt.take(event.Report)
+		case event.Job == m.checklist.theirJob:
+			m.checklist.takeTheirs(event.Report)
 		case event.Job == m.checklist.job:
 			m.checklist.take(event.Report)
 		case event.Job == m.closeup.job:

@@ -13,7 +13,7 @@ const passageMark = "|"
 // rankJob reads what was typed to an embedder or a reranker.
 func rankJob(asked backend.Prompt) backend.Rank {
 	query, rest, _ := strings.Cut(asked.Text, passageMark)
-	job := backend.Rank{Plan: asked.Plan, Query: strings.TrimSpace(query), Compare: true}
+	job := backend.Rank{Plan: asked.Plan, Against: asked.Against, Query: strings.TrimSpace(query), Compare: true}
 	for passage := range strings.SplitSeq(rest, passageMark) {
 		if passage = strings.TrimSpace(passage); passage != "" {
 			job.Passages = append(job.Passages, passage)

@@ -29,6 +29,9 @@ type Session struct {
 	Asked  *plan.Plan
 	Budget plan.Budget
 	Pinned []int
+	// Against, unless nil, is somebody else's quantization of the model.
+	Against     *checkpoint.Checkpoint
+	AgainstName string
 }
 
 // Run shows the explorer until the user quits or a signal ends it. If the terminal

@@ -25,6 +25,9 @@ func describeSampling(s backend.Prompt) string {
 	if s.Thinking != "" {
 		text += ", thinking " + string(s.Thinking)
 	}
+	if s.Against != nil {
+		text += ", by their file"
+	}
 	if s.System != "" {
 		text += ", with a system message"
 	}
@@ -49,6 +52,10 @@ func (m *model) openSampling() {
 	if m.Checkpoint.HasVision() {
 		fields = append([]*field{image}, fields...)
 	}
+	speaker := newPickedField("Answer by", []string{"the plan", "their file"}, map[bool]int{true: 1}[s.Against != nil], "")
+	if m.rival != nil {
+		fields = append(fields, speaker)
+	}
 	m.dialog = newForm("Sampling", "Temperature 0 is greedy. Both models draw with the same seed.", func() (tea.Cmd, error) {
 		settings, err := parseSampling(fields[slices.Index(fields, image)+1:])
 		if settings.Image = image.path(); err == nil && settings.Image != "" {
@@ -56,6 +63,9 @@ func (m *model) openSampling() {
 		}
 		if err != nil {
 			return nil, err
+		}
+		if speaker.picked() == 1 {
+			settings.Against = m.rival.Checkpoint
 		}
 		if m.prompt.settings = settings; m.prompt.asked && !m.prompt.typing {
 			m.askAgain()

@@ -74,6 +74,7 @@ type app struct {
 	threads int
 	backend string
 	base    string
+	against string // the explorer's
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {

@@ -15,6 +15,7 @@ import (
 	"gqtui/internal/config"
 	"gqtui/internal/crash"
 	"gqtui/internal/plan"
+	"gqtui/ioformats"
 	"gqtui/tui"
 )
 
@@ -36,6 +37,7 @@ MODEL is a file, a folder, a shard index or any one shard, or a hub id.
 		SuggestionsMinimumDistance: 2,
 	}
 	flags := addPlanFlags(command)
+	command.Flags().StringVar(&a.against, "against", "", "compare the plan with this quantized `model`")
 	ascii := command.Flags().Bool("ascii", false, "draw the explorer with ASCII characters only")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		defer debug.SetGCPercent(debug.SetGCPercent(relaxedGC))
@@ -122,6 +124,14 @@ func (s *session) explore(ctx context.Context, model string, ascii bool) (err er
 	explored.Budget = s.flags.budget.on(s.checkpoint)
 	if !s.interactive() {
 		return s.list(ctx)
+	}
+	if explored.AgainstName = s.against; s.against != "" { // it stays open, since the worker outlasts the screen
+		if explored.Against, err = s.open(ctx, s.against, ioformats.Options{}); err != nil {
+			return err
+		}
+		if err := backend.CheckComparable(s.checkpoint, explored.Against); err != nil {
+			return err
+		}
 	}
 	if explored.Settings, err = loadSettings(ascii); err != nil {
 		return err
