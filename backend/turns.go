@@ -13,6 +13,7 @@ const (
 	foreground                 // what the user is waiting for
 	firstKL
 	measuring
+	sensing
 	tighterKL
 	priorities
 )

@@ -18,7 +18,7 @@ type curve struct {
 }
 
 func (m *model) openCurve() {
-	if m.effects() == nil {
+	if m.calibrated() == nil {
 		m.openFit()
 	} else {
 		m.askCurve(m.plan)

@@ -13,7 +13,7 @@ func (m *model) step(direction int) {
 		m.warn("No tensor is selected")
 		return
 	}
-	next := m.effects().Step(m.plan, selection, direction)
+	next := m.calibrated().Step(m.plan, selection, direction)
 	bits := "more bits"
 	if direction < 0 {
 		bits = "fewer bits"

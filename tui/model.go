@@ -11,6 +11,7 @@ import (
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/internal/saved"
+	"gqtui/ioformats/target"
 	"gqtui/views"
 )
 
@@ -66,6 +67,7 @@ type model struct {
 	calibration  calibrationKey // the plan's
 	declined     calibrationKey // stopped or failed, so not to be started unasked
 	tuning       *tuning
+	sensitivity  sensitivity
 	fitForm      *fitForm
 	lastFit      *backend.Fit // with the plan that it gave
 	forecast     forecast
@@ -75,7 +77,7 @@ type model struct {
 func newModel(ctx context.Context, s Session) *model {
 	m := &model{
 		Session: s, ctx: ctx, filter: newField("", "", ""), prompt: newPrompt(), figures: newFigures(len(s.Checkpoint.Tensors)),
-		calibrations: map[calibrationKey]backend.Calibrated{},
+		calibrations: map[calibrationKey]backend.Calibrated{}, sensitivity: sensitivity{effects: map[*target.Target]plan.Effects{}},
 	}
 	if views.Measure = s.Checkpoint.Measure(); s.Checkpoint.Retrieval() != nil {
 		m.prompt.input.hint = "a query " + passageMark + " a passage " + passageMark + " another passage"
@@ -153,6 +155,7 @@ func (m *model) follow() tea.Cmd {
 	m.askCalibration()
 	m.watch()
 	m.askDamage()
+	m.askSensitivity()
 	m.askForecast()
 	m.dropComparison()
 	m.askSize()
@@ -178,6 +181,10 @@ func (m *model) receive(events []backend.Event) (cmd tea.Cmd) {
 			m.checklist.takeTheirs(event.Report)
 		case event.Job == m.checklist.job:
 			m.checklist.take(event.Report)
+		case event.Job == m.sensitivity.job:
+			if m.sensitivity.take(event.Report) {
+				m.derived, m.picker.stale = derived{}, true
+			}
 		case event.Job == m.closeup.job:
 			m.closeup.take(event.Report)
 		case event.Job == m.comparison.job:

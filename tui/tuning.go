@@ -34,10 +34,20 @@ func calibrationOf(p plan.Plan) calibrationKey {
 	return calibrationKey{p.Tuning().Digest(), p.Target()}
 }
 
-// effects is nil until the model is calibrated for the plan's settings and target.
-func (m *model) effects() plan.Effects { return m.calibrations[m.calibration].Effects }
+// calibrated is nil until the model is calibrated for the plan's settings and target.
+func (m *model) calibrated() plan.Effects { return m.calibrations[m.calibration].Effects }
 
-func (m *model) estimated() bool { return m.calibrations[m.calibration].Estimated }
+// effects are the best that there are, or nil.
+func (m *model) effects() plan.Effects {
+	if m.calibrated() != nil {
+		return m.calibrated()
+	}
+	return m.sensitivity.effects[m.plan.Target()]
+}
+
+func (m *model) estimated() bool {
+	return m.calibrations[m.calibration].Estimated || m.calibrated() == nil && m.effects() != nil
+}
 
 // effectOf sums what tensors add to the KL, each with the scheme that is given for it.
 func (m *model) effectOf(tensors []int, scheme func(tensor int) *quant.Scheme) (sum views.Effect) {

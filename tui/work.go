@@ -1,7 +1,9 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -133,16 +135,32 @@ func (m *model) travel(by int) {
 }
 
 func (m *model) moveTo(next plan.Plan, about string) {
-	before := m.totals.TensorBytes
+	before, last := m.totals.TensorBytes, m.plan
 	m.adopt(next)
 	if growth := m.totals.TensorBytes - before; growth != 0 {
 		about = fmt.Sprintf("%s: %s", about, views.Change(growth))
+	}
+	if effects := m.effects(); effects != nil && last.Target() == next.Target() {
+		about += predictedChange(effects, last, next)
 	}
 	if excess := m.overBudget(m.fileSize.expected(m.totals)); excess != "" {
 		m.warn(about + "; " + excess)
 	} else {
 		m.say(about)
 	}
+}
+
+// predictedChange gives an edit's change in KL, and in the speed of decoding on the target's first processor.
+func predictedChange(effects plan.Effects, from, to plan.Plan) (text string) {
+	if change := effects.KL(to) - effects.KL(from); change != 0 {
+		text = fmt.Sprintf(", %s ~%s%s", views.Measure, cmp.Or(when(change < 0, "−"), "+"), views.SmallKL(math.Abs(change)))
+	}
+	if before, after := from.Speeds(), to.Speeds(); len(before) > 0 && len(after) > 0 {
+		if percent := math.Round(100 * (after[0].Decoding/before[0].Decoding - 1)); percent != 0 {
+			text += fmt.Sprintf(", speed %+.0f%%", percent)
+		}
+	}
+	return text
 }
 
 // overBudget says by how much a size passes the budget that the plan was fitted to, if it does.

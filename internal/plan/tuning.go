@@ -20,11 +20,13 @@ const (
 	Normal Effort = iota
 	Quick
 	Max
+	// Glance is too rough to fit by, so no flag or recipe names it.
+	Glance
 )
 
 var effortNames = []string{"normal", "quick", "max"}
 
-func (e Effort) String() string { return effortNames[e] }
+func (e Effort) String() string { return append(slices.Clip(effortNames), "glance")[e] }
 
 // Tuning is what the method calibrated learns from, and how hard it tries.
 type Tuning struct {
@@ -42,7 +44,7 @@ type Tuning struct {
 func (t Tuning) OnlyImatrix() bool { return t.Imatrix.Path != "" && len(t.Texts) == 0 }
 
 // Refines is false with only an imatrix, which says nothing of how columns go together.
-func (t Tuning) Refines() bool { return t.Effort != Quick && !t.OnlyImatrix() }
+func (t Tuning) Refines() bool { return t.Effort != Quick && t.Effort != Glance && !t.OnlyImatrix() }
 
 // Check refuses settings that ask for a stage which the others rule out.
 func (t Tuning) Check() error {

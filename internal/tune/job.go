@@ -11,6 +11,7 @@ import (
 
 	"gqtui/internal/arch"
 	"gqtui/internal/nn"
+	"gqtui/internal/plan"
 	"gqtui/internal/store"
 	"gqtui/ioformats/checkpoint"
 )
@@ -59,7 +60,9 @@ func (p *Pipeline) run(ctx context.Context, stage Stage, entry *store.Entry, do 
 	}
 	j := &job{Pipeline: p, stopped: ctx.Err, entry: entry, pace: newPace(), stage: stage}
 	j.take(p.options.Checkpoint.Config)
-	defer debug.SetGCPercent(debug.SetGCPercent(slackPercent))
+	if p.options.Effort != plan.Glance { // which runs beside other work
+		defer debug.SetGCPercent(debug.SetGCPercent(slackPercent))
+	}
 	defer j.closeStreams()
 	if err := guarded(func() error { return do(j) }); err != nil {
 		return err

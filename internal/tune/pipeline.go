@@ -23,7 +23,7 @@ type Pipeline struct {
 
 // New returns a pipeline. It does no work.
 func New(options Options) *Pipeline {
-	if options.Threads = max(options.Threads, 1); !options.Refines() {
+	if options.Threads = max(options.Threads, 1); !options.Refines() && options.Effort != plan.Glance {
 		options.Effort = plan.Quick // what the others add serves only refining
 	}
 	p := &Pipeline{options, workloads[options.Effort]}
@@ -37,7 +37,7 @@ func New(options Options) *Pipeline {
 	return p
 }
 
-func (p *Pipeline) refines() bool  { return p.options.Effort != plan.Quick }
+func (p *Pipeline) refines() bool  { return p.options.Refines() }
 func (p *Pipeline) polishes() bool { return p.polished > 0 }
 func (p *Pipeline) samples() bool  { return p.polishes() && !p.options.Texts.HaveText() }
 func (p *Pipeline) sees() bool {

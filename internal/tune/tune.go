@@ -26,6 +26,7 @@ type workload struct {
 }
 
 var workloads = map[plan.Effort]workload{
+	plan.Glance: {sequences: 4, length: 128, probes: 4, probeLength: 128},
 	plan.Quick:  {sequences: 24, length: 256, probes: 6, probeLength: 256},
 	plan.Normal: {sequences: 48, length: 512, probes: 8, probeLength: 256, tries: 32, widestBlock: 4096},
 	plan.Max:    {sequences: 160, length: 512, probes: 16, probeLength: 512, polished: 40, tries: 128, widestBlock: 8192},
