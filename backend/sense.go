@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"cmp"
 	"context"
 
 	"gqtui/internal/plan"
@@ -33,7 +32,7 @@ func (job Sense) run(ctx context.Context, w *Worker, report func(Report)) error 
 	if r.Store, err = store.Default(); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.Store.Check(), yielding.Err()); err != nil {
+	if err := r.Store.Check(); err != nil {
 		return err
 	}
 	c, err := r.calibrate(yielding, true)

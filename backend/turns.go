@@ -12,8 +12,8 @@ const (
 	answering  priority = iota // a key and the figures under the cursor, which take a moment
 	foreground                 // what the user is waiting for
 	firstKL
-	measuring
 	sensing
+	measuring
 	tighterKL
 	priorities
 )

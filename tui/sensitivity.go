@@ -4,6 +4,7 @@ import (
 	"gqtui/backend"
 	"gqtui/internal/plan"
 	"gqtui/ioformats/target"
+	"gqtui/views"
 )
 
 // A sensitivity is the rough effects on KL that are worked out unasked, and that serve until the model is calibrated.
@@ -38,10 +39,10 @@ func (s *sensitivity) take(report backend.Report) bool {
 	return ok
 }
 
-// askSensitivity waits for the first KL, which says that the model runs and fits.
+// askSensitivity comes after the first KL has been asked for, to which it then yields.
 func (m *model) askSensitivity() {
 	var wanted *target.Target
-	if m.damage.KL > 0 && m.tuning == nil && m.export == nil && m.calibrated() == nil {
+	if m.damage.job != 0 && m.damage.Certainty != views.Failed && m.tuning == nil && m.export == nil && m.calibrated() == nil {
 		wanted = m.plan.Target()
 	}
 	m.sensitivity.follow(m.Worker, wanted)

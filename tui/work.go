@@ -157,7 +157,7 @@ func predictedChange(effects plan.Effects, from, to plan.Plan) (text string) {
 	}
 	if before, after := from.Speeds(), to.Speeds(); len(before) > 0 && len(after) > 0 {
 		if percent := math.Round(100 * (after[0].Decoding/before[0].Decoding - 1)); percent != 0 {
-			text += fmt.Sprintf(", speed %+.0f%%", percent)
+			text += fmt.Sprintf(", speed %s%.0f%%", cmp.Or(when(percent < 0, "−"), "+"), math.Abs(percent))
 		}
 	}
 	return text
