@@ -153,7 +153,9 @@ func (m *model) tuningEnded(t *tuning, done backend.Done) {
 		m.warn(t.name + " was stopped; it resumes when you ask again")
 	default:
 		if fitted, ok := t.result.(backend.Fitted); ok {
-			m.change(fitted.Plan, t.asEdit())
+			if m.change(fitted.Plan, t.asEdit()); m.calibrated() != nil && m.calibrated().Verdict(m.plan) != "" {
+				m.say("The fit is " + m.calibrated().Verdict(m.plan))
+			}
 		}
 		if t.then != nil {
 			t.then(t.result)

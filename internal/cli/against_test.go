@@ -3,6 +3,7 @@ package cli
 import (
 	"math"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,4 +55,17 @@ func TestMetadataAndTheTemplateCanBeSet(t *testing.T) {
 	fail(t, exitFailed, "uint32", append(args, "--metadata", "llama.context_length=long")...)
 	fail(t, exitFailed, "cannot be set", append(args, "--metadata", "general.alignment=3")...)
 	fail(t, exitFailed, "bad.jinja", append(args, "--template", write(t, "bad.jinja", "{% for"))...)
+}
+
+func TestAVerdictHoldsWhenMeasured(t *testing.T) {
+	model, out := testmodel.Tiny().Dir(t), temp(t, "x.gguf")
+	verdict, _ := query(t, "quantize", model, "--bpw", "4.8", "-o", out).child("calibration")["verdict"].(string)
+	preset := regexp.MustCompile(`i?q\d_\w+`).FindString(verdict)
+	if preset == "" {
+		t.Fatalf("the verdict is %q", verdict)
+	}
+	ours, theirs := query(t, "eval", model, "--against", out, "--chunks", "2"), query(t, "eval", model, "--preset", preset, "--chunks", "2")
+	if ours.number("kl_mean") > theirs.number("kl_mean") {
+		t.Errorf("it is %s, and has a KL of %v beside %v", verdict, ours["kl_mean"], theirs["kl_mean"])
+	}
 }

@@ -111,7 +111,7 @@ func (s *session) writeImatrix(path string, data []byte) error {
 		Calibration *calibrationReport `json:"calibration"`
 		Files       []string           `json:"files"`
 	}{s.calibrationReport(), []string{path}}
-	r.Calibration.PredictedKL = nil // there is no plan to speak of
+	r.Calibration.PredictedKL, r.Calibration.Verdict = nil, "" // there is no plan to speak of
 	return s.print(r, func(p *page) {
 		r.Calibration.write(p)
 		p.gap()

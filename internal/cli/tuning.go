@@ -89,6 +89,7 @@ type calibrationReport struct {
 	Tokens  int           `json:"tokens"`
 	// PredictedKL is the sum of the tensors' effects, before refining.
 	PredictedKL *float64 `json:"predicted_kl,omitempty"`
+	Verdict     string   `json:"verdict,omitempty"`
 	// Estimated says that every predicted KL rests on priors, as the model cannot be run.
 	Estimated bool             `json:"estimated,omitempty"`
 	KVCache   *kvCacheReport   `json:"kv_cache,omitempty"`
@@ -135,7 +136,7 @@ func (s *session) calibrationReport() *calibrationReport {
 		r.Text = r.Texts[0]
 	}
 	if s.calibrated.Effects != nil {
-		r.PredictedKL = new(s.calibrated.Effects.KL(s.plan))
+		r.PredictedKL, r.Verdict = new(s.calibrated.Effects.KL(s.plan)), s.calibrated.Effects.Verdict(s.plan)
 	}
 	if context := s.budget.Context; context > 0 {
 		r.KVCache = &kvCacheReport{context, s.plan.CacheBytes(context)}
@@ -182,6 +183,9 @@ func (r *calibrationReport) write(p *page) {
 		p.line("Its KL is about %s: an estimate from other models, not a measurement.", views.KL(*r.PredictedKL))
 	} else if sources != nil {
 		p.heading("Calibrated on %s, with %s effort", strings.Join(sources, " and "), r.Effort)
+	}
+	if r.Verdict != "" {
+		p.line("It is %s.", r.Verdict)
 	}
 	if r.Rescale {
 		p.line("It is rescaled: LoRA adapters, draft heads, control vectors and projectors for the original do not fit it.")
