@@ -84,6 +84,11 @@ func (t *Tape) Eval(x nn.Array, dst []float32) error {
 }
 
 func (t *Tape) forget() {
+	// These would keep a whole layer's weights in memory.
+	clear(t.Products)
+	clear(t.Norms)
+	clear(t.Lookups)
+	clear(t.steps)
 	t.Products, t.Norms, t.Lookups, t.steps = t.Products[:0], t.Norms[:0], t.Lookups[:0], t.steps[:0]
 	clear(t.gradients)
 }

@@ -89,6 +89,9 @@ func fastest(cols int) *quant.Scheme {
 
 // loadAs rounds each tensor to a scheme, unless that is nil.
 func (j *job) loadAs(layer int, source func(*checkpoint.Tensor) quant.Source, scheme func(*checkpoint.Tensor) *quant.Scheme) (*part, error) {
+	for _, w := range j.workers {
+		w.pass.Weights = nil // so that the last layer can be freed
+	}
 	p, tensors := &part{layer, map[string]nn.Weights{}, source}, j.tensors(layer)
 	for _, t := range tensors {
 		w := &tape.Weight{Param: &t.Entry.Param, Matrices: make([]nn.Weights, experts(t))}
