@@ -154,7 +154,7 @@ func (m *model) tuningEnded(t *tuning, done backend.Done) {
 	default:
 		if fitted, ok := t.result.(backend.Fitted); ok {
 			if m.change(fitted.Plan, t.asEdit()); m.calibrated() != nil && m.calibrated().Verdict(m.plan) != "" {
-				m.say("The fit is " + m.calibrated().Verdict(m.plan))
+				m.say(t.asEdit() + ": " + m.calibrated().Verdict(m.plan))
 			}
 		}
 		if t.then != nil {
