@@ -19,9 +19,9 @@ func (e Effects) Verdict(p Plan) string {
 			continue
 		}
 		if saved := usual.Totals().TensorBytes - bytes; saved > bytes/100 {
-			return fmt.Sprintf("predicted to be as good as %s, and %s smaller", name, views.Bytes(saved))
+			return fmt.Sprintf("likely as good as %s, and %s smaller", name, views.Bytes(saved))
 		} else if e.KL(usual) > 1.1*own && saved > -bytes/100 {
-			return fmt.Sprintf("predicted to lose %.0f%% less than %s, at its size", 100*(1-own/e.KL(usual)), name)
+			return fmt.Sprintf("likely better than %s at its size", name)
 		}
 		break
 	}
