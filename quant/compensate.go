@@ -22,7 +22,7 @@ type Compensator struct {
 	carry         simd.Carry
 	best, trying  simd.Scaling
 	least         []float32 // the cost of best
-	rowScales []float32 // empty, unless each serves a whole row
+	rowScales     []float32 // empty, unless each serves a whole row
 
 	rows           []float32
 	column, staged Matrix
