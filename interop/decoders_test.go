@@ -24,7 +24,8 @@ func TestOutsideDecodersGiveOurSQNR(t *testing.T) {
 			suffix = ".safetensors"
 		}
 		for _, scheme := range to.Schemes() {
-			if !scheme.IsFloat() {
+			// transformers decodes the rest of compressed-tensors' schemes, in TestServedSchemesInTransformers.
+			if !scheme.IsFloat() && (to != target.CompressedTensors || scheme.Name == "nvfp4") {
 				e := quantize(t, source, scheme.Name+suffix, "--scheme", scheme.Name, "--target", to.Name)
 				checkSize(t, e)
 				args, made = append(args, e.path), append(made, e)

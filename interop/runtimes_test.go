@@ -59,7 +59,7 @@ func TestEveryFamilyInItsRuntimes(t *testing.T) {
 			continue
 		}
 		source := family.Folder
-		floats := quantize(t, source, "f32.gguf", "--scheme", "f32").path
+		floats := quantize(t, source, "f32.gguf", "--scheme", "f32", "--no-vision").path // their tokenizer has no tokens for images
 		mlx := quantize(t, source, "mlx", "--scheme", "affine4_g64", "--set", "*.1.*=affine6_g32").path
 		parities = append(parities,
 			parity{family.Name + " in llama.cpp", source, floats, 0.01},
