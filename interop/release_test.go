@@ -38,7 +38,7 @@ func TestAReleaseRunsByItsCard(t *testing.T) {
 	slow(t)
 	const question, text = `"What is the capital of France?"`, "../internal/llm/evaltext.txt"
 	dir, logits := t.TempDir(), filepath.Join(t.TempDir(), "logits")
-	r := decode[released](t, gqtui(t, "release", smolLM2, "-o", dir, "--target", "gguf,mlx", "--sizes", "q5_0,affine8_g64", "--effort", "quick", "--chunks", "1", "--json"))
+	r := decode[released](t, gqtui(t, "release", smolLM2, "-o", dir, "--target", "gguf,mlx", "--sizes", "q5_0,affine8_g64", "--effort", "quick", "--chunks", "6", "--json"))
 	for _, folder := range []string{setting(t, "GQTUI_LLAMA_BIN"), filepath.Dir(setting(t, "GQTUI_PYTHON")), filepath.Dir(os.Getenv("GQTUI_OLLAMA"))} {
 		t.Setenv("PATH", os.Getenv("PATH")+":"+folder)
 	}
@@ -54,7 +54,7 @@ func TestAReleaseRunsByItsCard(t *testing.T) {
 				startOllama(t)
 				answers["Ollama"] = runCard(t, repository, "Ollama", question)
 			}
-			args := []string{"-f", text, "--chunks", "1", "-c", "512", "--no-escape", "--kl-divergence-base", logits, "-m"}
+			args := []string{"-f", text, "--chunks", "6", "-c", "512", "--no-escape", "--kl-divergence-base", logits, "-m"}
 			llama(t, "llama-perplexity", append(args, quantize(t, smolLM2, "f32.gguf", "--scheme", "f32").path)...)
 			printed := llama(t, "llama-perplexity", append(args, filepath.Join(dir, file.Path), "--kl-divergence")...)
 			if theirs := figure(t, printed.stdout+printed.stderr, `Mean\s+KLD`); math.Abs(file.KL/theirs-1) > 0.05 {
