@@ -103,8 +103,8 @@ func (m *model) describeExport(job backend.Export, width int) views.Block {
 	block := labelled("Target", views.Plain, target, width)
 	block = append(block, labelled("Plan", views.Plain, fmt.Sprintf("%s; %s", job.Plan.Name(), job.Plan.Method()), width)...)
 	block = append(block, labelled("Size", views.Plain, size, width)...)
-	if effects := m.calibrated(); effects != nil && effects.Verdict(job.Plan) != "" {
-		block = append(block, labelled("Quality", views.Good, effects.Verdict(job.Plan), width)...)
+	if verdict := m.calibrated().Verdict(job.Plan); verdict != "" {
+		block = append(block, labelled("Quality", views.Good, verdict, width)...)
 	}
 	for _, warning := range job.Plan.Export(job.Path).Warnings() {
 		block = append(block, labelled("", views.Warn, warning, width)...)

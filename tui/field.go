@@ -119,12 +119,14 @@ func (f *field) set(text string) {
 }
 
 func (f *field) text() string {
-	if f.hasLines && strings.TrimSpace(fromSigns.Replace(f.input.Value())) != "" {
-		return strings.TrimRight(fromSigns.Replace(f.input.Value()), " ") // code may begin with an indent
-	} else if f.hasLines {
+	if !f.hasLines {
+		return strings.TrimSpace(f.input.Value())
+	}
+	lines := fromSigns.Replace(f.input.Value())
+	if strings.TrimSpace(lines) == "" {
 		return ""
 	}
-	return strings.TrimSpace(f.input.Value())
+	return strings.TrimRight(lines, " ") // code may begin with an indent
 }
 
 func (f *field) path() string { return expanded(f.text()) }

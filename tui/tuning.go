@@ -153,8 +153,9 @@ func (m *model) tuningEnded(t *tuning, done backend.Done) {
 		m.warn(t.name + " was stopped; it resumes when you ask again")
 	default:
 		if fitted, ok := t.result.(backend.Fitted); ok {
-			if m.change(fitted.Plan, t.asEdit()); m.calibrated() != nil && m.calibrated().Verdict(m.plan) != "" {
-				m.say(t.asEdit() + ": " + m.calibrated().Verdict(m.plan))
+			m.change(fitted.Plan, t.asEdit())
+			if verdict := m.calibrated().Verdict(m.plan); verdict != "" {
+				m.say(t.asEdit() + ": " + verdict)
 			}
 		}
 		if t.then != nil {
